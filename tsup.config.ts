@@ -1,0 +1,21 @@
+import { defineConfig } from 'tsup';
+
+const libraries = {
+  index: 'src/index.ts',
+  uri: 'src/uri.ts',
+  transports: 'src/transports.ts',
+  broker: 'src/broker.ts',
+  testing: 'src/testing.ts',
+};
+
+export default defineConfig({
+  entry: { ...libraries },
+  format: 'esm',
+  target: 'node20',
+  splitting: true,
+  clean: true,
+  removeNodeProtocol: false,
+  // Bundled, zod loads in a fifth of the time.
+  noExternal: ['zod'],
+  dts: { entry: libraries, compilerOptions: { ignoreDeprecations: '6.0' } },
+});

@@ -1,0 +1,19 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const root = fileURLToPath(new URL('.', import.meta.url));
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^@steadywire\/(.+)$/, replacement: `${root}packages/$1/src/index.ts` },
+      { find: /^steadywire\/(.+)$/, replacement: `${root}src/$1.ts` },
+      { find: /^steadywire$/, replacement: `${root}src/index.ts` },
+    ],
+  },
+  test: {
+    include: ['packages/*/test/**/*.test.ts', 'test/**/*.test.ts'],
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
+});
