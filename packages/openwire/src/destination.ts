@@ -1,0 +1,31 @@
+import { required, string } from './fields.ts';
+import { layout, type Shape } from './layout.ts';
+
+const fields = { name: required(string) };
+
+export const DESTINATION_LAYOUTS = [
+  layout(100, { kind: 'queue' }, fields),
+  layout(101, { kind: 'topic' }, fields),
+  layout(102, { kind: 'temp-queue' }, fields),
+  layout(103, { kind: 'temp-topic' }, fields),
+];
+
+/** Immutable. A composite is one destination whose name is a comma-separated list. */
+export type Destination = Shape<(typeof DESTINATION_LAYOUTS)[number]>;
+
+/** `queue://orders`, as ActiveMQ prints it. */
+export function formatDestination({ kind, name }: Destination): string {
+  return `${kind}://${name}`;
+}
+
+export function isTopic({ kind }: Destination): boolean {
+  return kind === 'topic' || kind === 'temp-topic';
+}
+
+export function isTemporary({ kind }: Destination): boolean {
+  return kind === 'temp-queue' || kind === 'temp-topic';
+}
+
+export function isComposite({ name }: Destination): boolean {
+  return name.includes(',');
+}
