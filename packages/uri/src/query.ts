@@ -1,0 +1,59 @@
+import { invalid, quote } from './errors.ts';
+import type { OptionValue } from './options/declare.ts';
+import { findOption, type KnownOption, type Level, levelsWith } from './options/levels.ts';
+import { explainUnknown } from './options/unknown.ts';
+import { cut, decode, refusePlaceholder } from './syntax.ts';
+
+/** Options as the parser gathers them. */
+export type Options = Record<string, OptionValue>;
+
+/** A level that a query may give options to, and the options that it has so far. */
+export interface Scope {
+  readonly level: Level;
+  readonly options: Options;
+}
+
+/** One `name=value` of a query, with the value still encoded. */
+export type Pair = readonly [name: string, value: string | undefined];
+
+/** Splits a query at its ampersands. */
+export function splitQuery(query = ''): Pair[] {
+  return query
+    .split('&')
+    .filter((pair: string) => pair.trim() !== '')
+    .map((pair: string) => cut(pair, '='));
+}
+
+function readValue([written, raw]: Pair, { name, type }: KnownOption): OptionValue {
+  if (raw === undefined) throw invalid(`option ${quote(written)} has no value; it takes ${type.expects}`);
+  refusePlaceholder(raw, 'value');
+  if (name !== 'updateURIsURL' && name !== 'priorityURIs') {
+    for (const [, separator = '', next = ''] of raw.matchAll(/([,;?\s])([\w.]+)=/g)) {
+      if (levelsWith(next).length === 0) continue;
+      throw invalid(`${quote(separator)} stands between ${quote(written)} and ${quote(next)}; options are joined by &`);
+    }
+  }
+  const value = type.read(decode(raw));
+  if (value === undefined) throw invalid(`option ${quote(written)} takes ${type.expects}, not ${quote(raw)}`);
+  return value;
+}
+
+/**
+ * Gives each option to the first of the scopes in which it works, or else to the first that tolerates it.
+ * A repeated option keeps its last value, as in Java, but an alias never displaces the canonical name.
+ */
+export function assignOptions(pairs: readonly Pair[], scopes: readonly [Scope, ...Scope[]]): void {
+  const canonical = new Set<string>();
+  for (const pair of pairs) {
+    const takers = scopes.flatMap(({ level, options }: Scope) => {
+      const known = findOption(level, pair[0]);
+      return known ? [{ known, options }] : [];
+    });
+    const taker = takers.find(({ known }) => known.ignored === undefined) ?? takers[0];
+    if (!taker) throw invalid(explainUnknown(pair[0], scopes[0].level));
+    const { known, options } = taker;
+    const value = readValue(pair, known);
+    if (!known.isAlias) canonical.add(known.name);
+    if (!known.isAlias || !canonical.has(known.name)) options[known.name] = value;
+  }
+}
