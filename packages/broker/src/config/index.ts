@@ -1,0 +1,10 @@
+export type {
+  BrokerConfig,
+  BrokerOptions,
+  DestinationPolicy,
+  ListenerConfig,
+  NetworkConnectorConfig,
+  VirtualTopicConfig,
+} from './schema.ts';
+export { defaultPolicy, parseConfig } from './schema.ts';
+export { readTls } from './tls.ts';

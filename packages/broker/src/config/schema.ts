@@ -1,0 +1,100 @@
+import { printable, SteadywireError } from '@steadywire/errors';
+import * as z from 'zod';
+import { networkConnectorSchema } from './network-schema.ts';
+import { policySchema, virtualTopicSchema } from './policy-schema.ts';
+import { authenticationSchema, authorizationSchema, tlsSchema } from './security-schema.ts';
+import { destinations, flag, integer, size, text } from './values.ts';
+
+const listenerFields = z.strictObject({
+  /** Where to listen, with options such as `maximumConnections` and `wireFormat.maxFrameSize`. */
+  uri: text,
+  name: text.optional(),
+  /** Where to announce this listener, such as `multicast://default`. */
+  discoveryUri: text.optional(),
+  /** Whether failover clients are told of brokers that join the network. */
+  updateClusterClients: flag.default(false),
+  /** Whether they are also told of brokers that leave. */
+  updateClusterClientsOnRemove: flag.default(false),
+  /** Whether they are asked to spread over the brokers. */
+  rebalanceClusterClients: flag.default(false),
+  /** Whether a new connection may take over a client id that is in use. */
+  allowLinkStealing: flag.default(false),
+});
+
+const listenerSchema = z.preprocess(
+  (value: string | z.input<typeof listenerFields>) => (typeof value === 'string' ? { uri: value } : value),
+  listenerFields,
+);
+
+const limitsSchema = z.strictObject({
+  /** Bytes of messages held in memory; 0 is no limit. */
+  memory: size.default(1024 ** 3),
+  /** Bytes of persistent messages; 0 is no limit. */
+  store: size.default(100 * 1024 ** 3),
+  /** Whether a send that meets a limit fails at once, where it would otherwise wait. */
+  sendFailIfNoSpace: flag.default(false),
+  /** Milliseconds after which a waiting send fails; 0 is never. */
+  sendFailIfNoSpaceAfterTimeout: integer(0, 2 ** 31 - 1).default(0),
+});
+
+const brokerSchema = z.strictObject({
+  name: text.default('localhost'),
+  listen: z.array(listenerSchema).prefault(['tcp://127.0.0.1:0']),
+  /** The journal's directory. Without one, nothing outlives the broker. */
+  dataDir: text.optional(),
+  /** Whether to fail, and not stand by, when another broker holds `dataDir`. */
+  failIfLocked: flag.default(false),
+  /** Whether to empty the store on starting. */
+  deleteAllMessagesOnStartup: flag.default(false),
+  /** Whether advisories are published. Bridges need them to learn of demand. */
+  advisorySupport: flag.default(true),
+  /** Whether `AMQ_SCHEDULED_DELAY` is obeyed. */
+  schedulerSupport: flag.default(true),
+  /** Whether each message is stamped with its sender's user name, as JMSXUserID. */
+  populateJMSXUserID: flag.default(false),
+  /** Whether consumers of a virtual topic's queues count as demand for the topic, for `useVirtualDestSubs` bridges. */
+  useVirtualDestSubs: flag.default(false),
+  tls: tlsSchema.optional(),
+  limits: limitsSchema.prefault({}),
+  policies: z.array(policySchema).default([]),
+  /** Destinations that exist from the start. */
+  destinations: destinations.default([]),
+  virtualTopics: z.array(virtualTopicSchema).prefault([{ name: 'VirtualTopic.>' }]),
+  /** Without it, anyone may connect. */
+  authentication: authenticationSchema.optional(),
+  /** Without it, whoever may connect may do anything. */
+  authorization: authorizationSchema.optional(),
+  networkConnectors: z.array(networkConnectorSchema).default([]),
+});
+
+/** A broker's configuration as it is written, in code or JSON. */
+export type BrokerOptions = z.input<typeof brokerSchema>;
+/** A checked configuration with its defaults filled in. It is also valid as `BrokerOptions`. */
+export type BrokerConfig = z.output<typeof brokerSchema>;
+/** One address that the broker listens on. */
+export type ListenerConfig = BrokerConfig['listen'][number];
+/** The settings of the destinations that match a pattern. */
+export type DestinationPolicy = BrokerConfig['policies'][number];
+/** One virtual topic rule. */
+export type VirtualTopicConfig = BrokerConfig['virtualTopics'][number];
+/** One network connector. */
+export type NetworkConnectorConfig = BrokerConfig['networkConnectors'][number];
+
+// Compiling a validator takes longer than the one run that it would speed up.
+const ONE_RUN = { jitless: true };
+
+/** The policy of a destination that matches no pattern. */
+export function defaultPolicy(): DestinationPolicy {
+  return policySchema.parse({ destinations: [] }, ONE_RUN);
+}
+
+/** Checks a configuration and fills in its defaults. Throws INVALID_CONFIG, naming each fault. */
+export function parseConfig(options: unknown = {}): BrokerConfig {
+  const result = brokerSchema.safeParse(options, ONE_RUN);
+  if (result.success) return result.data;
+  const faults = result.error.issues.map(({ path, message }) => [z.core.toDotPath(path), message].filter(Boolean));
+  const list = faults.map((fault) => fault.join(': ')).join('; ');
+  throw new SteadywireError('INVALID_CONFIG', `Invalid broker configuration: ${printable(list)}`, {
+    cause: result.error,
+  });
+}

@@ -1,0 +1,60 @@
+import * as z from 'zod';
+
+const SIZE = /^(\d+(?:\.\d+)?)\s*(?:b|([kmgt])(?:i?b)?)?$/i;
+const DESTINATION = /^(?:(queue|topic|temp-queue|temp-topic):\/\/|\/(queue|topic)\/)?(.*)$/s;
+
+// XML attributes and ${…} placeholders are always text, so numbers and booleans may be written as text everywhere.
+function fromText<T extends z.ZodType>(read: (text: string) => unknown, schema: T) {
+  return z.preprocess((value: z.input<T> | string) => (typeof value === 'string' ? read(value.trim()) : value), schema);
+}
+
+function readSize(text: string): number | string {
+  const [, amount, unit = ' '] = SIZE.exec(text) ?? [];
+  if (amount === undefined) return text;
+  return Math.floor(Number(amount) * 1024 ** ' kmgt'.indexOf(unit.toLowerCase()));
+}
+
+/** Text that is not empty. */
+export const text = z.string().min(1);
+
+/** A boolean, or one of the words that Spring takes for one. */
+export const flag = fromText((word) => {
+  if (/^(true|yes|on|1)$/i.test(word)) return true;
+  return /^(false|no|off|0)$/i.test(word) ? false : word;
+}, z.boolean('expected true or false'));
+
+/** A whole number within bounds. */
+export function integer(min: number, max: number = Number.MAX_SAFE_INTEGER) {
+  const schema = z.int('expected a whole number').min(min).max(max);
+  return fromText((digits) => (/^[+-]?\d+$/.test(digits) ? Number(digits) : digits), schema);
+}
+
+/** A number of bytes, or a size such as "64 mb". Units are powers of 1024, as in ActiveMQ. */
+export const size = fromText(readSize, z.int('expected a size, such as 1048576 or "64 mb"').min(0));
+
+const oneOrMany = z.union([z.string(), z.array(z.string()).readonly()], 'expected text or a list of texts');
+
+function splitAtCommas(list: string): string[] {
+  return list
+    .split(',')
+    .map((item) => item.trim())
+    .filter((item) => item !== '');
+}
+
+/** A list of names, or one text with commas between them. */
+export const names = oneOrMany.transform((value) => [value].flat().flatMap(splitAtCommas));
+
+/** Destinations or patterns, each brought into the form `queue://name`. A composite becomes its members. */
+export const destinations = oneOrMany.transform((value, context) =>
+  [value].flat().flatMap((composite) => {
+    const [, scheme, folder, members = ''] = DESTINATION.exec(composite.trim()) ?? [];
+    const list = splitAtCommas(members).map((member) => {
+      const [, ownScheme, ownFolder, name] = DESTINATION.exec(member) ?? [];
+      return { kind: ownScheme ?? ownFolder ?? scheme ?? folder ?? 'queue', name };
+    });
+    if (list.length === 0 || list.some(({ name }) => !name || name.includes('://'))) {
+      context.addIssue(`"${composite}" is no destination; expected a name, queue://name or topic://name`);
+    }
+    return list.map(({ kind, name }) => `${kind}://${name}`);
+  }),
+);

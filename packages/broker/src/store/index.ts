@@ -1,0 +1,1 @@
+export type { Change, NewMessage, Store, StoredMessage, StoreOptions } from './store.ts';
