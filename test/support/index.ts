@@ -1,0 +1,10 @@
+// Free of vitest, so that benchmarks and the chaos run can use it too. Tests import ./vitest.ts.
+export { ActiveMq, ActiveMqPair, createActiveMq, startActiveMq, startActiveMqPair } from './activemq.ts';
+export type { ActiveMqOptions, Right } from './activemq-config.ts';
+export { type Identity, STORE_PASSWORD, type TestCertificates, testCertificates } from './certificates.ts';
+export { Child, type ChildOptions, type Exit, type NodeOptions, runBin, runNode, runScript } from './child.ts';
+export { ACTIVEMQ_CLASS_PATH, type JvmOptions, runJava, whyNoActiveMq } from './jvm.ts';
+export { type Listener, startListener, startMuteListener } from './listener.ts';
+export { inPrivateNetwork, whyNoPrivateNetwork } from './namespace.ts';
+export { claimPort } from './ports.ts';
+export { ROOT, scratchDirectory, uniqueName } from './scratch.ts';

@@ -1,0 +1,60 @@
+import { afterAll, beforeAll, describe, it, onTestFinished } from 'vitest';
+import { type ActiveMq, startActiveMq } from './activemq.ts';
+import type { ActiveMqOptions } from './activemq-config.ts';
+import { whyNoActiveMq } from './jvm.ts';
+import { whyNoPrivateNetwork } from './namespace.ts';
+
+export * from './index.ts';
+
+/** A `describe` that is skipped with its reason where a tool is missing, but fails in CI. */
+function describeUnless(whyNot: () => string | undefined): (name: string, define: () => void) => void {
+  return (name, define) => {
+    const reason = whyNot();
+    if (reason === undefined) {
+      describe(name, define);
+    } else if (process.env.CI === 'true') {
+      it(name, () => {
+        throw new Error(`CI skips nothing, but ${reason}`);
+      });
+    } else {
+      process.stderr.write(`Skipped "${name}": ${reason}\n`);
+      describe.skip(`${name} (${reason})`, define);
+    }
+  };
+}
+
+/** For tests that need real ActiveMQ or the Java peer. */
+export const describeWithActiveMq = describeUnless(whyNoActiveMq);
+
+/** For tests that run children with `privateNetwork`. */
+export const describeWithPrivateNetwork = describeUnless(whyNoPrivateNetwork);
+
+/** Disposes of a resource, or of what a promise gives, when the running test ends. Returns its argument. */
+export function owned<T extends AsyncDisposable | Promise<AsyncDisposable>>(resource: T): T {
+  onTestFinished(async () => {
+    const ready = await Promise.resolve<AsyncDisposable>(resource).catch(() => undefined);
+    await ready?.[Symbol.asyncDispose]();
+  });
+  return resource;
+}
+
+/** One resource for all the tests of the enclosing `describe`. What is returned stands for it within tests and hooks. */
+export function shared<T extends AsyncDisposable>(start: () => Promise<T>): T {
+  let resource: T | undefined;
+  beforeAll(async () => {
+    resource = await start();
+  });
+  afterAll(() => resource?.[Symbol.asyncDispose]());
+  return new Proxy({} as T, {
+    get(_, key) {
+      if (!resource) throw new Error(`Read ${String(key)} of a shared resource inside a test or a hook, not before`);
+      const value = Reflect.get(resource, key);
+      return typeof value === 'function' ? value.bind(resource) : value;
+    },
+  });
+}
+
+/** One real broker for all the tests of the enclosing `describe`. */
+export function sharedActiveMq(options?: ActiveMqOptions): ActiveMq {
+  return shared(() => startActiveMq(options));
+}
