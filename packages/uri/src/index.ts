@@ -23,6 +23,7 @@ export type { PeerOptions, VmOptions } from './options/embedded.ts';
 export type { ListenOptions, SocketOptions } from './options/socket.ts';
 export { type ParseOptions, parseLearnedAddress, parseListenUri, parseMulticastUri, parseUri } from './parse.ts';
 export { MAX_URI_DEPTH, MAX_URI_LENGTH } from './syntax.ts';
+export { type NodeTlsOptions, nodeTlsOptions } from './tls.ts';
 export type {
   CustomUri,
   DnsUri,

@@ -133,7 +133,7 @@ export function readVm(part: Part, context: Context): VmUri {
   if (!outer && !/^broker:\s*(\/\/)?\(/i.test(part.rest)) {
     const { authority, path, pairs } = splitLeaf(part);
     refusePath('vm', path);
-    const name = readName(authority) || 'localhost';
+    const name = readName(authority.replace(/:\d+$/, '')) || 'localhost';
     return { kind: 'vm', scheme: 'vm', name, listeners: [], options: readOptions('vm', pairs, context) };
   }
 
@@ -141,10 +141,7 @@ export function readVm(part: Part, context: Context): VmUri {
   const group = broker.scheme === 'broker' ? splitGroup(broker.rest) : undefined;
   const [path, brokerQuery] = cut(group?.after ?? '', '?');
   if (!group || !/^(\/|$)/.test(path)) throw invalid('write vm://name or vm:(broker:(tcp://host:port)/name)');
-  const brokerPairs = splitQuery(brokerQuery).map(
-    ([name, value]: Pair): Pair => [findOption('vm', `broker.${name}`)?.name ?? name, value],
-  );
-  const options = readOptions('vm', [...brokerPairs, ...pairsAfterGroup(outer?.after ?? '')], context);
+  const options = readOptions('vm', [...splitQuery(brokerQuery), ...pairsAfterGroup(outer?.after ?? '')], context);
   const name = readName(path.slice(1)) || String(options['broker.brokerName'] || 'localhost');
   if (options['broker.brokerName'] === name && path.length <= 1) delete options['broker.brokerName'];
   return { kind: 'vm', scheme: 'vm', name, listeners: splitMembers(group.inside, true).map(readListener), options };
@@ -169,7 +166,7 @@ export function readCustom({ scheme, rest }: Part, context: Context): CustomUri 
     else own.push([decode(name), decode(value ?? '')]);
   }
   context.client.push(readOptions('client', shared, context));
-  return { kind: 'custom', scheme, target, options: conceal(Object.fromEntries(own)) };
+  return conceal({ kind: 'custom', scheme, target, options: conceal(Object.fromEntries(own)) });
 }
 
 /** Reads what follows a closing parenthesis, which can only be a query. */

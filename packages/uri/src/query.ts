@@ -24,6 +24,15 @@ export function splitQuery(query = ''): Pair[] {
     .map((pair: string) => cut(pair, '='));
 }
 
+/** Quotes only the start of the name: the rest may be a value, and so a password, that lacks its `=`. */
+function refuseMalformedName(name: string): void {
+  refusePlaceholder(name, 'address');
+  const [start = ''] = /^[\w.-]*/.exec(name) ?? [];
+  if (name === '') throw invalid('an option has no name');
+  if (start !== name)
+    throw invalid(`write each option as name=value; ${quote(name.slice(0, start.length + 1))} is no name`);
+}
+
 function readValue([written, raw]: Pair, { name, type }: KnownOption): OptionValue {
   if (raw === undefined) throw invalid(`option ${quote(written)} has no value; it takes ${type.expects}`);
   refusePlaceholder(raw, 'value');
@@ -45,6 +54,7 @@ function readValue([written, raw]: Pair, { name, type }: KnownOption): OptionVal
 export function assignOptions(pairs: readonly Pair[], scopes: readonly [Scope, ...Scope[]]): void {
   const canonical = new Set<string>();
   for (const pair of pairs) {
+    refuseMalformedName(pair[0]);
     const takers = scopes.flatMap(({ level, options }: Scope) => {
       const known = findOption(level, pair[0]);
       return known ? [{ known, options }] : [];

@@ -11,7 +11,7 @@ const SECRET_OPTION = new RegExp(
   'gis',
 );
 const PORT = String.raw`\d+/?\){0,8}\s*(?:\?${NEXT_OPTION}|${NEXT_ADDRESS})`;
-const PASSWORD = '(?:(?!://).){0,1024}';
+const PASSWORD = String.raw`(?:(?!://|[?&][jnc]ms\.).){0,1024}`;
 const USER_INFO = new RegExp(
   String.raw`((?:^|[/(,:])[^:/?&=,()[]{0,256}:)(?!//|${PORT})(?:${PASSWORD}@(?=[\w.[\]:-]+:\d)|${PASSWORD}@)`,
   'gis',
@@ -50,12 +50,12 @@ export function maskOptions(options: object): Record<string, unknown> {
   for (const [name, value] of Object.entries(masked)) {
     if (typeof value !== 'string') continue;
     if (/passw|pwd|secret|token|key/i.test(name)) masked[name] = MASK;
-    else if (name === 'updateURIsURL') masked[name] = maskUrl(value);
+    else if (name === 'updateURIsURL' || name === 'target') masked[name] = maskUrl(value);
   }
   return masked;
 }
 
-/** Makes `console.log` and `JSON.stringify` show these options masked. Reading them gives the true values. */
+/** Makes `console.log` and `JSON.stringify` show options, or a custom node, masked. Reading them gives the true values. */
 export function conceal<Options extends object>(options: Options): Options {
   const masked = { value: (): object => maskOptions(options) };
   return Object.defineProperties(options, { [Symbol.for('nodejs.util.inspect.custom')]: masked, toJSON: masked });

@@ -19,7 +19,7 @@ export function normalise(text: string): string {
     .trim()
     .replace(QUOTED, '$2$3')
     .replace(/\\\r?\n\s*/g, '')
-    .replace(/\\([:=])/g, '$1')
+    .replace(/\\([:=?&()])/g, '$1')
     .replace(/&(amp;|#0*38;|#x0*26;)+/gi, '&')
     .trim()
     .replace(/^activemq:\s*(?!\/\/)/i, '');

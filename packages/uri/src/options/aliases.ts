@@ -6,9 +6,8 @@ export const PREFIX_ALIASES: Readonly<Record<string, string>> = {
   'transport.': '',
 };
 
-/** Other spellings of each canonical name. A spelling holds at the levels that have the name. */
-export const ALIASES: Readonly<Record<string, readonly string[]>> = {
-  connectionTimeout: ['soConnectTimeout', 'connectTimeout'],
+const ALIASES: Readonly<Record<string, readonly string[]>> = {
+  connectionTimeout: ['soConnectTimeout', 'connectTimeout', 'connectAttemptTimeout'],
   soTimeout: ['socket.soTimeout'],
   keepAlive: ['socket.keepAlive', 'soKeepAlive'],
   tcpNoDelay: ['socket.tcpNoDelay'],
@@ -29,13 +28,13 @@ export const ALIASES: Readonly<Record<string, readonly string[]>> = {
   initialReconnectDelay: ['reconnectDelay'],
   backOffMultiplier: ['reconnectDelayExponent'],
   updateURIsSupported: ['updateURISupported'],
-  'broker.persistent': ['persistent'],
-  'broker.dataDirectory': ['dataDirectory'],
-  'broker.deleteAllMessagesOnStartup': ['deleteAllMessagesOnStartup'],
-  'broker.useJmx': ['useJmx'],
-  'broker.brokerName': ['brokerName'],
   'jms.userName': ['username'],
   'jms.password': ['password'],
   'jms.clientID': ['client-id'],
   'jms.useAsyncSend': ['jms.asyncSend'],
 };
+
+/** The other spellings of a canonical name. `peer://` and `broker:(...)` write broker options without the prefix. */
+export function aliasesOf(name: string): readonly string[] {
+  return ALIASES[name] ?? (name.startsWith('broker.') ? [name.slice('broker.'.length)] : []);
+}

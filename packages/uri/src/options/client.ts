@@ -6,6 +6,7 @@ import {
   flag,
   integer,
   label,
+  MIB,
   millis,
   multiplier,
   option,
@@ -23,7 +24,7 @@ export const CLIENT_OPTIONS = {
   'jms.closeTimeout': option(timeLimit, 15_000, 'How long `close()` waits for work in progress.'),
   'jms.sendTimeout': option(timeLimit, 0, 'How long a send waits for its confirmation.'),
   'jms.useCompression': option(flag, false, 'Compress the bodies sent.'),
-  'jms.maxInflatedSize': option(bytes, 100 * 1024 * 1024, 'The most that a compressed body may grow to when read.'),
+  'jms.maxInflatedSize': option(bytes, 100 * MIB, 'The most that a compressed body may grow to when read.'),
   'jms.groupCommit': option(flag, true, 'Let many pending sends share one disk sync on the broker.'),
   'jms.disableTimeStampsByDefault': option(flag, false, 'Send messages without a timestamp.'),
   'jms.checkForDuplicates': option(flag, true, 'Hold back a handled message that comes again after a lost link.'),
@@ -53,7 +54,7 @@ export const CLIENT_OPTIONS = {
   'jms.prefetchPolicy.maximumPendingMessageLimit': option(
     integer(-1),
     0,
-    'How many messages the broker keeps for a slow topic consumer beyond its prefetch. 0 leaves that to the broker.',
+    'Sent with each subscription. ActiveMQ shows it in JMX, but limits a backlog by its own destination policy.',
   ),
   'jms.redeliveryPolicy.maximumRedeliveries': option(
     integer(-1),

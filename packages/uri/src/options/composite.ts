@@ -5,14 +5,13 @@ import {
   flag,
   integer,
   listOf,
+  MIB,
   matching,
   millis,
   multiplier,
   option,
   optional,
 } from './declare.ts';
-
-const MIB = 1024 * 1024;
 
 const BACK_OFF = {
   initialReconnectDelay: option(

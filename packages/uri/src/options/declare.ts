@@ -50,13 +50,24 @@ export function valueType<T>(expects: string, build: () => z.ZodMiniType<T>): Va
   };
 }
 
+/** The bytes in a mebibyte. */
+export const MIB = 1024 * 1024;
+
 const INT32_MAX = 2 ** 31 - 1;
 
-function numeric(pattern: RegExp, min: number, max: number, adjust = (value: number): number => value) {
-  return (): z.ZodMiniType<number> =>
+function numeric(
+  pattern: RegExp,
+  min: number,
+  max: number,
+  adjust: (value: number) => number = Number,
+): () => z.ZodMiniType<number> {
+  return () =>
     z.pipe(
       z.pipe(z.string().check(z.regex(pattern)), z.transform(Number)),
-      z.pipe(z.number().check(z.gte(min), z.lte(max)), z.transform(adjust)),
+      z.pipe(
+        z.number().check(z.gte(min), z.lte(max)),
+        z.transform((value: number) => adjust(value)),
+      ),
     );
 }
 

@@ -1,4 +1,4 @@
-import { ALIASES, PREFIX_ALIASES } from './aliases.ts';
+import { aliasesOf, PREFIX_ALIASES } from './aliases.ts';
 import { CLIENT_OPTIONS } from './client.ts';
 import { FAILOVER_OPTIONS, FANOUT_OPTIONS } from './composite.ts';
 import type { OptionTable, OptionValue, ValueType } from './declare.ts';
@@ -48,7 +48,7 @@ function buildIndex(level: Level): Map<string, KnownOption> {
   const index = new Map<string, KnownOption>();
   const add = (known: KnownOption): void => {
     index.set(known.name.toLowerCase(), known);
-    for (const alias of ALIASES[known.name] ?? []) index.set(alias.toLowerCase(), { ...known, isAlias: true });
+    for (const alias of aliasesOf(known.name)) index.set(alias.toLowerCase(), { ...known, isAlias: true });
   };
   for (const [name, { type }] of Object.entries(LEVELS[level].table)) add({ name, type });
   for (const { levels, reason, options } of NO_EFFECT) {

@@ -38,6 +38,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
       ...all(flag, 'wireFormat.tightEncodingEnabled wireFormat.cacheEnabled wireFormat.sizePrefixDisabled'),
       ...all(flag, 'wireFormat.stackTraceEnabled wireFormat.includePlatformDetails'),
       'wireFormat.cacheSize': count,
+      'wireFormat.version': matching('12 alone, since the version is negotiated', /^12$/),
     },
   },
   {
@@ -133,6 +134,11 @@ export const NO_EFFECT: readonly NoEffect[] = [
       ...all(flag, 'jms.trustAllPackages jms.objectMessageSerializationDefered'),
       'jms.trustedPackages': anyText,
     },
+  },
+  {
+    levels: ['client'],
+    reason: 'Maps and lists can always be nested.',
+    options: { 'jms.nestedMapAndListEnabled': matching('true alone', /^true$/i) },
   },
   {
     levels: ['client'],

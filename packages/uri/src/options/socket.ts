@@ -1,21 +1,30 @@
-import { bytes, type Effective, flag, integer, listOf, option, optional, timeLimit } from './declare.ts';
-
-const MIB = 1024 * 1024;
-const TLS_VERSIONS = ['TLSv1', 'TLSv1.1', 'TLSv1.2', 'TLSv1.3'];
+import { TLS_VERSIONS } from '../tls.ts';
+import {
+  bytes,
+  type Effective,
+  flag,
+  integer,
+  listOf,
+  MIB,
+  type Option,
+  option,
+  optional,
+  timeLimit,
+} from './declare.ts';
 
 const protocols = optional(
   listOf(`any of ${TLS_VERSIONS.join(' ')}`, (item: string) =>
     TLS_VERSIONS.find((version: string) => version.toLowerCase() === item.toLowerCase()),
   ),
-  "The TLS versions allowed. Unset, they are Node's.",
+  "The TLS versions allowed, from the lowest listed to the highest. Unset, they are Node's.",
 );
 
 const cipherSuites = optional(
   listOf('cipher suite names', (item: string) => (/^[\w-]+$/.test(item) ? item : undefined)),
-  "The cipher suites allowed. Unset, they are Node's.",
+  "The cipher suites allowed, by their Java or OpenSSL names. Unset, they are Node's.",
 );
 
-const inactivity = (fallback: number) =>
+const inactivity = (fallback: number): Option<number, number> =>
   option(timeLimit, fallback, 'A link that is silent for this long is dead. The lower of the two sides counts.');
 
 const initialDelay = option(
@@ -24,7 +33,7 @@ const initialDelay = option(
   "The wait before the first check for silence. The spelling is ActiveMQ's.",
 );
 
-const frameSize = (fallback: number) =>
+const frameSize = (fallback: number): Option<number, number> =>
   option(bytes, fallback, 'The largest frame. The lower of the two sides counts.');
 
 /** The options that only an address with TLS takes. */

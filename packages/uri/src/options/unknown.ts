@@ -16,7 +16,6 @@ const UNSUPPORTED: readonly (readonly [RegExp, string])[] = [
   [/blobTransferPolicy/i, 'blob messages are out of scope'],
   [/cert|keyStore|trustStore/i, 'give certificates and keys in the tls option of connect()'],
   [/sslProtocol$/i, 'choose TLS versions with socket.enabledProtocols, and give certificates in the tls option'],
-  [/^wireFormat\.version$/i, 'the OpenWire version is negotiated with the broker'],
   [/^brokerConfig$/i, 'use the broker.* options, or start the broker with startBroker()'],
   [/^jms\.(xaAckMode|rmIdFromConnectionId)$/i, 'XA is out of scope'],
   [/^jms\.connectResponseTimeout$/i, 'connectionTimeout covers the login'],
