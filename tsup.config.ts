@@ -15,7 +15,7 @@ export default defineConfig({
   splitting: true,
   clean: true,
   removeNodeProtocol: false,
-  // Bundled, zod loads in a fifth of the time.
-  noExternal: ['zod'],
+  // Bundled, these load in a fraction of the time.
+  noExternal: ['zod', 'fastest-levenshtein'],
   dts: { entry: libraries, compilerOptions: { ignoreDeprecations: '6.0' } },
 });

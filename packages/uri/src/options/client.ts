@@ -54,7 +54,7 @@ export const CLIENT_OPTIONS = {
   'jms.prefetchPolicy.maximumPendingMessageLimit': option(
     integer(-1),
     0,
-    'Sent with each subscription. ActiveMQ shows it in JMX, but limits a backlog by its own destination policy.',
+    "How many messages the broker keeps for a slow topic consumer, if it has a limit of its own and this is lower. 0 leaves it at the broker's.",
   ),
   'jms.redeliveryPolicy.maximumRedeliveries': option(
     integer(-1),
