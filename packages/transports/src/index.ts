@@ -1,1 +1,11 @@
-export {};
+export { type BackoffPolicy, longestDelay, retryWithBackoff } from './backoff.ts';
+export { toBrokerError } from './broker-errors.ts';
+export { atMost, type Deferred, deferred } from './deferred.ts';
+export { type Credentials, type CredentialsProvider, Identity } from './identity.ts';
+export { DirectTransport, type Endpoint } from './link/direct-transport.ts';
+export { Link, type LinkOptions } from './link/link.ts';
+export { createPipe } from './link/pipe.ts';
+export { socketEndpoint } from './link/socket.ts';
+export type { TlsOptions } from './link/tls.ts';
+export { createLeaf, createStack, type StackContext } from './stack.ts';
+export type { BrokerDescription, Retry, Transport, TransportEvents, TransportStatus } from './transport.ts';

@@ -1,0 +1,44 @@
+import { type ErrorCode, printable, SteadywireError } from '@steadywire/errors';
+import type { Throwable } from '@steadywire/openwire';
+
+const MAX_MESSAGE_LENGTH = 1000;
+
+/** By simple name, since ActiveMQ 5 says `javax.jms` where ActiveMQ 6 says `jakarta.jms`. */
+const CODES = new Map<string, ErrorCode>([
+  ['SecurityException', 'NOT_AUTHORIZED'],
+  ['JMSSecurityException', 'NOT_AUTHORIZED'],
+  ['InvalidClientIDException', 'CLIENT_ID_IN_USE'],
+  ['InvalidDestinationException', 'INVALID_DESTINATION'],
+  ['DestinationDoesNotExistException', 'INVALID_DESTINATION'],
+  ['InvalidSelectorException', 'INVALID_SELECTOR'],
+  ['ResourceAllocationException', 'BROKER_FULL'],
+  ['TransactionRolledBackException', 'TRANSACTION_ROLLED_BACK'],
+  ['XAException', 'TRANSACTION_ROLLED_BACK'],
+]);
+
+const FAILING_BROKER_CLASSES = new Set([
+  'BrokerStoppedException',
+  'TransportDisposedIOException',
+  'IOException',
+  'InterruptedException',
+  'InterruptedIOException',
+  'RejectedExecutionException',
+]);
+const FAILING_BROKER_TEXT = /^(Broker .* is being stopped|PageFile is not loaded|.*send aborted\.)/;
+
+function simpleName(exception: Throwable | null): string {
+  return exception?.className?.split('.').at(-1) ?? 'error';
+}
+
+/** Turns a broker's exception into ours. The class name is only ever looked up in a table. */
+export function toBrokerError(exception: Throwable | null): SteadywireError {
+  const name = simpleName(exception);
+  const text = `${exception?.message ?? 'no reason given'} (${name})`;
+  return new SteadywireError(CODES.get(name) ?? 'BROKER_ERROR', printable(text.slice(0, MAX_MESSAGE_LENGTH)));
+}
+
+/** Whether the broker is stopping or has lost its store. That is no verdict on the command, which may even have run. */
+export function isBrokerFailing(exception: Throwable | null): boolean {
+  const text = exception?.message?.slice(0, MAX_MESSAGE_LENGTH) ?? '';
+  return FAILING_BROKER_CLASSES.has(simpleName(exception)) || FAILING_BROKER_TEXT.test(text);
+}

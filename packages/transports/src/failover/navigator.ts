@@ -1,0 +1,165 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { SteadywireError } from '@steadywire/errors';
+import type { ConnectionControl } from '@steadywire/openwire';
+import type { FailoverOptions, FailoverUri, UriNode } from '@steadywire/uri';
+import type { Transport } from '../transport.ts';
+import { type Address, AddressBook } from './address-book.ts';
+import { type Candidate, race } from './race.ts';
+import { Spares } from './spares.ts';
+
+/** Where the order is a preference, an address gets longer to answer before the next is dialled beside it. */
+const HEAD_START = { random: 200, ordered: 1000 };
+/** How often missing spares, preferred brokers and `updateURIsURL` are tried while a link is up. */
+const UPKEEP_INTERVAL = 500;
+const LIST_INTERVAL = 5000;
+/** After a move that did not reach its target, how long to stay put. */
+const SETTLING_TIME = 30_000;
+
+export interface NavigatorHost {
+  readonly signal: AbortSignal;
+  build(member: UriNode): Transport;
+  warn(warning: SteadywireError): void;
+  /** Ends a working link, because a better one is ready. */
+  leave(current: Candidate, reason: string): Promise<void>;
+}
+
+/** Decides where a failover connects: the order of each pass, the spares, and when to leave a working link. */
+export class Navigator {
+  readonly #options: FailoverOptions;
+  readonly #host: NavigatorHost;
+  readonly #addresses: AddressBook;
+  readonly #spares = new Spares();
+  #previous: Address | undefined;
+  #moveTarget: Address | undefined;
+  #stayUntil = 0;
+
+  constructor(node: FailoverUri, options: FailoverOptions, host: NavigatorHost) {
+    this.#options = options;
+    this.#host = host;
+    this.#addresses = new AddressBook(node, options, host.warn);
+    host.signal.addEventListener('abort', () => this.#spares.trim(0, host.signal.reason));
+  }
+
+  get hasSpare(): boolean {
+    return this.#spares.size > 0;
+  }
+
+  /** Reaches any one address, and keeps the link for `connect`. */
+  async dial(): Promise<void> {
+    await this.#addresses.refresh(this.#host.signal);
+    await this.#addSpare(this.#addresses.inOrder(), this.#host.signal);
+  }
+
+  /** One pass over the addresses, which ends with one logged in or with the failure of each. */
+  async connect(redialDelay: number): Promise<Candidate> {
+    await this.#addresses.refresh(this.#host.signal);
+    const target = this.#moveTarget;
+    this.#moveTarget = undefined;
+    const readiness = (address: Address): number =>
+      Number(this.#spares.has(address)) + Number(address.name === target?.name);
+    const addresses = this.#addresses.inOrder(this.#previous).sort((a, b) => readiness(b) - readiness(a));
+    const winner = await this.#race(addresses, this.#host.signal, redialDelay, (candidate) => this.#logIn(candidate));
+    if (target && winner.address.name !== target.name) this.#stayUntil = performance.now() + SETTLING_TIME;
+    this.#previous = winner.address;
+    this.#spares.trim(this.#poolSize, new SteadywireError('CLOSED', 'The spare link is not needed'));
+    return winner;
+  }
+
+  get #poolSize(): number {
+    return this.#options.backup ? this.#options.backupPoolSize : 0;
+  }
+
+  #race(
+    addresses: readonly Address[],
+    signal: AbortSignal,
+    redialDelay: number,
+    accept: (candidate: Candidate) => Promise<void>,
+  ): Promise<Candidate> {
+    const headStart = this.#options.randomize && !this.#options.priorityBackup ? HEAD_START.random : HEAD_START.ordered;
+    const open = (address: Address): Transport => this.#spares.take(address) ?? this.#host.build(address.node);
+    return race(addresses, { headStart, redialDelay: Math.max(HEAD_START.random, redialDelay), signal, open, accept });
+  }
+
+  async #addSpare(addresses: readonly Address[], signal: AbortSignal): Promise<Address> {
+    const spare = await this.#race(addresses, signal, UPKEEP_INTERVAL, async () => {});
+    if (signal.aborted) spare.transport.destroy(signal.reason);
+    else this.#spares.add(spare);
+    signal.throwIfAborted();
+    return spare.address;
+  }
+
+  async #logIn(current: Candidate): Promise<void> {
+    const linkEnded = new AbortController();
+    void current.transport.closed.then((cause) => linkEnded.abort(cause));
+    const { signal } = linkEnded;
+    // The cluster's members can arrive in the same chunk as the answer to the login.
+    const login = current.transport
+      .on('command', (command) => {
+        if (command.kind === 'ConnectionControl')
+          void login.then(() => this.#obey(command, current, signal)).catch(() => {});
+      })
+      .connect();
+    await login;
+
+    const { priorityBackup, updateURIsURL, rebalanceUpdateURIs } = this.#options;
+    if (this.#poolSize > 0) void repeat(UPKEEP_INTERVAL, signal, () => this.#fillPool(current, signal));
+    if (priorityBackup && !this.#addresses.isPriority(current.address)) {
+      const preferred = (): Address[] =>
+        this.#addresses.inOrder().filter((address) => this.#addresses.isPriority(address));
+      void repeat(UPKEEP_INTERVAL, signal, () =>
+        this.#move(current, preferred(), 'a preferred broker is back', signal),
+      );
+    }
+    if (updateURIsURL !== undefined && rebalanceUpdateURIs) {
+      void repeat(LIST_INTERVAL, signal, async () => {
+        const first = await this.#addresses.refresh(signal);
+        if (first) await this.#move(current, [first], 'the list of brokers changed', signal);
+      });
+    }
+  }
+
+  async #fillPool(current: Candidate, signal: AbortSignal): Promise<void> {
+    while (this.#spares.size < this.#poolSize) {
+      const unused = this.#addresses
+        .inOrder()
+        .filter((address) => address.name !== current.address.name && !this.#spares.has(address));
+      await this.#addSpare(unused, signal);
+    }
+  }
+
+  async #obey(control: ConnectionControl, current: Candidate, signal: AbortSignal): Promise<void> {
+    // A nested composite looks after its own cluster.
+    if (current.address.node.kind !== 'socket') return;
+    const { reconnectSupported, updateURIsSupported } = this.#options;
+    if (updateURIsSupported && control.connectedBrokers) {
+      const first = this.#addresses.learn('cluster', control.connectedBrokers, current.address);
+      if (first && control.rebalanceConnection)
+        await this.#move(current, [first], 'the cluster is rebalancing', signal);
+    }
+    if (reconnectSupported && control.reconnectTo) {
+      const first = this.#addresses.learn('redirect', control.reconnectTo, current.address);
+      if (first) await this.#move(current, [first], 'the broker named another to use', signal);
+    }
+  }
+
+  /** Leaves a working link only once one of the targets has answered. */
+  async #move(current: Candidate, targets: readonly Address[], reason: string, signal: AbortSignal): Promise<void> {
+    const here = [current.address.name, current.transport.status.broker?.advertisedUri];
+    if (this.#moveTarget || performance.now() < this.#stayUntil || targets.some(({ name }) => here.includes(name)))
+      return;
+    const target = await this.#addSpare(targets, signal);
+    if (this.#moveTarget) return;
+    this.#moveTarget = target;
+    await this.#host.leave(current, `left because ${reason}`);
+  }
+}
+
+/** Runs a chore until the signal ends it. A failure is expected, as when a spare's broker is down: there is a next time. */
+async function repeat(interval: number, signal: AbortSignal, chore: () => Promise<void>): Promise<void> {
+  // The first turn waits for the failover to take the new link over.
+  for (let wait = 0; !signal.aborted; wait = interval) {
+    await delay(wait, undefined, { signal })
+      .then(chore)
+      .catch(() => {});
+  }
+}

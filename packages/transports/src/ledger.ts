@@ -1,0 +1,200 @@
+import { SendError, SteadywireError } from '@steadywire/errors';
+import {
+  type Command,
+  DestinationOperation,
+  formatDestination,
+  formatId,
+  type Message,
+  sizeOf,
+} from '@steadywire/openwire';
+import type { Transport } from './transport.ts';
+
+/** How many links one message may bring down before it is given up. */
+const MAX_STRIKES = 6;
+
+/**
+ * What a composite must remember in order to carry on over a new link. A command is one of three sorts:
+ * - state (sessions, producers, consumers, temporary destinations) is restored on every link until it is removed;
+ * - a request, such as a send, is repeated in order on every link until it is answered;
+ * - anything bound to a link (acknowledgements, transactions) means nothing on another, and dies with its own.
+ */
+export class Ledger {
+  readonly #onAnswer: (command: Command, error: SteadywireError | undefined) => void;
+  /** By the id that removes it. The order of creation is also the order in which things depend on each other. */
+  readonly #state = new Map<string, Command>();
+  readonly #unanswered = new Set<Command>();
+  /** Unanswered, and written to a link that was then lost. */
+  readonly #maybeSeen = new WeakSet<Command>();
+  readonly #strikes = new WeakMap<Command, number>();
+  readonly #restoring = new Set<Command>();
+  /** Not yet given to the transport, because it is being drained. */
+  readonly #heldBack = new Set<Command>();
+  #transport: Transport | undefined;
+  #onRestored: (() => void) | undefined;
+  #onDrained: (() => void) | undefined;
+  #largestConfirmed = 0;
+
+  constructor(onAnswer: (command: Command, error: SteadywireError | undefined) => void) {
+    this.#onAnswer = onAnswer;
+  }
+
+  /** The sends that await an answer, oldest first. */
+  *messages(): Generator<Message> {
+    for (const command of this.#unanswered) if (command.kind === 'Message') yield command;
+  }
+
+  send(command: Command): void {
+    this.#recordState(command);
+    if (command.responseRequired) this.#unanswered.add(command);
+    if (this.#onDrained && command.kind === 'Message' && !isBoundToLink(command)) this.#heldBack.add(command);
+    else if (this.#transport) this.#transport.send(command);
+    else this.#settleWithoutLink(command, NO_LINK);
+  }
+
+  /** True if no broker has seen the command. */
+  withdraw(command: Command): boolean {
+    if (!this.#unanswered.delete(command)) return false;
+    const isUnwritten = this.#heldBack.delete(command) || (this.#transport?.withdraw(command) ?? true);
+    return isUnwritten && !this.#maybeSeen.has(command);
+  }
+
+  /** Withdraws a send and answers it with an error that says what is known. */
+  giveUp(message: Message, cause: SteadywireError): void {
+    this.#onAnswer(message, new SendError(this.withdraw(message) ? 'not-sent' : 'unknown', cause));
+  }
+
+  /** Restores the state on a link that has logged in, then repeats the requests. Calls back once the state is back. */
+  attach(transport: Transport, onRestored: () => void): void {
+    transport.on('answer', this.#answer);
+    this.#transport = transport;
+    const state = new Set(this.#state.values());
+    const requests = [...this.#unanswered].filter((command) => !state.has(command));
+    for (const command of state) if (command.responseRequired) this.#restoring.add(command);
+    this.#onRestored = onRestored;
+    for (const command of [...state, ...requests]) transport.send(command);
+    this.#checkProgress();
+  }
+
+  /** Holds new sends back for the next link, and resolves when this one has answered all that it was given. */
+  drain(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onDrained = resolve;
+      this.#checkProgress();
+    });
+  }
+
+  /** Lets go of a link that has ended. */
+  detach(cause: SteadywireError): void {
+    const transport = this.#transport;
+    if (!transport) return;
+    transport.off('answer', this.#answer);
+    this.#transport = this.#onRestored = this.#onDrained = undefined;
+    this.#restoring.clear();
+
+    const written = [...this.#unanswered].filter(
+      (command) => !this.#heldBack.has(command) && !transport.withdraw(command),
+    );
+    this.#heldBack.clear();
+    for (const command of written) this.#maybeSeen.add(command);
+    for (const command of [...this.#unanswered]) this.#settleWithoutLink(command, cause);
+    this.#blameLargest(written, cause);
+  }
+
+  readonly #answer = (command: Command, error: SteadywireError | undefined): void => {
+    const wasAwaited = this.#unanswered.delete(command);
+    if (command.kind !== 'Message') {
+      this.#restoring.delete(command);
+      if (error) this.#forgetState(command);
+    } else if (!error) {
+      this.#largestConfirmed = Math.max(this.#largestConfirmed, sizeOf(command));
+    }
+    // A failed repeat says nothing about the first attempt.
+    const isInDoubt = error instanceof SendError && this.#maybeSeen.has(command);
+    if (wasAwaited || error) this.#onAnswer(command, isInDoubt ? new SendError('unknown', error.cause) : error);
+    this.#checkProgress();
+  };
+
+  #checkProgress(): void {
+    if (this.#onDrained && this.#unanswered.size === this.#heldBack.size) this.#onDrained();
+    const onRestored = this.#onRestored;
+    if (!onRestored || this.#restoring.size > 0) return;
+    this.#onRestored = undefined;
+    onRestored();
+  }
+
+  #recordState(command: Command): void {
+    const key = stateKey(command);
+    if (key === undefined) return;
+    if (!isRemoval(command)) {
+      this.#state.set(key, command);
+      return;
+    }
+    const removed = this.#state.get(key);
+    this.#state.delete(key);
+    if (removed && this.#unanswered.delete(removed)) this.#onAnswer(removed, undefined);
+  }
+
+  #forgetState(command: Command): void {
+    const key = stateKey(command);
+    if (key !== undefined) this.#state.delete(key);
+  }
+
+  /** With no link, a removal has nothing left to remove, and what is bound to a link can never be done. */
+  #settleWithoutLink(command: Command, cause: SteadywireError): void {
+    if (!isRemoval(command) && !isBoundToLink(command)) return;
+    if (this.#unanswered.delete(command)) this.#onAnswer(command, isRemoval(command) ? undefined : lost(cause));
+  }
+
+  /**
+   * A broker drops the link, without a word, over a frame that is too large for it. Repeating that send for ever
+   * would block all the others, so the likeliest culprit gets a strike.
+   */
+  #blameLargest(written: readonly Command[], cause: SteadywireError): void {
+    const sends = written.filter(
+      (command): command is Message => command.kind === 'Message' && !isBoundToLink(command),
+    );
+    if (sends.length === 0) return;
+    const suspect = sends.reduce((largest, each) => (sizeOf(each) > sizeOf(largest) ? each : largest));
+    const brokerObjected = cause.cause instanceof SteadywireError && cause.cause.code === 'BROKER_ERROR';
+    if (sizeOf(suspect) <= this.#largestConfirmed && !brokerObjected) return;
+    const strikes = (this.#strikes.get(suspect) ?? 0) + 1;
+    this.#strikes.set(suspect, strikes);
+    if (strikes < MAX_STRIKES) return;
+    const reason = `the link was lost each of the ${strikes} times that it was sent; it may exceed the broker's frame limit`;
+    this.giveUp(suspect, new SteadywireError('CONNECTION_LOST', reason, { cause }));
+  }
+}
+
+const NO_LINK = new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
+
+function lost(cause: SteadywireError): SteadywireError {
+  return cause.code === 'CONNECTION_LOST' ? cause : new SteadywireError('CONNECTION_LOST', cause.message, { cause });
+}
+
+/** What ties a piece of state to the command that removes it. */
+function stateKey(command: Command): string | undefined {
+  switch (command.kind) {
+    case 'SessionInfo':
+      return `SessionId ${formatId(command.sessionId)}`;
+    case 'ProducerInfo':
+      return `ProducerId ${formatId(command.producerId)}`;
+    case 'ConsumerInfo':
+      return `ConsumerId ${formatId(command.consumerId)}`;
+    case 'RemoveInfo':
+      return `${command.objectId.kind} ${formatId(command.objectId)}`;
+    case 'DestinationInfo':
+      return formatDestination(command.destination);
+    default:
+      return undefined;
+  }
+}
+
+function isRemoval(command: Command): boolean {
+  if (command.kind === 'DestinationInfo') return command.operationType === DestinationOperation.remove;
+  return command.kind === 'RemoveInfo';
+}
+
+function isBoundToLink(command: Command): boolean {
+  if (command.kind === 'Message') return command.transactionId !== null;
+  return command.kind === 'MessageAck' || command.kind === 'TransactionInfo';
+}

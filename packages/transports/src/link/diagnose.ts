@@ -1,0 +1,16 @@
+const OTHER_PROTOCOLS: readonly (readonly [opening: RegExp, diagnosis: string])[] = [
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the first bytes of a TLS record
+  [/^[\x15\x16]\x03/, 'it speaks TLS; use ssl://'],
+  [/^(HTTP\/|GET |POST |<!DOCTYPE|<html)/i, 'it speaks HTTP, not OpenWire; the OpenWire port is usually 61616'],
+  [/^\s*(ERROR|CONNECT|STOMP)/, 'it speaks STOMP, not OpenWire; the OpenWire port is usually 61616'],
+  [/^AMQP/, 'it speaks AMQP, not OpenWire; the OpenWire port is usually 61616'],
+];
+
+/** Names the protocol that a peer opened with, if it is one of those that people reach by mistake. */
+export function diagnoseOpening(firstBytes: Buffer): string | undefined {
+  const opening = firstBytes.toString('latin1', 0, 16);
+  return OTHER_PROTOCOLS.find(([pattern]) => pattern.test(opening))?.[1];
+}
+
+export const NO_HANDSHAKE_HINT =
+  'it may be a TLS port (use ssl://), the port of another protocol, or a broker that is not taking connections';

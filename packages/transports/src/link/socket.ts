@@ -1,0 +1,92 @@
+import { connect as connectTcp, type Socket } from 'node:net';
+import { messageOf, printable, SteadywireError } from '@steadywire/errors';
+import { endpoints, isSecure, type SocketOptions, type SocketUri, socketOptions } from '@steadywire/uri';
+import type { Endpoint } from './direct-transport.ts';
+import type { LinkOptions } from './link.ts';
+import { type TlsOptions, tlsOptionsFor } from './tls.ts';
+
+const TCP_KEEP_ALIVE_DELAY = 30_000;
+
+/** How to reach the broker at a `tcp://` or `ssl://` address. */
+export function socketEndpoint(node: SocketUri, tls?: TlsOptions): Endpoint {
+  const uri = endpoints(node).join();
+  const options = socketOptions(node);
+  return {
+    uri,
+    timeout: options.connectionTimeout,
+    isTraced: options.trace,
+    link: linkOptions(options),
+    async open(signal) {
+      const socket = await openTcp(node, options, signal).catch((cause: Error) => {
+        throw new SteadywireError('CONNECT_FAILED', `${uri}: ${describe(cause)}`, { cause });
+      });
+      if (!isSecure(node)) return socket;
+      return startTls(socket, node.host, tlsOptionsFor(node.host, options, tls), signal).catch((cause: Error) => {
+        socket.destroy();
+        throw new SteadywireError('TLS_FAILED', `${uri}: ${describe(cause)}`, { cause });
+      });
+    },
+  };
+}
+
+function linkOptions(options: SocketOptions): Omit<LinkOptions, 'peerName'> {
+  const period = options.useInactivityMonitor ? options['wireFormat.maxInactivityDuration'] : 0;
+  const initialDelay = options['wireFormat.maxInactivityDurationInitalDelay'];
+  return {
+    offer: {
+      maxFrameSize: options['wireFormat.maxFrameSize'],
+      maxInactivityDuration: period,
+      // ActiveMQ sends no keep-alive until this delay is over, so it must be well inside the period.
+      maxInactivityInitialDelay: Math.min(initialDelay, Math.floor(period / 3)),
+      tcpNoDelay: options['wireFormat.tcpNoDelayEnabled'],
+      providerName: 'Steadywire',
+      providerVersion: undefined,
+    },
+    handshakeTimeout: initialDelay,
+    readTimeout: options.soTimeout,
+    writeTimeout: options.soWriteTimeout,
+    sendsKeepAlives: options.useKeepAlive,
+    checksFrameSize: options['wireFormat.maxFrameSizeEnabled'],
+  };
+}
+
+async function openTcp(node: SocketUri, options: SocketOptions, signal: AbortSignal): Promise<Socket> {
+  const { host, port, localAddress, localPort } = node;
+  const { tcpNoDelay: noDelay, keepAlive } = options;
+  const socket = connectTcp({
+    host,
+    port,
+    localAddress,
+    localPort,
+    noDelay,
+    keepAlive,
+    keepAliveInitialDelay: TCP_KEEP_ALIVE_DELAY,
+  });
+  return established(socket, 'connect', signal);
+}
+
+async function startTls(socket: Socket, host: string, options: TlsOptions, signal: AbortSignal): Promise<Socket> {
+  const { connect } = process.getBuiltinModule('node:tls');
+  return established(connect({ ...options, socket, host }), 'secureConnect', signal);
+}
+
+function established(socket: Socket, event: string, signal: AbortSignal): Promise<Socket> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => void socket.destroy(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort, { once: true });
+    socket.on('error', reject).once(event, () => {
+      signal.removeEventListener('abort', abort);
+      resolve(socket);
+    });
+  });
+}
+
+function describe(error: Error & { code?: string; reason?: string }): string {
+  // A name with several addresses fails once for each.
+  if (error instanceof AggregateError) return error.errors.map(messageOf).join(', ');
+  if (error.code === 'ERR_SSL_WRONG_VERSION_NUMBER' || error.code === 'ERR_SSL_PACKET_LENGTH_TOO_LONG') {
+    return 'the peer does not speak TLS; use tcp://, or its TLS port';
+  }
+  return printable(error.reason ?? error.message);
+}
