@@ -54,7 +54,7 @@ export {
   type TransactionId,
 } from './ids.ts';
 export { decodeJavaObject, encodeJavaObject, type JavaObject } from './java-object.ts';
-export { type JavaType, JavaValue, java } from './java-value.ts';
+export { inferJavaValue, type JavaType, JavaValue, java } from './java-value.ts';
 export { decodeMap, decodeStream, encodeMap, encodeStream, type Primitive, type TypedPrimitive } from './primitives.ts';
 export { negotiateWireFormat, OPENWIRE_VERSION, offerWireFormat, type WireFormat } from './wire-format.ts';
 export { checkShortText, Writer } from './writer.ts';
