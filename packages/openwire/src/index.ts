@@ -56,5 +56,6 @@ export {
 export { decodeJavaObject, encodeJavaObject, type JavaObject } from './java-object.ts';
 export { inferJavaValue, type JavaType, JavaValue, java } from './java-value.ts';
 export { decodeMap, decodeStream, encodeMap, encodeStream, type Primitive, type TypedPrimitive } from './primitives.ts';
+export { Reader } from './reader.ts';
 export { negotiateWireFormat, OPENWIRE_VERSION, offerWireFormat, type WireFormat } from './wire-format.ts';
 export { checkShortText, Writer } from './writer.ts';

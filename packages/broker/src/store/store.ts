@@ -68,6 +68,6 @@ export interface StoreOptions {
   readonly signal?: AbortSignal | undefined;
   /** Called once if another broker holds the lock, before the wait begins. Throwing ends the wait. */
   readonly onStandby?: (() => void) | undefined;
-  /** The size at which the journal moves on to a new file. Default: 32 MiB. */
+  /** The size at which the journal moves on to a new file. Default: 16 MiB. */
   readonly segmentBytes?: number | undefined;
 }
