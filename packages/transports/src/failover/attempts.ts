@@ -41,6 +41,7 @@ export class Attempts {
     const limit =
       this.#isStartup && startupMaxReconnectAttempts >= 0 ? startupMaxReconnectAttempts : maxReconnectAttempts;
     if (limit < 0 || this.#failures < limit) return undefined;
+    if (this.#isStartup && this.#failures === 1) return cause;
     const attempts = `${this.#failures} attempt${this.#failures === 1 ? '' : 's'}`;
     const code = this.#isStartup || isRefusal(cause) ? cause.code : 'CONNECTION_LOST';
     return new SteadywireError(code, `Gave up after ${attempts} to connect: ${cause.message}`, { cause });

@@ -1,0 +1,305 @@
+import { SteadywireError } from '@steadywire/errors';
+import { RemoveSubscriptionInfo } from '@steadywire/openwire';
+import { atMost, deferred, type TransportStatus } from '@steadywire/transports';
+import { nodesOf, parseUri, type UriNode } from '@steadywire/uri';
+import { EventEmitter } from 'eventemitter3';
+import { checkOptions, invalidArgument } from './checks.ts';
+import { CLOSE_RULES, type CloseOptions, closeTimeout, GOODBYE_TIMEOUT } from './closing.ts';
+import { CONNECT_RULES, type ConnectOptions, DEFAULT_BACKLOG } from './connect-options.ts';
+import type { ClientState, Connection, Counters } from './connection.ts';
+import { BROWSE_RULES, type BrowseOptions, CONSUME_RULES, type ConsumeOptions, RECEIVE_RULES, type ReceiveOptions } from './consuming/consume-options.ts';
+import { type Consumer, HandlerPool, type MessageHandler } from './consuming/consumer.ts';
+import type { Message } from './consuming/message.ts';
+import { MessageIterator, type MessageStream } from './consuming/message-stream.ts';
+import { Subscriptions } from './consuming/subscriptions.ts';
+import { parseDestination, type Target } from './destination.ts';
+import { type ClientEvents, Reporter } from './events.ts';
+import { explainEnd, openConnection } from './open-connection.ts';
+import type { Body } from './producing/body.ts';
+import { notSent, Outbox } from './producing/outbox.ts';
+import { Producer } from './producing/producer.ts';
+import { BulkSend, type SendAllResult } from './producing/send-all.ts';
+import { SEND_RULES, type SendOptions, type SendResult } from './producing/send-options.ts';
+import { addressReply } from './reply.ts';
+import { REQUEST_RULES, Requester, type RequestOptions } from './requester.ts';
+import { createTemporary, type TemporaryDestination } from './temporary.ts';
+import { LocalTransaction, type Transaction } from './transaction.ts';
+import { countDown, WAIT_RULES, type WaitOptions, within } from './wait.ts';
+
+/** A health check's answer. */
+export interface ClientStatus extends TransportStatus {
+  /** Where the client stands. */
+  readonly state: ClientState;
+  /** How many sends have not settled. */
+  readonly unconfirmed: number;
+  /** Their bytes, each counting 1 KiB more than its body and properties. */
+  readonly unconfirmedBytes: number;
+  /** Totals since the client was made. */
+  readonly counters: Readonly<Counters>;
+}
+
+/** Handles one message within a transaction that holds its acknowledgement. */
+export type TransactedHandler = (message: Message, transaction: Transaction) => unknown;
+
+const NO_OPTIONS = {};
+
+/** A connection to ActiveMQ that rides out the loss of its broker. Get one from `connect` or `createClient`. */
+export class Client extends EventEmitter<ClientEvents> implements AsyncDisposable {
+  readonly #tree: UriNode;
+  readonly #connection: Connection;
+  readonly #outbox: Outbox;
+  readonly #subscriptions: Subscriptions;
+  readonly #requester: Requester;
+  readonly #hasClientId: boolean;
+  readonly #bulkSends = new Set<BulkSend>();
+  /** What a graceful close waits for, besides handlers and sends. */
+  readonly #work = new Set<Promise<unknown>>();
+  #transactionProducer: Producer | undefined;
+  #closing: Promise<void> | undefined;
+  #isStartAwaited = false;
+
+  constructor(uri: string, options: ConnectOptions) {
+    super();
+    checkOptions(options, CONNECT_RULES);
+    this.#tree = parseUri(uri);
+    const connection = openConnection(this.#tree, options, new Reporter(this, options.logger));
+    const { maxPendingMessages = DEFAULT_BACKLOG.maxPendingMessages, maxPendingBytes = DEFAULT_BACKLOG.maxPendingBytes } = options;
+    this.#connection = connection;
+    this.#hasClientId = (options.clientId ?? connection.options['jms.clientID']) !== undefined;
+    this.#outbox = new Outbox(connection, { maxPendingMessages, maxPendingBytes });
+    this.#subscriptions = new Subscriptions(connection, async (request, body, replyOptions) => {
+      const [destination, headers] = addressReply(request, replyOptions);
+      return this.send(destination, body, headers);
+    });
+    this.#requester = new Requester(connection, this.#outbox, this.#subscriptions);
+    void connection.transport.closed.then((cause) => this.#end(explainEnd(this.#tree, cause)));
+  }
+
+  /** The client's state, its broker and its unconfirmed sends, at once. */
+  get status(): ClientStatus {
+    const { state, transport, counters } = this.#connection;
+    return {
+      state: this.#closing && state !== 'closed' ? 'closing' : state,
+      ...transport.status,
+      unconfirmed: this.#outbox.count,
+      unconfirmedBytes: this.#outbox.bytes,
+      counters: { ...counters },
+    };
+  }
+
+  /** Resolves as soon as there is a link to a broker, and rejects if the client ends first. */
+  async ready(options: WaitOptions = NO_OPTIONS): Promise<void> {
+    checkOptions(options, WAIT_RULES);
+    this.#isStartAwaited = true;
+    await within(options, this.#connection.linked);
+  }
+
+  /**
+   * Sends a message, and resolves when a broker has confirmed it. It waits out an outage, and is repeated if need be.
+   * A rejection is a `SendError`, whose `outcome` says what is known.
+   */
+  send(destination: string, body: Body, options: SendOptions = NO_OPTIONS): Promise<SendResult> {
+    return new Promise((resolve, reject) => {
+      try {
+        checkOptions(options, SEND_RULES);
+        this.#outbox.add(parseDestination(destination), body, options, { resolve, reject });
+      } catch (error) {
+        this.#connection.counters.failed++;
+        reject(notSent(error));
+      }
+    });
+  }
+
+  /**
+   * Sends each item of an iterable or a stream, in order, reading no faster than the broker confirms. The options,
+   * `timeout` included, apply to each message. At the first failure it stops, and rejects with a `SendAllError`.
+   */
+  async sendAll(destination: string, bodies: Iterable<Body> | AsyncIterable<Body>, options: SendOptions = NO_OPTIONS): Promise<SendAllResult> {
+    checkOptions(options, SEND_RULES);
+    this.#connection.assertOpen();
+    const bulk = new BulkSend(this.#outbox, parseDestination(destination), options);
+    this.#bulkSends.add(bulk);
+    return this.#track(bulk.run(bodies)).finally(() => this.#bulkSends.delete(bulk));
+  }
+
+  /**
+   * Runs a handler for each message, and resolves once the broker has accepted the consumer. A handler that returns
+   * acknowledges its message; one that throws has it redelivered, and in the end dead-lettered.
+   */
+  consume(destination: string, handler: TransactedHandler, options: ConsumeOptions & { ack: 'transacted' }): Promise<Consumer>;
+  consume(destination: string, handler: MessageHandler, options?: ConsumeOptions): Promise<Consumer>;
+  async consume(destination: string, handler: TransactedHandler, options: ConsumeOptions = NO_OPTIONS): Promise<Consumer> {
+    checkOptions(options, CONSUME_RULES);
+    if (typeof handler !== 'function') throw invalidArgument('consume takes a destination, a handler function, and then options');
+    const { ack = 'auto', concurrency = 1 } = options;
+    if (ack === 'transacted') this.#assertTransactional();
+    const transacted: MessageHandler = (message) =>
+      this.transaction(async (transaction) => {
+        await transaction.ack(message);
+        await handler(message, transaction);
+      });
+    const pool = new HandlerPool(this.#subscriptions.prepare(this.#consumable(destination, options), options), {
+      handler: ack === 'transacted' ? transacted : (handler as MessageHandler),
+      concurrency,
+      acknowledgesOnReturn: ack === 'auto',
+    });
+    try {
+      await within(options, pool.start());
+    } catch (error) {
+      void pool.close({ timeout: 0 });
+      throw error;
+    }
+    return pool;
+  }
+
+  /** The next message, or undefined once `timeout` is up. Follow with `message.ack()` or `message.nack()`. */
+  async receive(destination: string, options: ReceiveOptions = NO_OPTIONS): Promise<Message | undefined> {
+    checkOptions(options, RECEIVE_RULES);
+    return this.#subscriptions.receive(this.#consumable(destination, options), options);
+  }
+
+  /** Messages for `for await`, each to be acknowledged. The loop ends when `timeout` passes without one, or on `close`. */
+  messages(destination: string, options: ReceiveOptions = NO_OPTIONS): MessageStream {
+    checkOptions(options, RECEIVE_RULES);
+    return new MessageIterator(this.#subscriptions.prepare(this.#consumable(destination, options), options), options);
+  }
+
+  /** The messages that are in a queue, for `for await`. They stay there. */
+  browse(destination: string, options: BrowseOptions = NO_OPTIONS): MessageStream {
+    checkOptions(options, BROWSE_RULES);
+    return new MessageIterator(this.#subscriptions.prepare(this.#consumable(destination, options), options, true), options);
+  }
+
+  /** Removes a durable subscription and its messages. Close its consumer first. */
+  async unsubscribe(durable: string, options: WaitOptions = NO_OPTIONS): Promise<void> {
+    checkOptions(options, WAIT_RULES);
+    checkOptions({ durable }, { durable: RECEIVE_RULES.durable });
+    this.#assertClientId();
+    const { id: connectionId, clientId, transport } = this.#connection;
+    const removal = RemoveSubscriptionInfo.create({ connectionId, clientId, subscriptionName: durable });
+    await within(options, this.#subscriptions.closeReceiverOf(durable));
+    await within(options, this.#connection.request(removal)).finally(() => transport.withdraw(removal));
+  }
+
+  /** Sends a message and resolves with its reply. The other side answers with `message.reply`, or as JMS services do. */
+  async request(destination: string, body: Body, options: RequestOptions = NO_OPTIONS): Promise<Message> {
+    checkOptions(options, REQUEST_RULES);
+    this.#connection.assertOpen();
+    return this.#requester.request(parseDestination(destination), body, options);
+  }
+
+  /** Creates a queue or a topic that lives as long as this client. */
+  async createTemporary(kind: 'queue' | 'topic' = 'queue', options: WaitOptions = NO_OPTIONS): Promise<TemporaryDestination> {
+    checkOptions(options, WAIT_RULES);
+    const { temporary, created } = createTemporary(this.#connection, kind === 'topic' ? 'temp-topic' : 'temp-queue');
+    await within(options, created);
+    return temporary;
+  }
+
+  /**
+   * Runs `work` in a transaction, which commits if it returns and rolls back if it throws. If the link is lost, it rejects
+   * with `TRANSACTION_ROLLED_BACK`, or with `TRANSACTION_UNKNOWN` during the commit. `work` is never run twice.
+   */
+  async transaction<T>(work: (transaction: Transaction) => T | Promise<T>, options: WaitOptions = NO_OPTIONS): Promise<T> {
+    checkOptions(options, WAIT_RULES);
+    this.#assertTransactional();
+    const timeLeft = countDown(options);
+    while (this.#connection.state !== 'connected') await within(timeLeft(), this.#connection.linked);
+    this.#transactionProducer ??= new Producer(this.#connection);
+    return this.#track(new LocalTransaction(this.#connection, this.#transactionProducer).run(work, timeLeft));
+  }
+
+  /**
+   * Lets running handlers, transactions and unconfirmed sends finish, then disconnects. Whatever is unfinished when the
+   * time is up, or when there is no link, rejects with `CLOSED`. Safe to repeat.
+   */
+  async close(options: CloseOptions = NO_OPTIONS): Promise<void> {
+    checkOptions(options, CLOSE_RULES);
+    this.#closing ??= this.#shutDown(closeTimeout(this.#connection, options));
+    return this.#closing;
+  }
+
+  /** Closes at the end of an `await using` block. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  /** What `console.log` shows. */
+  [Symbol.for('nodejs.util.inspect.custom')](): object {
+    return this.status;
+  }
+
+  async #shutDown(timeout: number): Promise<void> {
+    const { transport } = this.#connection;
+    const closed = new SteadywireError('CLOSED', 'The client was closed');
+    if (this.#connection.state === 'connected') {
+      const linkLost = deferred();
+      transport.once('interrupted', () => linkLost.resolve());
+      const unlessCutOff = (step: Promise<void>): Promise<unknown> => Promise.race([step, linkLost.promise, transport.closed]);
+      const deadline = performance.now() + timeout;
+      await atMost(timeout, unlessCutOff(this.#finishWork(timeout, closed)));
+      const goodbyeTimeout = Math.max(GOODBYE_TIMEOUT, deadline - performance.now());
+      if (this.#connection.state === 'connected') await atMost(goodbyeTimeout, unlessCutOff(this.#sayGoodbye()));
+    }
+    this.#end(closed);
+  }
+
+  /** Consumers go first, since their handlers may still send. */
+  async #finishWork(timeout: number, closed: SteadywireError): Promise<void> {
+    await this.#subscriptions.close(timeout);
+    for (const bulk of this.#bulkSends) bulk.stop(closed);
+    await Promise.allSettled(this.#work);
+    await this.#outbox.emptied();
+  }
+
+  async #sayGoodbye(): Promise<void> {
+    this.#subscriptions.abandon();
+    await this.#connection.transport.close();
+  }
+
+  #end(cause: SteadywireError): void {
+    const { endCause, state, reporter } = this.#connection;
+    if (endCause) return;
+    const isAsked = this.#closing !== undefined;
+    const reason = isAsked && cause.code !== 'CLOSED' ? new SteadywireError('CLOSED', 'The client was closed', { cause }) : cause;
+    this.#connection.end(reason);
+    for (const bulk of this.#bulkSends) bulk.stop(reason);
+    // Whoever awaits the first connection gets its failure as a rejection.
+    if (!isAsked && !(state === 'connecting' && this.#isStartAwaited)) reporter.report('error', cause);
+    reporter.report('closed', isAsked ? undefined : cause);
+  }
+
+  #track<T>(work: Promise<T>): Promise<T> {
+    this.#work.add(work);
+    return work.finally(() => this.#work.delete(work));
+  }
+
+  #consumable(destination: string, { durable }: ReceiveOptions): Target {
+    this.#connection.assertOpen();
+    if (this.#closing) throw new SteadywireError('CLOSED', 'The client is closing');
+    if (durable !== undefined) this.#assertClientId();
+    return parseDestination(destination);
+  }
+
+  #assertClientId(): void {
+    if (!this.#hasClientId) throw invalidArgument('A durable subscription needs a fixed clientId: pass one to connect, or set jms.clientID');
+  }
+
+  #assertTransactional(): void {
+    if (nodesOf(this.#tree).some(({ kind }) => kind === 'fanout')) {
+      throw new SteadywireError('UNSUPPORTED', 'A transaction cannot span the brokers of a fanout');
+    }
+  }
+}
+
+/** Makes a client at once, and connects in the background. Its calls wait for the link; its `status` and events do not. */
+export function createClient(uri: string, options: ConnectOptions = {}): Client {
+  return new Client(uri, options);
+}
+
+/** Connects to the brokers that a connection string names, and resolves once one has accepted the login. */
+export async function connect(uri: string, options: ConnectOptions = {}): Promise<Client> {
+  const client = createClient(uri, options);
+  await client.ready();
+  return client;
+}

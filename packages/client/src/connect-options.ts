@@ -1,0 +1,44 @@
+import type { CredentialsProvider, TlsOptions } from '@steadywire/transports';
+import { callback, flag, integer, object, type Rules, text } from './checks.ts';
+import type { Logger } from './events.ts';
+import { WAIT_RULES, type WaitOptions } from './wait.ts';
+
+/** The options of `connect`. They win over the connection string's. `timeout` and `signal` bound the first connection. */
+export interface ConnectOptions extends WaitOptions {
+  /** The user to log in as. Default `jms.userName`. */
+  readonly username?: string | undefined;
+  /** That user's password. Default `jms.password`. */
+  readonly password?: string | undefined;
+  /** Asked for the login at each attempt, in place of `username` and `password`. */
+  readonly credentials?: CredentialsProvider | undefined;
+  /** Unique on the broker, and the owner of durable subscriptions. Default `jms.clientID`, or a generated one. */
+  readonly clientId?: string | undefined;
+  /** Node's TLS options, for every `ssl://` address: `ca`, `cert`, `key`, `pfx` and the rest. */
+  readonly tls?: TlsOptions | undefined;
+  /** Whether many pending sends may share one transaction. Default `jms.groupCommit`, which is true. */
+  readonly groupCommit?: boolean | undefined;
+  /** Beyond this many unconfirmed sends, `send` rejects with `BACKLOG_FULL`. Default 1,000,000. */
+  readonly maxPendingMessages?: number | undefined;
+  /** The same for their bytes, each counting 1 KiB more than its body and properties. Default 512 MiB. */
+  readonly maxPendingBytes?: number | undefined;
+  /** Gets what the events report, and traced frames. */
+  readonly logger?: Logger | undefined;
+}
+
+export const DEFAULT_BACKLOG = { maxPendingMessages: 1_000_000, maxPendingBytes: 512 * 1024 * 1024 };
+
+export const CONNECT_RULES: Rules<ConnectOptions> = {
+  ...WAIT_RULES,
+  username: text,
+  password: text,
+  credentials: callback,
+  clientId: { expected: 'a name', test: (value) => text.test(value) && value !== '' },
+  tls: object,
+  groupCommit: flag,
+  maxPendingMessages: integer(1, Number.MAX_SAFE_INTEGER),
+  maxPendingBytes: integer(1, Number.MAX_SAFE_INTEGER),
+  logger: {
+    expected: 'an object with the methods debug, info, warn and error',
+    test: (value) => ['debug', 'info', 'warn', 'error'].every((level) => callback.test((value as Record<string, unknown> | null)?.[level])),
+  },
+};

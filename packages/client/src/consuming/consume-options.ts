@@ -1,0 +1,110 @@
+import { ConsumerInfo, checkShortText, isTopic } from '@steadywire/openwire';
+import { checkOptions, flag, integer, invalidArgument, MAX_INT32, object, oneOf, type Rules, text } from '../checks.ts';
+import type { Connection } from '../connection.ts';
+import type { DestinationOptions, Target } from '../destination.ts';
+import { WAIT_RULES, type WaitOptions } from '../wait.ts';
+import type { RedeliveryOptions } from './redelivery.ts';
+
+/** Which messages a consumer gets, and how. */
+export interface SubscriptionOptions {
+  /** A JMS selector. Build it with the `selector` template if it holds users' values. */
+  readonly selector?: string | undefined;
+  /** How many unacknowledged messages the broker sends ahead. With 0, each is fetched when it is wanted. */
+  readonly prefetch?: number | undefined;
+  /** The name of a durable subscription to a topic. It belongs to the client's `clientId`. */
+  readonly durable?: string | undefined;
+  /** Whether this consumer, while it lives, is the only one that gets the queue's messages. */
+  readonly exclusive?: boolean | undefined;
+  /** From 0 to 127. A queue prefers its consumers of highest priority while they have room. */
+  readonly priority?: number | undefined;
+  /** Whether to skip what this client itself sends to the topic. */
+  readonly noLocal?: boolean | undefined;
+  /** Whether to ask for the past messages that the broker has kept of the topic. */
+  readonly retroactive?: boolean | undefined;
+  /** What happens after a handler throws, or after `nack()`. */
+  readonly redelivery?: RedeliveryOptions | undefined;
+}
+
+/** The options of `consume`. `timeout` and `signal` bound the wait for the broker to accept the consumer. */
+export interface ConsumeOptions extends SubscriptionOptions, WaitOptions {
+  /** How many handlers run at once. Default 1, which keeps the order. Order within a message group is always kept. */
+  readonly concurrency?: number | undefined;
+  /**
+   * - `auto`, the default: a message is acknowledged when its handler returns.
+   * - `manual`: only by `message.ack()`, which may come after the handler has returned.
+   * - `transacted`: the handler gets a transaction that holds the acknowledgement, and commits when it returns.
+   */
+  readonly ack?: 'auto' | 'manual' | 'transacted' | undefined;
+}
+
+/** The options of `receive` and `messages`. `timeout` is how long to wait for the next message. */
+export interface ReceiveOptions extends SubscriptionOptions, WaitOptions {}
+
+/** The options of `browse`. `timeout` is how long to wait for the next message. */
+export interface BrowseOptions extends Pick<SubscriptionOptions, 'selector'>, WaitOptions {}
+
+const prefetch = integer(0, MAX_INT32);
+const priority = integer(-128, 127);
+
+export const BROWSE_RULES: Rules<BrowseOptions> = { ...WAIT_RULES, selector: text };
+
+export const RECEIVE_RULES: Rules<ReceiveOptions> = {
+  ...BROWSE_RULES,
+  prefetch,
+  durable: { expected: 'a subscription name', test: (value) => text.test(value) && value !== '' },
+  exclusive: flag,
+  priority,
+  noLocal: flag,
+  retroactive: flag,
+  redelivery: object,
+};
+
+export const CONSUME_RULES: Rules<ConsumeOptions> = {
+  ...RECEIVE_RULES,
+  concurrency: integer(1, MAX_INT32),
+  ack: oneOf('auto', 'manual', 'transacted'),
+};
+
+const DESTINATION_RULES: Rules<DestinationOptions> = {
+  prefetch,
+  priority,
+  maximumPendingMessageLimit: integer(-1, MAX_INT32),
+  noLocal: flag,
+  dispatchAsync: flag,
+  retroactive: flag,
+  exclusive: flag,
+  selector: text,
+};
+
+/** Options in code win over those in the destination, and those over the connection string's. */
+export function consumerInfo(connection: Connection, target: Target, given: ConsumeOptions, browser: boolean): ConsumerInfo {
+  const { destination, options: written } = target;
+  const settings = connection.options;
+  checkOptions(written, DESTINATION_RULES);
+  const selector = (given.selector ?? written.selector)?.trim() || undefined;
+  checkShortText(selector ?? '', 'A selector');
+  if (given.durable !== undefined && destination.kind !== 'topic') {
+    throw invalidArgument(`A durable subscription needs a topic, such as topic://${destination.name}; a queue keeps its messages anyway`);
+  }
+  if (browser && isTopic(destination)) throw invalidArgument('Only a queue can be browsed');
+
+  const role = browser ? 'queueBrowser' : given.durable ? 'durableTopic' : isTopic(destination) ? 'topic' : 'queue';
+  const usualPrefetch = settings[`jms.prefetchPolicy.${role}Prefetch`];
+  // Handlers beyond the prefetch would never have work. Zero is kept: it fetches for each free handler.
+  const defaultPrefetch = usualPrefetch === 0 && !browser ? 0 : Math.max(usualPrefetch, given.concurrency ?? 1);
+  return ConsumerInfo.create({
+    responseRequired: true,
+    consumerId: connection.newConsumerId(),
+    destination,
+    browser,
+    selector,
+    subscriptionName: given.durable,
+    prefetchSize: given.prefetch ?? written.prefetch ?? defaultPrefetch,
+    maximumPendingMessageLimit: written.maximumPendingMessageLimit ?? settings['jms.prefetchPolicy.maximumPendingMessageLimit'],
+    dispatchAsync: written.dispatchAsync ?? settings['jms.dispatchAsync'],
+    noLocal: given.noLocal ?? written.noLocal,
+    exclusive: !browser && (given.exclusive ?? written.exclusive ?? settings['jms.exclusiveConsumer']),
+    retroactive: given.retroactive ?? written.retroactive ?? settings['jms.useRetroactiveConsumer'],
+    priority: given.priority ?? written.priority,
+  });
+}

@@ -1,0 +1,231 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { messageOf, SteadywireError } from '@steadywire/errors';
+import * as wire from '@steadywire/openwire';
+import type { Body } from '../producing/body.ts';
+import type { SendOptions, SendResult } from '../producing/send-options.ts';
+import type { Delivery } from './delivery.ts';
+import { parseJson } from './json.ts';
+
+const EMPTY = Buffer.alloc(0);
+const [ACKNOWLEDGED, TOO_LATE] = [Promise.resolve(true), Promise.resolve(false)];
+
+/** Asks for numbers and chars as `JavaValue`s, which keep their Java type when they are sent again. */
+export interface Typed {
+  /** Must be true. */
+  readonly typed: true;
+}
+
+/** For the rest of this package: what a message keeps from its users. */
+export let wireMessageOf: (message: Message) => wire.Message;
+/** Undefined once this handing-over has been settled. */
+export let openDeliveryOf: (message: Message) => Delivery | undefined;
+
+/** A received message. Its body and properties are decoded when they are first read, so a bad one harms no other. */
+export class Message {
+  readonly #wire: wire.Message;
+  readonly #delivery: Delivery;
+  #properties: Record<string, wire.Primitive> | undefined;
+  /** How many times the message has been handed over, this time included. */
+  readonly deliveryCount: number;
+
+  static {
+    wireMessageOf = (message) => message.#wire;
+    openDeliveryOf = (message) => (message.#isCurrent('handling') ? message.#delivery : undefined);
+  }
+
+  /** Messages are made by the client. */
+  constructor(delivery: Delivery, message: wire.Message) {
+    this.#wire = message;
+    this.#delivery = delivery;
+    this.deliveryCount = delivery.count;
+  }
+
+  /** JMSMessageID. */
+  get id(): string {
+    return wire.formatId(this.#wire.messageId);
+  }
+
+  /** Where it was sent, such as `queue://orders`. */
+  get destination(): string {
+    return wire.formatDestination(this.#wire.destination);
+  }
+
+  /** Where it was first sent, if the broker has moved it, as it does a dead letter. */
+  get originalDestination(): string | undefined {
+    const { originalDestination } = this.#wire;
+    return originalDestination ? wire.formatDestination(originalDestination) : undefined;
+  }
+
+  /** JMSReplyTo. */
+  get replyTo(): string | undefined {
+    return this.#wire.replyTo ? wire.formatDestination(this.#wire.replyTo) : undefined;
+  }
+
+  /** Whether some consumer may have seen it before. */
+  get redelivered(): boolean {
+    return this.deliveryCount > 1 || this.#wire.redeliveryCounter > 0;
+  }
+
+  /** Whether the broker stored it. */
+  get persistent(): boolean {
+    return this.#wire.persistent;
+  }
+
+  /** From 0 to 9. */
+  get priority(): number {
+    return this.#wire.priority;
+  }
+
+  /** When it was sent, by the sender's clock, in milliseconds since 1970. */
+  get timestamp(): number {
+    return this.#wire.timestamp;
+  }
+
+  /** When it expires, in milliseconds since 1970; 0 for never. */
+  get expiration(): number {
+    return this.#wire.expiration;
+  }
+
+  /** JMSCorrelationID. */
+  get correlationId(): string | undefined {
+    return this.#wire.correlationId ?? undefined;
+  }
+
+  /** JMSType. */
+  get type(): string | undefined {
+    return this.#wire.type ?? undefined;
+  }
+
+  /** JMSXGroupID. */
+  get groupId(): string | undefined {
+    return this.#wire.groupId ?? undefined;
+  }
+
+  /** JMSXGroupSeq. */
+  get groupSequence(): number {
+    return this.#wire.groupSequence;
+  }
+
+  /** JMSXUserID: the sender's login, where the broker is set to add it. */
+  get userId(): string | undefined {
+    return this.#wire.userId ?? undefined;
+  }
+
+  /** Which kind of JMS message it is. */
+  get bodyType(): wire.BodyType {
+    return this.#wire.bodyType;
+  }
+
+  /** False for null content, such as a null text, which `text()` reads as an empty string. */
+  get hasBody(): boolean {
+    return this.#wire.content !== null;
+  }
+
+  /** Whether the link that delivered it is lost, and the broker has not sent it again. */
+  get stale(): boolean {
+    return this.#delivery.isStale;
+  }
+
+  /** Its properties. A long is a number where that is exact, and a bigint beyond 2^53. */
+  get properties(): Readonly<Record<string, wire.Primitive>> {
+    this.#properties ??= this.#decode('properties', () => Object.fromEntries(wire.decodeMap(this.#wire.marshalledProperties)));
+    return this.#properties;
+  }
+
+  /** Its properties, with each number and char as a `JavaValue`. */
+  get typedProperties(): Record<string, wire.TypedPrimitive> {
+    return this.#decode('properties', () => Object.fromEntries(wire.decodeMap(this.#wire.marshalledProperties, true)));
+  }
+
+  /** The body of a text message, or that of a bytes message read as UTF-8. */
+  text(): string {
+    const content = this.#content('text', 'bytes', 'none');
+    if (this.bodyType === 'bytes' || content.length === 0) return content.toString();
+    return this.#decode('text', () => wire.decodeText(content) ?? '');
+  }
+
+  /** The body of a bytes message, a text as UTF-8, or an object as Java serialized it. */
+  bytes(): Buffer {
+    return this.bodyType === 'text' ? Buffer.from(this.text()) : this.#content('bytes', 'text', 'object', 'none');
+  }
+
+  /** The text, parsed as JSON. With a Standard Schema, such as one of zod's, it is checked and typed too. */
+  json(): unknown;
+  json<Schema extends StandardSchemaV1>(schema: Schema): StandardSchemaV1.InferOutput<Schema>;
+  json(schema?: StandardSchemaV1): unknown {
+    return parseJson(this.text(), schema);
+  }
+
+  /** The body of a map message. */
+  map(): Map<string, wire.Primitive>;
+  map(options: Typed): Map<string, wire.TypedPrimitive>;
+  map(options?: Typed): Map<string, wire.TypedPrimitive> {
+    const content = this.#content('map');
+    return this.#decode('map', () => wire.decodeMap(content, options?.typed ?? false));
+  }
+
+  /** The values of a stream message. */
+  stream(): wire.Primitive[];
+  stream(options: Typed): wire.TypedPrimitive[];
+  stream(options?: Typed): wire.TypedPrimitive[] {
+    const content = this.#content('stream');
+    return this.#decode('stream', () => wire.decodeStream(content, options?.typed ?? false));
+  }
+
+  /** The String or boxed primitive in an object message. Any other class comes as its serialized bytes. */
+  object(): Exclude<wire.JavaObject, wire.JavaValue> | Buffer;
+  object(options: Typed): wire.JavaObject | Buffer;
+  object(options?: Typed): wire.JavaObject | Buffer {
+    const content = this.#content('object');
+    const object = content.length === 0 ? null : this.#decode('object', () => wire.decodeJavaObject(content));
+    if (object === undefined) return content;
+    return object instanceof wire.JavaValue && !options?.typed ? object.value : object;
+  }
+
+  /**
+   * Acknowledges the message; that reaches the broker within this turn of the event loop. Resolves false if the message
+   * is stale: then, should it come to this client again, it is acknowledged without being handed over.
+   */
+  ack(): Promise<boolean> {
+    const delivery = this.#delivery;
+    if (this.#isCurrent('handling')) delivery.subscription.acknowledge(delivery);
+    return this.#isCurrent('acknowledged') && !delivery.isStale ? ACKNOWLEDGED : TOO_LATE;
+  }
+
+  /** Has the message redelivered by the consumer's policy, and in the end dead-lettered with this cause. */
+  async nack(cause?: unknown): Promise<void> {
+    if (this.#isCurrent('handling')) this.#delivery.subscription.fail(this.#delivery, cause ?? 'nack() was called');
+  }
+
+  /** Sends an answer to the message's `replyTo`, correlated with it. */
+  reply(body: Body, options?: SendOptions): Promise<SendResult> {
+    return this.#delivery.subscription.host.reply(this, body, options);
+  }
+
+  /** What `console.log` shows. */
+  [Symbol.for('nodejs.util.inspect.custom')](): object {
+    const { id, destination, bodyType, deliveryCount } = this;
+    return { id, destination, bodyType, deliveryCount };
+  }
+
+  /** A later handing-over of the same message has a `Message` of its own, which this one must not speak for. */
+  #isCurrent(state: Delivery['state']): boolean {
+    return this.#delivery.state === state && this.#delivery.count === this.deliveryCount;
+  }
+
+  #content(...bodyTypes: wire.BodyType[]): Buffer {
+    if (!bodyTypes.includes(this.bodyType)) {
+      const advice = this.bodyType === 'blob' || this.bodyType === 'none' ? '' : `; read it with ${this.bodyType}()`;
+      throw new SteadywireError('INVALID_BODY', `The body's type is ${this.bodyType}, not ${bodyTypes[0]}${advice}`);
+    }
+    return wire.inflateContent(this.#wire, this.#delivery.subscription.host.connection.options['jms.maxInflatedSize']) ?? EMPTY;
+  }
+
+  #decode<T>(part: string, decode: () => T): T {
+    try {
+      return decode();
+    } catch (cause) {
+      throw new SteadywireError('INVALID_BODY', `The message's ${part} cannot be decoded: ${messageOf(cause)}`, { cause });
+    }
+  }
+}

@@ -1,0 +1,48 @@
+import Denque from 'denque';
+import type { Delivery } from './delivery.ts';
+
+/** Acknowledgements that a broker has read, but may not have stored by the time that it dies. */
+const UNSYNCED_ACKS = 4096;
+const MAX_RECENT = 100_000;
+
+/** Recognises the messages that come again after a lost link, in bounded memory. One serves all of a client's consumers. */
+export class Repeats {
+  readonly #recentlyAcknowledged = new Denque<Delivery>();
+  /** Oldest first. */
+  readonly #expected = new Map<string, Delivery>();
+  /** A broker sends no more than this ahead of the acknowledgements that it has read, so no more can be lost in transit. */
+  #totalPrefetch = 0;
+
+  get #capacity(): number {
+    return Math.min(MAX_RECENT, UNSYNCED_ACKS + this.#totalPrefetch);
+  }
+
+  addPrefetch(change: number): void {
+    this.#totalPrefetch += change;
+  }
+
+  noteAcknowledged(delivery: Delivery): void {
+    this.#recentlyAcknowledged.push(delivery);
+    while (this.#recentlyAcknowledged.length > this.#capacity) this.#recentlyAcknowledged.shift();
+  }
+
+  /** Call when a link is lost, with the deliveries that were open on it. */
+  expect(open: readonly Delivery[]): void {
+    for (const delivery of [...open, ...this.#recentlyAcknowledged.toArray()]) {
+      const { key } = delivery;
+      this.#expected.delete(key);
+      this.#expected.set(key, delivery);
+    }
+    this.#recentlyAcknowledged.clear();
+    let excess = this.#expected.size - 3 * this.#capacity;
+    for (const key of this.#expected.keys()) {
+      if (excess-- <= 0) break;
+      this.#expected.delete(key);
+    }
+  }
+
+  /** The earlier delivery of which this one is a repeat. */
+  find(arrival: Delivery): Delivery | undefined {
+    return this.#expected.size > 0 ? this.#expected.get(arrival.key) : undefined;
+  }
+}

@@ -1,0 +1,94 @@
+import { SteadywireError } from '@steadywire/errors';
+import type { Connection } from '../connection.ts';
+import type { Target } from '../destination.ts';
+import { closeTimeout } from '../closing.ts';
+import { type ConsumeOptions, consumerInfo, type ReceiveOptions } from './consume-options.ts';
+import type { Message } from './message.ts';
+import { Receiver } from './receiver.ts';
+import { redeliveryPolicy } from './redelivery.ts';
+import { Repeats } from './repeats.ts';
+import { type Reader, Subscription, type SubscriptionHost } from './subscription.ts';
+
+/** How long `receive` keeps its consumer of a queue after the last use. Kept longer, it would hold message groups. */
+const RECEIVER_IDLE_TIME = 1000;
+
+interface KeptReceiver {
+  readonly receiver: Receiver;
+  readonly idleTimer: NodeJS.Timeout | undefined;
+}
+
+/** All of a client's subscriptions. */
+export class Subscriptions implements SubscriptionHost {
+  readonly connection: Connection;
+  readonly repeats = new Repeats();
+  readonly reply: SubscriptionHost['reply'];
+  readonly #open = new Set<Subscription>();
+  readonly #receivers = new Map<string, KeptReceiver>();
+
+  constructor(connection: Connection, reply: SubscriptionHost['reply']) {
+    this.connection = connection;
+    this.reply = reply;
+    connection.on('reset', () => this.repeats.expect([...this.#open].flatMap((subscription) => subscription.reset())));
+    connection.on('ended', (cause) => {
+      for (const subscription of this.#open) subscription.end(cause);
+    });
+  }
+
+  /** The function with which a reader opens its subscription. Bad options are refused here, before that. */
+  prepare(target: Target, options: ConsumeOptions, isBrowser: boolean = false): (reader: Reader) => Subscription {
+    const policy = redeliveryPolicy(this.connection.options, options.redelivery);
+    const info = consumerInfo(this.connection, target, options, isBrowser);
+    return (reader) => {
+      const subscription = new Subscription(this, info, policy, reader);
+      this.#open.add(subscription);
+      void subscription.closed.then(() => this.#open.delete(subscription));
+      return subscription;
+    };
+  }
+
+  /**
+   * Calls with the same destination and options share a consumer. On a queue it fetches only what is asked for.
+   * On a topic it stays until the client closes, so that nothing is missed between calls.
+   */
+  async receive(target: Target, { timeout, signal, ...options }: ReceiveOptions): Promise<Message | undefined> {
+    const key = JSON.stringify([target.key, target.options, Object.entries(options).filter(([, value]) => value !== undefined).sort()]);
+    const { receiver, idleTimer } = this.#receivers.get(key) ?? this.#keepReceiver(key, target, options);
+    try {
+      return await receiver.next({ timeout, signal });
+    } finally {
+      idleTimer?.refresh();
+    }
+  }
+
+  /** Closes the consumer that `receive` keeps for a durable subscription, which could not be removed otherwise. */
+  async closeReceiverOf(durable: string): Promise<void> {
+    const kept = [...this.#receivers.values()].filter(({ receiver }) => receiver.subscription.info.subscriptionName === durable);
+    await Promise.all(kept.map(({ receiver }) => receiver.close(closeTimeout(this.connection, {}))));
+  }
+
+  async close(timeout: number): Promise<void> {
+    await Promise.all([...this.#open].map(({ reader }) => reader.close(timeout)));
+  }
+
+  /** Closes what is left at once, with the acknowledgements that it has, and without waiting for handlers. */
+  abandon(): void {
+    for (const subscription of this.#open) subscription.end(new SteadywireError('CLOSED', 'The client was closed'));
+  }
+
+  #keepReceiver(key: string, target: Target, options: ReceiveOptions): KeptReceiver {
+    const isQueue = target.destination.kind === 'queue' || target.destination.kind === 'temp-queue';
+    const prefetch = options.prefetch ?? target.options.prefetch ?? (isQueue ? 0 : undefined);
+    const receiver = new Receiver(this.prepare(target, { ...options, prefetch }));
+    const closeIfIdle = (): void => {
+      if (receiver.isWaiting || !receiver.subscription.isIdle) idleTimer?.refresh();
+      else void receiver.subscription.close();
+    };
+    const idleTimer = isQueue ? setTimeout(closeIfIdle, RECEIVER_IDLE_TIME).unref() : undefined;
+    this.#receivers.set(key, { receiver, idleTimer });
+    void receiver.subscription.closed.then(() => {
+      clearTimeout(idleTimer);
+      this.#receivers.delete(key);
+    });
+    return { receiver, idleTimer };
+  }
+}
