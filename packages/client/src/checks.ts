@@ -20,7 +20,10 @@ export function integer(min: number, max: number): Rule {
 }
 
 export function oneOf(...choices: string[]): Rule {
-  return { expected: choices.map((choice) => `'${choice}'`).join(' or '), test: (value) => choices.includes(value as string) };
+  return {
+    expected: choices.map((choice) => `'${choice}'`).join(' or '),
+    test: (value) => choices.includes(value as string),
+  };
 }
 
 const ofType = (type: string, expected: string): Rule => ({ expected, test: (value) => typeof value === type });
@@ -43,7 +46,9 @@ export function checkOptions<Options extends object>(options: Options, rules: Ru
   for (const name in options) {
     if (options[name] === undefined) continue;
     if (!Object.hasOwn(rules, name)) {
-      throw invalidArgument(`Unknown option "${printable(name)}". The options here are ${Object.keys(rules).join(', ')}`);
+      throw invalidArgument(
+        `Unknown option "${printable(name)}". The options here are ${Object.keys(rules).join(', ')}`,
+      );
     }
     if (!rules[name].test(options[name])) throw invalidArgument(`Option "${name}" must be ${rules[name].expected}`);
   }

@@ -7,7 +7,14 @@ import { checkOptions, invalidArgument } from './checks.ts';
 import { CLOSE_RULES, type CloseOptions, closeTimeout, GOODBYE_TIMEOUT } from './closing.ts';
 import { CONNECT_RULES, type ConnectOptions, DEFAULT_BACKLOG } from './connect-options.ts';
 import type { ClientState, Connection, Counters } from './connection.ts';
-import { BROWSE_RULES, type BrowseOptions, CONSUME_RULES, type ConsumeOptions, RECEIVE_RULES, type ReceiveOptions } from './consuming/consume-options.ts';
+import {
+  BROWSE_RULES,
+  type BrowseOptions,
+  CONSUME_RULES,
+  type ConsumeOptions,
+  RECEIVE_RULES,
+  type ReceiveOptions,
+} from './consuming/consume-options.ts';
 import { type Consumer, HandlerPool, type MessageHandler } from './consuming/consumer.ts';
 import type { Message } from './consuming/message.ts';
 import { MessageIterator, type MessageStream } from './consuming/message-stream.ts';
@@ -63,7 +70,10 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     checkOptions(options, CONNECT_RULES);
     this.#tree = parseUri(uri);
     const connection = openConnection(this.#tree, options, new Reporter(this, options.logger));
-    const { maxPendingMessages = DEFAULT_BACKLOG.maxPendingMessages, maxPendingBytes = DEFAULT_BACKLOG.maxPendingBytes } = options;
+    const {
+      maxPendingMessages = DEFAULT_BACKLOG.maxPendingMessages,
+      maxPendingBytes = DEFAULT_BACKLOG.maxPendingBytes,
+    } = options;
     this.#connection = connection;
     this.#hasClientId = (options.clientId ?? connection.options['jms.clientID']) !== undefined;
     this.#outbox = new Outbox(connection, { maxPendingMessages, maxPendingBytes });
@@ -114,7 +124,11 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
    * Sends each item of an iterable or a stream, in order, reading no faster than the broker confirms. The options,
    * `timeout` included, apply to each message. At the first failure it stops, and rejects with a `SendAllError`.
    */
-  async sendAll(destination: string, bodies: Iterable<Body> | AsyncIterable<Body>, options: SendOptions = NO_OPTIONS): Promise<SendAllResult> {
+  async sendAll(
+    destination: string,
+    bodies: Iterable<Body> | AsyncIterable<Body>,
+    options: SendOptions = NO_OPTIONS,
+  ): Promise<SendAllResult> {
     checkOptions(options, SEND_RULES);
     this.#connection.assertOpen();
     const bulk = new BulkSend(this.#outbox, parseDestination(destination), options);
@@ -126,11 +140,20 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
    * Runs a handler for each message, and resolves once the broker has accepted the consumer. A handler that returns
    * acknowledges its message; one that throws has it redelivered, and in the end dead-lettered.
    */
-  consume(destination: string, handler: TransactedHandler, options: ConsumeOptions & { ack: 'transacted' }): Promise<Consumer>;
+  consume(
+    destination: string,
+    handler: TransactedHandler,
+    options: ConsumeOptions & { ack: 'transacted' },
+  ): Promise<Consumer>;
   consume(destination: string, handler: MessageHandler, options?: ConsumeOptions): Promise<Consumer>;
-  async consume(destination: string, handler: TransactedHandler, options: ConsumeOptions = NO_OPTIONS): Promise<Consumer> {
+  async consume(
+    destination: string,
+    handler: TransactedHandler,
+    options: ConsumeOptions = NO_OPTIONS,
+  ): Promise<Consumer> {
     checkOptions(options, CONSUME_RULES);
-    if (typeof handler !== 'function') throw invalidArgument('consume takes a destination, a handler function, and then options');
+    if (typeof handler !== 'function')
+      throw invalidArgument('consume takes a destination, a handler function, and then options');
     const { ack = 'auto', concurrency = 1 } = options;
     if (ack === 'transacted') this.#assertTransactional();
     const transacted: MessageHandler = (message) =>
@@ -167,7 +190,10 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   /** The messages that are in a queue, for `for await`. They stay there. */
   browse(destination: string, options: BrowseOptions = NO_OPTIONS): MessageStream {
     checkOptions(options, BROWSE_RULES);
-    return new MessageIterator(this.#subscriptions.prepare(this.#consumable(destination, options), options, true), options);
+    return new MessageIterator(
+      this.#subscriptions.prepare(this.#consumable(destination, options), options, true),
+      options,
+    );
   }
 
   /** Removes a durable subscription and its messages. Close its consumer first. */
@@ -189,7 +215,10 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   }
 
   /** Creates a queue or a topic that lives as long as this client. */
-  async createTemporary(kind: 'queue' | 'topic' = 'queue', options: WaitOptions = NO_OPTIONS): Promise<TemporaryDestination> {
+  async createTemporary(
+    kind: 'queue' | 'topic' = 'queue',
+    options: WaitOptions = NO_OPTIONS,
+  ): Promise<TemporaryDestination> {
     checkOptions(options, WAIT_RULES);
     const { temporary, created } = createTemporary(this.#connection, kind === 'topic' ? 'temp-topic' : 'temp-queue');
     await within(options, created);
@@ -200,7 +229,10 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
    * Runs `work` in a transaction, which commits if it returns and rolls back if it throws. If the link is lost, it rejects
    * with `TRANSACTION_ROLLED_BACK`, or with `TRANSACTION_UNKNOWN` during the commit. `work` is never run twice.
    */
-  async transaction<T>(work: (transaction: Transaction) => T | Promise<T>, options: WaitOptions = NO_OPTIONS): Promise<T> {
+  async transaction<T>(
+    work: (transaction: Transaction) => T | Promise<T>,
+    options: WaitOptions = NO_OPTIONS,
+  ): Promise<T> {
     checkOptions(options, WAIT_RULES);
     this.#assertTransactional();
     const timeLeft = countDown(options);
@@ -235,7 +267,8 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     if (this.#connection.state === 'connected') {
       const linkLost = deferred();
       transport.once('interrupted', () => linkLost.resolve());
-      const unlessCutOff = (step: Promise<void>): Promise<unknown> => Promise.race([step, linkLost.promise, transport.closed]);
+      const unlessCutOff = (step: Promise<void>): Promise<unknown> =>
+        Promise.race([step, linkLost.promise, transport.closed]);
       const deadline = performance.now() + timeout;
       await atMost(timeout, unlessCutOff(this.#finishWork(timeout, closed)));
       const goodbyeTimeout = Math.max(GOODBYE_TIMEOUT, deadline - performance.now());
@@ -261,7 +294,8 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     const { endCause, state, reporter } = this.#connection;
     if (endCause) return;
     const isAsked = this.#closing !== undefined;
-    const reason = isAsked && cause.code !== 'CLOSED' ? new SteadywireError('CLOSED', 'The client was closed', { cause }) : cause;
+    const reason =
+      isAsked && cause.code !== 'CLOSED' ? new SteadywireError('CLOSED', 'The client was closed', { cause }) : cause;
     this.#connection.end(reason);
     for (const bulk of this.#bulkSends) bulk.stop(reason);
     // Whoever awaits the first connection gets its failure as a rejection.
@@ -282,7 +316,8 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   }
 
   #assertClientId(): void {
-    if (!this.#hasClientId) throw invalidArgument('A durable subscription needs a fixed clientId: pass one to connect, or set jms.clientID');
+    if (!this.#hasClientId)
+      throw invalidArgument('A durable subscription needs a fixed clientId: pass one to connect, or set jms.clientID');
   }
 
   #assertTransactional(): void {

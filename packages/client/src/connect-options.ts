@@ -39,6 +39,9 @@ export const CONNECT_RULES: Rules<ConnectOptions> = {
   maxPendingBytes: integer(1, Number.MAX_SAFE_INTEGER),
   logger: {
     expected: 'an object with the methods debug, info, warn and error',
-    test: (value) => ['debug', 'info', 'warn', 'error'].every((level) => callback.test((value as Record<string, unknown> | null)?.[level])),
+    test: (value) =>
+      ['debug', 'info', 'warn', 'error'].every((level) =>
+        callback.test((value as Record<string, unknown> | null)?.[level]),
+      ),
   },
 };

@@ -1,5 +1,16 @@
 import { SteadywireError } from '@steadywire/errors';
-import { type Command, type ConnectionId, ConsumerId, type ConsumerControl, type Message, type MessageDispatch, ProducerId, ProducerInfo, SessionId, SessionInfo } from '@steadywire/openwire';
+import {
+  type Command,
+  type ConnectionId,
+  type ConsumerControl,
+  ConsumerId,
+  type Message,
+  type MessageDispatch,
+  ProducerId,
+  ProducerInfo,
+  SessionId,
+  SessionInfo,
+} from '@steadywire/openwire';
 import { type Deferred, deferred, type Identity, type Transport, toBrokerError } from '@steadywire/transports';
 import type { ClientOptions } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
@@ -49,7 +60,15 @@ export class Connection extends EventEmitter<ConnectionEvents> {
   readonly reporter: Reporter;
   readonly id: ConnectionId;
   readonly clientId: string;
-  readonly counters: Counters = { sent: 0, failed: 0, received: 0, acknowledged: 0, deadLettered: 0, suppressed: 0, interruptions: 0 };
+  readonly counters: Counters = {
+    sent: 0,
+    failed: 0,
+    received: 0,
+    acknowledged: 0,
+    deadLettered: 0,
+    suppressed: 0,
+    interruptions: 0,
+  };
   /** By the number in their consumer id. */
   readonly recipients = new Map<number | bigint, Recipient>();
   readonly #watchers = new Map<Command, OnAnswer>();
@@ -85,9 +104,14 @@ export class Connection extends EventEmitter<ConnectionEvents> {
       })
       .on('retrying', (retry) => reporter.report('retrying', retry))
       .on('warning', (warning) => reporter.report('warning', warning));
-    transport.send(SessionInfo.create({ sessionId: SessionId.create({ connectionId: this.id.value, value: SESSION }) }));
+    transport.send(
+      SessionInfo.create({ sessionId: SessionId.create({ connectionId: this.id.value, value: SESSION }) }),
+    );
     // A failure is dealt with where the transport's end is.
-    transport.connect().then(() => this.#onLinked(), () => {});
+    transport.connect().then(
+      () => this.#onLinked(),
+      () => {},
+    );
   }
 
   get state(): ClientState {
@@ -198,7 +222,10 @@ export class Connection extends EventEmitter<ConnectionEvents> {
       this.recipients.get(command.consumerId.value)?.onCommand(command);
     } else if (command.kind === 'ConnectionError') {
       const cause = toBrokerError(command.exception);
-      this.reporter.report('error', new SteadywireError(cause.code, `The broker reported: ${cause.message}`, { cause }));
+      this.reporter.report(
+        'error',
+        new SteadywireError(cause.code, `The broker reported: ${cause.message}`, { cause }),
+      );
     }
   }
 }

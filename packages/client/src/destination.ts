@@ -68,7 +68,8 @@ function parse(text: string): Target {
 function parseName(written: string, defaultKind: Destination['kind'], text: string): Destination {
   const trimmed = written.trim();
   const prefix = PREFIX.exec(trimmed);
-  if (!prefix && MISTYPED_PREFIX.test(trimmed)) throw invalid(text, 'start it with queue:// or topic://, or give a bare name');
+  if (!prefix && MISTYPED_PREFIX.test(trimmed))
+    throw invalid(text, 'start it with queue:// or topic://, or give a bare name');
   const name = trimmed.slice(prefix?.[0].length).trim();
   if (name === '') throw invalid(text, 'a name is empty');
   const kind = (prefix?.[1] ?? prefix?.[2])?.toLowerCase() as Destination['kind'] | undefined;

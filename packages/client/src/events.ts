@@ -52,7 +52,8 @@ export class Reporter {
     this.#guard(() => this.#logger?.[level](fields, message));
     this.#guard(() => (this.#emitter as unknown as EventEmitter).emit(name, ...event));
     const [problem] = event;
-    if ((name === 'error' || name === 'warning') && !this.#isHeard(name, problem as SteadywireError)) warn(problem as SteadywireError);
+    if ((name === 'error' || name === 'warning') && !this.#isHeard(name, problem as SteadywireError))
+      warn(problem as SteadywireError);
   }
 
   /** Logs a frame without its password or its message's body and properties. */

@@ -2,7 +2,12 @@ export { Client, type ClientStatus, connect, createClient, type TransactedHandle
 export type { CloseOptions } from './closing.ts';
 export type { ConnectOptions } from './connect-options.ts';
 export type { ClientState, Counters } from './connection.ts';
-export type { BrowseOptions, ConsumeOptions, ReceiveOptions, SubscriptionOptions } from './consuming/consume-options.ts';
+export type {
+  BrowseOptions,
+  ConsumeOptions,
+  ReceiveOptions,
+  SubscriptionOptions,
+} from './consuming/consume-options.ts';
 export type { Consumer, MessageHandler } from './consuming/consumer.ts';
 export { Message, type Typed } from './consuming/message.ts';
 export type { MessageStream } from './consuming/message-stream.ts';

@@ -47,10 +47,13 @@ export class Requester implements Reader {
     this.#queue ??= this.#openQueue();
     const queue = this.#queue;
     // A batch could otherwise overtake the creation of the queue, and be answered before it exists.
-    if (!queue.isReady) await within(timeLeft(), queue.subscription.accepted).catch((cause) => Promise.reject(notSent(cause)));
+    if (!queue.isReady)
+      await within(timeLeft(), queue.subscription.accepted).catch((cause) => Promise.reject(notSent(cause)));
     queue.isReady = true;
     if (correlationId !== undefined && this.#waiting.has(correlationId)) {
-      throw invalidArgument('Another request with this correlationId is waiting, so their replies could not be told apart');
+      throw invalidArgument(
+        'Another request with this correlationId is waiting, so their replies could not be told apart',
+      );
     }
 
     const reply = deferred<Message>();
@@ -66,7 +69,9 @@ export class Requester implements Reader {
         });
       }).catch((cause) => Promise.reject(notSent(cause)));
       return await within(timeLeft(), reply.promise).catch((cause: SteadywireError) => {
-        throw cause.code === 'TIMEOUT' ? new SteadywireError('TIMEOUT', `No reply from ${target.key} within ${timeout} ms`) : cause;
+        throw cause.code === 'TIMEOUT'
+          ? new SteadywireError('TIMEOUT', `No reply from ${target.key} within ${timeout} ms`)
+          : cause;
       });
     } finally {
       for (const key of keys) this.#waiting.delete(key);
@@ -78,7 +83,11 @@ export class Requester implements Reader {
     for (let reply = subscription?.take(false); reply; reply = subscription?.take(false)) {
       void reply.ack();
       if (reply.correlationId !== undefined) this.#waiting.get(reply.correlationId)?.resolve(reply);
-      else this.#connection.reporter.report('warning', new SteadywireError('PROTOCOL_ERROR', `Dropped reply ${printable(reply.id)}: it has no correlation id`));
+      else
+        this.#connection.reporter.report(
+          'warning',
+          new SteadywireError('PROTOCOL_ERROR', `Dropped reply ${printable(reply.id)}: it has no correlation id`),
+        );
     }
   }
 
@@ -94,7 +103,10 @@ export class Requester implements Reader {
 
   #openQueue(): ReplyQueue {
     const { temporary, created } = createTemporary(this.#connection, 'temp-queue');
-    const subscription = this.#subscriptions.prepare(parseDestination(temporary.name), { prefetch: 1000, exclusive: false })(this);
+    const subscription = this.#subscriptions.prepare(parseDestination(temporary.name), {
+      prefetch: 1000,
+      exclusive: false,
+    })(this);
     created.catch((cause) => subscription.end(cause));
     return { name: temporary.name, subscription, isReady: false };
   }

@@ -11,7 +11,8 @@ export type SelectorValue = string | number | bigint | boolean | readonly string
 export function selector(parts: TemplateStringsArray, ...values: readonly SelectorValue[]): string {
   return values.reduce<string>((text, value, index) => {
     const isInsideQuotes = text.split("'").length % 2 === 0;
-    if (isInsideQuotes) throw invalidArgument('A selector value must not stand inside quotes: selector`…` adds its own');
+    if (isInsideQuotes)
+      throw invalidArgument('A selector value must not stand inside quotes: selector`…` adds its own');
     return `${text}${literal(value)}${parts[index + 1]}`;
   }, parts[0] ?? '');
 }
@@ -26,7 +27,9 @@ function literal(value: SelectorValue): string {
   if (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === 'string')) {
     return `(${value.map(literal).join(', ')})`;
   }
-  throw invalidArgument('A selector value must be a string, a boolean, a finite number, a 64-bit bigint or a non-empty array of strings');
+  throw invalidArgument(
+    'A selector value must be a string, a boolean, a finite number, a 64-bit bigint or a non-empty array of strings',
+  );
 }
 
 /** After a minus in the text, a bare negative number would begin an SQL comment. */

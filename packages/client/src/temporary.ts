@@ -10,7 +10,10 @@ export interface TemporaryDestination extends AsyncDisposable {
 }
 
 /** Starts to create one. Commands keep their order, so it can be used before `created` resolves. */
-export function createTemporary(connection: Connection, kind: 'temp-queue' | 'temp-topic'): { temporary: TemporaryDestination; created: Promise<void> } {
+export function createTemporary(
+  connection: Connection,
+  kind: 'temp-queue' | 'temp-topic',
+): { temporary: TemporaryDestination; created: Promise<void> } {
   // The broker reads the owner from the name.
   const destination: Destination = { kind, name: `${connection.id.value}:${connection.nextNumber()}` };
   const change = (operationType: number): Promise<void> =>

@@ -102,7 +102,12 @@ export class LocalTransaction implements Transaction {
         throw invalidArgument('tx.ack takes a message that this client received and has not yet acknowledged');
       }
       if (isCutOff) {
-        throw rolledBack(new SteadywireError('CONNECTION_LOST', 'the message came over a link that is gone, and another consumer may have it'));
+        throw rolledBack(
+          new SteadywireError(
+            'CONNECTION_LOST',
+            'the message came over a link that is gone, and another consumer may have it',
+          ),
+        );
       }
       this.#deliveries.push(delivery);
       delivery.subscription.enlist(delivery, this.#id);
@@ -144,7 +149,8 @@ export class LocalTransaction implements Transaction {
 
   #assertAlive(): void {
     if (this.#failure) throw rolledBack(this.#failure);
-    if (!this.#isLinkAlive) throw rolledBack(this.#connection.endCause ?? new SteadywireError('CONNECTION_LOST', 'its link was lost'));
+    if (!this.#isLinkAlive)
+      throw rolledBack(this.#connection.endCause ?? new SteadywireError('CONNECTION_LOST', 'its link was lost'));
   }
 
   async #commit(): Promise<void> {
@@ -178,5 +184,7 @@ function rolledBack(cause: unknown): SteadywireError {
 }
 
 function outcomeUnknown(cause: SteadywireError): SteadywireError {
-  return new SteadywireError('TRANSACTION_UNKNOWN', `The outcome of the commit is unknown: ${cause.message}`, { cause });
+  return new SteadywireError('TRANSACTION_UNKNOWN', `The outcome of the commit is unknown: ${cause.message}`, {
+    cause,
+  });
 }

@@ -38,7 +38,10 @@ export function onAbort(signal: AbortSignal, listener: () => void): () => void {
  * Calls `onLimit` once, when the time is up or the signal aborts. Returns the way to cancel that, if there is a limit.
  * Throws if the signal has already aborted.
  */
-export function limitWait({ timeout, signal }: WaitOptions, onLimit: (error: SteadywireError) => void): (() => void) | undefined {
+export function limitWait(
+  { timeout, signal }: WaitOptions,
+  onLimit: (error: SteadywireError) => void,
+): (() => void) | undefined {
   const isTimed = timeout !== undefined && timeout !== Number.POSITIVE_INFINITY;
   if (!isTimed && !signal) return undefined;
   if (signal?.aborted) throw aborted(signal);
@@ -46,7 +49,9 @@ export function limitWait({ timeout, signal }: WaitOptions, onLimit: (error: Ste
     cancel();
     onLimit(error);
   };
-  const timer = isTimed ? setTimeout(() => end(new SteadywireError('TIMEOUT', `Timed out after ${timeout} ms`)), timeout) : undefined;
+  const timer = isTimed
+    ? setTimeout(() => end(new SteadywireError('TIMEOUT', `Timed out after ${timeout} ms`)), timeout)
+    : undefined;
   const stopListening = signal && onAbort(signal, () => end(aborted(signal)));
   const cancel = (): void => {
     clearTimeout(timer);

@@ -1,4 +1,11 @@
-import { AckType, type ConsumerInfo, isSameMessageId, MessageAck, type Throwable, type TransactionId } from '@steadywire/openwire';
+import {
+  AckType,
+  type ConsumerInfo,
+  isSameMessageId,
+  MessageAck,
+  type Throwable,
+  type TransactionId,
+} from '@steadywire/openwire';
 import type { Connection } from '../connection.ts';
 import type { Delivery } from './delivery.ts';
 
@@ -89,10 +96,28 @@ export class Acknowledger {
     }
   }
 
-  #send(ackType: number, first: Delivery, last: Delivery, messageCount: number, transactionId?: TransactionId, poisonCause?: Throwable): void {
+  #send(
+    ackType: number,
+    first: Delivery,
+    last: Delivery,
+    messageCount: number,
+    transactionId?: TransactionId,
+    poisonCause?: Throwable,
+  ): void {
     const { consumerId, destination } = this.#info;
     // Always both ids: without the first, Classic and Artemis disagree about what is covered.
     const [firstMessageId, lastMessageId] = [first.messageId, last.messageId];
-    this.#connection.send(MessageAck.create({ consumerId, destination, ackType, firstMessageId, lastMessageId, messageCount, transactionId, poisonCause }));
+    this.#connection.send(
+      MessageAck.create({
+        consumerId,
+        destination,
+        ackType,
+        firstMessageId,
+        lastMessageId,
+        messageCount,
+        transactionId,
+        poisonCause,
+      }),
+    );
   }
 }

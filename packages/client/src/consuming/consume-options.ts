@@ -77,14 +77,21 @@ const DESTINATION_RULES: Rules<DestinationOptions> = {
 };
 
 /** Options in code win over those in the destination, and those over the connection string's. */
-export function consumerInfo(connection: Connection, target: Target, given: ConsumeOptions, browser: boolean): ConsumerInfo {
+export function consumerInfo(
+  connection: Connection,
+  target: Target,
+  given: ConsumeOptions,
+  browser: boolean,
+): ConsumerInfo {
   const { destination, options: written } = target;
   const settings = connection.options;
   checkOptions(written, DESTINATION_RULES);
   const selector = (given.selector ?? written.selector)?.trim() || undefined;
   checkShortText(selector ?? '', 'A selector');
   if (given.durable !== undefined && destination.kind !== 'topic') {
-    throw invalidArgument(`A durable subscription needs a topic, such as topic://${destination.name}; a queue keeps its messages anyway`);
+    throw invalidArgument(
+      `A durable subscription needs a topic, such as topic://${destination.name}; a queue keeps its messages anyway`,
+    );
   }
   if (browser && isTopic(destination)) throw invalidArgument('Only a queue can be browsed');
 
@@ -100,7 +107,8 @@ export function consumerInfo(connection: Connection, target: Target, given: Cons
     selector,
     subscriptionName: given.durable,
     prefetchSize: given.prefetch ?? written.prefetch ?? defaultPrefetch,
-    maximumPendingMessageLimit: written.maximumPendingMessageLimit ?? settings['jms.prefetchPolicy.maximumPendingMessageLimit'],
+    maximumPendingMessageLimit:
+      written.maximumPendingMessageLimit ?? settings['jms.prefetchPolicy.maximumPendingMessageLimit'],
     dispatchAsync: written.dispatchAsync ?? settings['jms.dispatchAsync'],
     noLocal: given.noLocal ?? written.noLocal,
     exclusive: !browser && (given.exclusive ?? written.exclusive ?? settings['jms.exclusiveConsumer']),

@@ -2,7 +2,7 @@ import { messageOf, SteadywireError } from '@steadywire/errors';
 import { formatDestination } from '@steadywire/openwire';
 import { atMost, deferred } from '@steadywire/transports';
 import { checkOptions } from '../checks.ts';
-import { type CloseOptions, CLOSE_RULES, closeTimeout, GOODBYE_TIMEOUT } from '../closing.ts';
+import { CLOSE_RULES, type CloseOptions, closeTimeout, GOODBYE_TIMEOUT } from '../closing.ts';
 import type { Delivery } from './delivery.ts';
 import { type Message, openDeliveryOf } from './message.ts';
 import type { Reader, Subscription } from './subscription.ts';
@@ -100,7 +100,12 @@ export class HandlerPool implements Consumer {
   #fill(): void {
     const subscription = this.#subscription;
     const { concurrency } = this.#settings;
-    while (this.#isStarted && !this.#isPaused && !this.#closing && this.#running + subscription.blockingDelays < concurrency) {
+    while (
+      this.#isStarted &&
+      !this.#isPaused &&
+      !this.#closing &&
+      this.#running + subscription.blockingDelays < concurrency
+    ) {
       const message = subscription.take(true);
       if (!message) return;
       this.#run(message, openDeliveryOf(message) as Delivery);
@@ -128,7 +133,9 @@ export class HandlerPool implements Consumer {
         void message.nack(cause);
         this.#finish(message, delivery);
         const where = `message ${message.id} from ${message.destination} (delivery ${message.deliveryCount})`;
-        this.#report(new SteadywireError('HANDLER_FAILED', `The handler failed on ${where}: ${messageOf(cause)}`, { cause }));
+        this.#report(
+          new SteadywireError('HANDLER_FAILED', `The handler failed on ${where}: ${messageOf(cause)}`, { cause }),
+        );
         this.#fill();
       },
     );
@@ -146,7 +153,9 @@ export class HandlerPool implements Consumer {
     // A refusal at the start rejects `consume`, and the client reports its own end.
     if (!this.#isStarted || cause.code === 'CLOSED' || this.#subscription.host.connection.endCause) return;
     const destination = formatDestination(this.#subscription.info.destination);
-    this.#report(new SteadywireError(cause.code, `The consumer of ${destination} has ended: ${cause.message}`, { cause }));
+    this.#report(
+      new SteadywireError(cause.code, `The consumer of ${destination} has ended: ${cause.message}`, { cause }),
+    );
   }
 
   #report(error: SteadywireError): void {

@@ -21,7 +21,9 @@ export function parseJson(text: string, schema: StandardSchemaV1 | undefined): u
   }
   if (!result.issues) return result.value;
   const issues = result.issues.slice(0, MAX_ISSUES_SHOWN).map(describeIssue).join('; ');
-  throw new SteadywireError('INVALID_BODY', `The body does not match its schema: ${printable(issues)}`, { cause: result.issues });
+  throw new SteadywireError('INVALID_BODY', `The body does not match its schema: ${printable(issues)}`, {
+    cause: result.issues,
+  });
 }
 
 function describeIssue({ path = [], message }: StandardSchemaV1.Issue): string {

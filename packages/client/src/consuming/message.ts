@@ -128,7 +128,9 @@ export class Message {
 
   /** Its properties. A long is a number where that is exact, and a bigint beyond 2^53. */
   get properties(): Readonly<Record<string, wire.Primitive>> {
-    this.#properties ??= this.#decode('properties', () => Object.fromEntries(wire.decodeMap(this.#wire.marshalledProperties)));
+    this.#properties ??= this.#decode('properties', () =>
+      Object.fromEntries(wire.decodeMap(this.#wire.marshalledProperties)),
+    );
     return this.#properties;
   }
 
@@ -218,14 +220,19 @@ export class Message {
       const advice = this.bodyType === 'blob' || this.bodyType === 'none' ? '' : `; read it with ${this.bodyType}()`;
       throw new SteadywireError('INVALID_BODY', `The body's type is ${this.bodyType}, not ${bodyTypes[0]}${advice}`);
     }
-    return wire.inflateContent(this.#wire, this.#delivery.subscription.host.connection.options['jms.maxInflatedSize']) ?? EMPTY;
+    return (
+      wire.inflateContent(this.#wire, this.#delivery.subscription.host.connection.options['jms.maxInflatedSize']) ??
+      EMPTY
+    );
   }
 
   #decode<T>(part: string, decode: () => T): T {
     try {
       return decode();
     } catch (cause) {
-      throw new SteadywireError('INVALID_BODY', `The message's ${part} cannot be decoded: ${messageOf(cause)}`, { cause });
+      throw new SteadywireError('INVALID_BODY', `The message's ${part} cannot be decoded: ${messageOf(cause)}`, {
+        cause,
+      });
     }
   }
 }

@@ -54,11 +54,13 @@ export class Receiver {
       if (signal?.aborted) throw aborted(signal);
       const { browser, prefetchSize } = this.subscription.info;
       const isPoll = timeout === 0 && prefetchSize === 0;
-      const settling = <T>(settle: (value: T) => void) => (value: T): void => {
-        cancelLimit?.();
-        this.#waiters.delete(waiter);
-        settle(value);
-      };
+      const settling =
+        <T>(settle: (value: T) => void) =>
+        (value: T): void => {
+          cancelLimit?.();
+          this.#waiters.delete(waiter);
+          settle(value);
+        };
       const waiter: Waiter = { isPoll, resolve: settling(resolve), reject: settling(reject) };
       // A browse that merely stopped would look complete.
       const cancelLimit = limitWait({ timeout: isPoll ? POLL_TIMEOUT : timeout, signal }, (error) =>

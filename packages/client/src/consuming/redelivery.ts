@@ -30,7 +30,10 @@ const RULES: Rules<RedeliveryOptions> = {
   initialRedeliveryDelay: duration,
   redeliveryDelay: duration,
   useExponentialBackOff: flag,
-  backOffMultiplier: { expected: 'a number from 1 up', test: (value) => Number.isFinite(value) && (value as number) >= 1 },
+  backOffMultiplier: {
+    expected: 'a number from 1 up',
+    test: (value) => Number.isFinite(value) && (value as number) >= 1,
+  },
   maximumRedeliveryDelay: integer(-1, MAX_INT32),
   useCollisionAvoidance: flag,
   collisionAvoidancePercent: integer(0, 100),
@@ -41,7 +44,8 @@ export function redeliveryPolicy(settings: ClientOptions, given: RedeliveryOptio
   checkOptions(given, RULES);
   const entries = (Object.keys(RULES) as (keyof RedeliveryOptions)[]).map((name) => [
     name,
-    given[name] ?? settings[name === 'nonBlocking' ? 'jms.nonBlockingRedelivery' : (`jms.redeliveryPolicy.${name}` as const)],
+    given[name] ??
+      settings[name === 'nonBlocking' ? 'jms.nonBlockingRedelivery' : (`jms.redeliveryPolicy.${name}` as const)],
   ]);
   return Object.fromEntries(entries);
 }
@@ -58,6 +62,7 @@ function plainDelay(policy: RedeliveryPolicy, count: number): number {
   if (count === 1) return initial;
   if (!policy.useExponentialBackOff) return later;
   // From a first delay of zero, growth starts at the second.
-  const grown = initial > 0 ? initial * policy.backOffMultiplier ** (count - 1) : later * policy.backOffMultiplier ** (count - 2);
+  const grown =
+    initial > 0 ? initial * policy.backOffMultiplier ** (count - 1) : later * policy.backOffMultiplier ** (count - 2);
   return Math.min(grown || 0, longest < 0 ? MAX_INT32 : longest);
 }

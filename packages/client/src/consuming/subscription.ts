@@ -95,7 +95,9 @@ export class Subscription implements Recipient {
 
   /** Whether the broker waits for nothing from us. */
   get isIdle(): boolean {
-    return this.#acknowledger.dispatched.every(({ state }) => state !== 'handling' && state !== 'transacted' && state !== 'delayed');
+    return this.#acknowledger.dispatched.every(
+      ({ state }) => state !== 'handling' && state !== 'transacted' && state !== 'delayed',
+    );
   }
 
   onCommand(command: wire.MessageDispatch | wire.ConsumerControl): void {
@@ -104,7 +106,12 @@ export class Subscription implements Recipient {
       if (command.message) this.#onMessage(command.message, command.redeliveryCounter);
       else this.reader.onExhausted();
     } else if (command.close) {
-      this.end(new SteadywireError('BROKER_ERROR', `The broker closed the consumer of ${wire.formatDestination(this.info.destination)}`));
+      this.end(
+        new SteadywireError(
+          'BROKER_ERROR',
+          `The broker closed the consumer of ${wire.formatDestination(this.info.destination)}`,
+        ),
+      );
     } else {
       // A policy on the broker can replace the prefetch.
       this.#isPulled = command.prefetch === 0;
@@ -137,7 +144,9 @@ export class Subscription implements Recipient {
   }
 
   releaseGroup(delivery: Delivery): void {
-    const awaitsRedelivery = delivery.subscription === this && (delivery.state === 'delayed' || (delivery.state === 'ready' && !delivery.isStale));
+    const awaitsRedelivery =
+      delivery.subscription === this &&
+      (delivery.state === 'delayed' || (delivery.state === 'ready' && !delivery.isStale));
     if (!awaitsRedelivery) this.#inbox.release(delivery);
   }
 
@@ -202,11 +211,18 @@ export class Subscription implements Recipient {
     if (this.#isClosed) return;
     this.#acknowledger.flush();
     // Only what the application has seen counts as delivered, so the merely prefetched do not come back as redelivered.
-    const seen = this.#acknowledger.dispatched.filter(({ state, count, message }) => state !== 'ready' || count > (message?.redeliveryCounter ?? 0));
-    const lastDeliveredSequenceId = seen.reduce<number>((last, { messageId }) => Math.max(last, messageId.brokerSequenceId), wire.LastDelivered.none);
+    const seen = this.#acknowledger.dispatched.filter(
+      ({ state, count, message }) => state !== 'ready' || count > (message?.redeliveryCounter ?? 0),
+    );
+    const lastDeliveredSequenceId = seen.reduce<number>(
+      (last, { messageId }) => Math.max(last, messageId.brokerSequenceId),
+      wire.LastDelivered.none,
+    );
     this.#dispose();
     // A refusal means that the consumer is gone already.
-    await this.host.connection.request(wire.RemoveInfo.create({ objectId: this.info.consumerId, lastDeliveredSequenceId })).catch(() => {});
+    await this.host.connection
+      .request(wire.RemoveInfo.create({ objectId: this.info.consumerId, lastDeliveredSequenceId }))
+      .catch(() => {});
   }
 
   /** Ends for a reason other than `close`. */
@@ -272,7 +288,10 @@ export class Subscription implements Recipient {
     if (delivery.isStale) return;
     this.host.connection.counters.deadLettered++;
     // The broker instantiates the class that is named here, so it is always this one.
-    this.#finish(delivery, wire.AckType.poison, { className: 'java.lang.Throwable', message: delivery.rejection ?? null });
+    this.#finish(delivery, wire.AckType.poison, {
+      className: 'java.lang.Throwable',
+      message: delivery.rejection ?? null,
+    });
   }
 
   #finish(delivery: Delivery, ackType?: number, poisonCause?: wire.Throwable): void {
@@ -303,7 +322,9 @@ export class Subscription implements Recipient {
     if (this.#pullTimeout === timeout) return;
     this.#pullTimeout = timeout;
     const { consumerId, destination } = this.info;
-    this.host.connection.request(wire.MessagePull.create({ consumerId, destination, timeout })).catch((cause) => this.end(cause));
+    this.host.connection
+      .request(wire.MessagePull.create({ consumerId, destination, timeout }))
+      .catch((cause) => this.end(cause));
   }
 
   #dispose(): void {

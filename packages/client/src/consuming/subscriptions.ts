@@ -1,7 +1,7 @@
 import { SteadywireError } from '@steadywire/errors';
+import { closeTimeout } from '../closing.ts';
 import type { Connection } from '../connection.ts';
 import type { Target } from '../destination.ts';
-import { closeTimeout } from '../closing.ts';
 import { type ConsumeOptions, consumerInfo, type ReceiveOptions } from './consume-options.ts';
 import type { Message } from './message.ts';
 import { Receiver } from './receiver.ts';
@@ -51,7 +51,13 @@ export class Subscriptions implements SubscriptionHost {
    * On a topic it stays until the client closes, so that nothing is missed between calls.
    */
   async receive(target: Target, { timeout, signal, ...options }: ReceiveOptions): Promise<Message | undefined> {
-    const key = JSON.stringify([target.key, target.options, Object.entries(options).filter(([, value]) => value !== undefined).sort()]);
+    const key = JSON.stringify([
+      target.key,
+      target.options,
+      Object.entries(options)
+        .filter(([, value]) => value !== undefined)
+        .sort(),
+    ]);
     const { receiver, idleTimer } = this.#receivers.get(key) ?? this.#keepReceiver(key, target, options);
     try {
       return await receiver.next({ timeout, signal });
@@ -62,7 +68,9 @@ export class Subscriptions implements SubscriptionHost {
 
   /** Closes the consumer that `receive` keeps for a durable subscription, which could not be removed otherwise. */
   async closeReceiverOf(durable: string): Promise<void> {
-    const kept = [...this.#receivers.values()].filter(({ receiver }) => receiver.subscription.info.subscriptionName === durable);
+    const kept = [...this.#receivers.values()].filter(
+      ({ receiver }) => receiver.subscription.info.subscriptionName === durable,
+    );
     await Promise.all(kept.map(({ receiver }) => receiver.close(closeTimeout(this.connection, {}))));
   }
 

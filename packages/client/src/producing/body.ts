@@ -1,5 +1,14 @@
 import { messageOf } from '@steadywire/errors';
-import { type BodyType, encodeJavaObject, encodeMap, encodeStream, encodeText, type JavaObject, java as javaScalars, type TypedPrimitive } from '@steadywire/openwire';
+import {
+  type BodyType,
+  encodeJavaObject,
+  encodeMap,
+  encodeStream,
+  encodeText,
+  type JavaObject,
+  java as javaScalars,
+  type TypedPrimitive,
+} from '@steadywire/openwire';
 import { invalidArgument } from '../checks.ts';
 
 /** A body in the form that it has on the wire. `java.object(…)` and its like make one. */
@@ -25,7 +34,8 @@ export type Body = string | Uint8Array | ReadonlyMap<string, TypedPrimitive> | n
 export const java = {
   ...javaScalars,
   /** An ObjectMessage that holds a String or a boxed primitive, such as `java.object(java.long(7))`. */
-  object: (value: JavaObject): EncodedBody => new EncodedBody('object', value === null ? null : encodeJavaObject(value)),
+  object: (value: JavaObject): EncodedBody =>
+    new EncodedBody('object', value === null ? null : encodeJavaObject(value)),
   /** An ObjectMessage from bytes that Java serialized. */
   serialized: (bytes: Uint8Array): EncodedBody => new EncodedBody('object', Buffer.from(bytes)),
   /** A StreamMessage. */
@@ -48,7 +58,11 @@ function toJson(body: unknown): string {
   const losesItsContent =
     typeof body === 'number'
       ? !Number.isFinite(body)
-      : body instanceof Set || body instanceof Promise || body instanceof Error || body instanceof ArrayBuffer || ArrayBuffer.isView(body);
+      : body instanceof Set ||
+        body instanceof Promise ||
+        body instanceof Error ||
+        body instanceof ArrayBuffer ||
+        ArrayBuffer.isView(body);
   let json: string | undefined;
   try {
     json = losesItsContent ? undefined : JSON.stringify(body);

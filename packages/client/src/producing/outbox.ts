@@ -63,7 +63,8 @@ export class Outbox {
     this.#limits = limits;
     connection.on('confirmation', (message, error) => {
       const pending = this.#pending.get(message);
-      if (pending) this.#settle(pending, error && (error instanceof SendError ? error : new SendError('unknown', error)));
+      if (pending)
+        this.#settle(pending, error && (error instanceof SendError ? error : new SendError('unknown', error)));
     });
     connection.on('ended', (cause) => {
       for (const pending of this.#pending.values()) this.#giveUp(pending, cause);
@@ -94,7 +95,13 @@ export class Outbox {
    * Takes a send, and returns its message. If it throws, nothing was sent.
    * `amend` may change the message, whose id is settled by then, before it goes.
    */
-  add(target: Target, body: Body, options: SendOptions, listener: SendListener, amend?: (message: Message, id: string) => void): Message {
+  add(
+    target: Target,
+    body: Body,
+    options: SendOptions,
+    listener: SendListener,
+    amend?: (message: Message, id: string) => void,
+  ): Message {
     this.#connection.assertOpen();
     const route = this.#routeTo(target);
     const message = route.producer.compose(target.destination, body, options);
@@ -102,7 +109,15 @@ export class Outbox {
     this.#admit(route, size, options);
     amend?.(message, route.producer.idOf(message));
 
-    const pending: Pending = { message, route, listener, isInFlight: false, previous: undefined, next: undefined, cancelLimit: undefined };
+    const pending: Pending = {
+      message,
+      route,
+      listener,
+      isInFlight: false,
+      previous: undefined,
+      next: undefined,
+      cancelLimit: undefined,
+    };
     const timeout = options.timeout ?? (this.#connection.options['jms.sendTimeout'] || undefined);
     if (timeout !== undefined || options.signal) {
       pending.cancelLimit = limitWait({ timeout, signal: options.signal }, (cause) => this.#giveUp(pending, cause));
@@ -120,8 +135,10 @@ export class Outbox {
       throw new SteadywireError('BACKLOG_FULL', reason);
     }
     if (wait !== false) return;
-    if (this.#connection.state !== 'connected') throw new SteadywireError('CONNECTION_LOST', 'there is no link to a broker');
-    if (route.first || !this.#fitsWindow(route, size)) throw new SteadywireError('BACKLOG_FULL', 'maxCacheSize bytes are unconfirmed');
+    if (this.#connection.state !== 'connected')
+      throw new SteadywireError('CONNECTION_LOST', 'there is no link to a broker');
+    if (route.first || !this.#fitsWindow(route, size))
+      throw new SteadywireError('BACKLOG_FULL', 'maxCacheSize bytes are unconfirmed');
   }
 
   /** Every destination may have one send under way, so that a full queue cannot take the whole window from the others. */
@@ -224,6 +241,9 @@ export class Outbox {
 /** For what goes wrong before a send is under way. */
 export function notSent(thrown: unknown): SendError {
   if (thrown instanceof SendError) return thrown;
-  const cause = thrown instanceof SteadywireError ? thrown : new SteadywireError('INVALID_ARGUMENT', String(thrown), { cause: thrown });
+  const cause =
+    thrown instanceof SteadywireError
+      ? thrown
+      : new SteadywireError('INVALID_ARGUMENT', String(thrown), { cause: thrown });
   return new SendError('not-sent', cause);
 }

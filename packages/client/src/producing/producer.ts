@@ -31,7 +31,8 @@ export class Producer {
     const settings = this.#connection.options;
     const original = body instanceof Message ? forwardable(body) : undefined;
     const { bodyType, content } = original ?? encodeBody(body);
-    const compresses = settings['jms.useCompression'] && !original?.compressed && content !== null && content.length > 0;
+    const compresses =
+      settings['jms.useCompression'] && !original?.compressed && content !== null && content.length > 0;
     const { ttl, replyTo, properties } = options;
     const now = Date.now();
     return wire.Message.create(bodyType, {
@@ -72,9 +73,15 @@ function groupSequenceIn(properties: MessageOptions['properties']): number | und
   return wire.java.int(Number(given instanceof wire.JavaValue ? given.value : given)).value as number;
 }
 
-function encodeProperties({ properties, delay, schedule }: MessageOptions, original: wire.Message | undefined): Buffer | null {
+function encodeProperties(
+  { properties, delay, schedule }: MessageOptions,
+  original: wire.Message | undefined,
+): Buffer | null {
   if (!properties && !delay && !schedule) return original?.marshalledProperties ?? null;
-  const all = wire.decodeMap(original?.marshalledProperties ?? null, true) as Map<string, wire.TypedPrimitive | undefined>;
+  const all = wire.decodeMap(original?.marshalledProperties ?? null, true) as Map<
+    string,
+    wire.TypedPrimitive | undefined
+  >;
   // The broker takes a message that still has this property for one that its scheduler has already released.
   if (delay || schedule) all.delete('scheduledJobId');
   for (const name in properties) {
@@ -85,7 +92,10 @@ function encodeProperties({ properties, delay, schedule }: MessageOptions, origi
   if (schedule) {
     checkOptions(schedule, SCHEDULE_RULES);
     all.set('AMQ_SCHEDULED_CRON', schedule.cron);
-    all.set('AMQ_SCHEDULED_PERIOD', schedule.period === undefined ? undefined : wire.java.long(Math.ceil(schedule.period)));
+    all.set(
+      'AMQ_SCHEDULED_PERIOD',
+      schedule.period === undefined ? undefined : wire.java.long(Math.ceil(schedule.period)),
+    );
     all.set('AMQ_SCHEDULED_REPEAT', schedule.repeat);
   }
   return wire.encodeMap(all);

@@ -46,7 +46,9 @@ export class SendAllError extends SteadywireError {
 
   constructor(counts: SendCounts, cause: unknown) {
     const tally = `${counts.confirmed} confirmed, ${counts['not-sent']} not sent, ${counts.refused} refused, ${counts.unknown} unknown`;
-    super(cause instanceof SteadywireError ? cause.code : 'HANDLER_FAILED', `${messageOf(cause)} (${tally})`, { cause });
+    super(cause instanceof SteadywireError ? cause.code : 'HANDLER_FAILED', `${messageOf(cause)} (${tally})`, {
+      cause,
+    });
     this.counts = counts;
   }
 }
@@ -76,14 +78,19 @@ export class BulkSend implements SendListener {
   }
 
   async run(source: Iterable<Body> | AsyncIterable<Body>): Promise<SendAllResult> {
-    const isOneBody = typeof source !== 'object' || source === null || source instanceof Uint8Array || source instanceof Map;
+    const isOneBody =
+      typeof source !== 'object' || source === null || source instanceof Uint8Array || source instanceof Map;
     if (isOneBody || !(Symbol.iterator in source || Symbol.asyncIterator in source)) {
       throw invalidArgument('sendAll takes an array, an iterable or a stream of bodies; for one body, use send');
     }
     const { signal } = this.#options;
     if (signal?.aborted) this.stop(aborted(signal));
     const stopListening = signal && onAbort(signal, () => this.stop(aborted(signal)));
-    if (!this.#ending) this.#read(source).then(() => this.#end({}), (cause) => this.stop(cause));
+    if (!this.#ending)
+      this.#read(source).then(
+        () => this.#end({}),
+        (cause) => this.stop(cause),
+      );
     return this.#result.promise.finally(stopListening);
   }
 
@@ -124,7 +131,8 @@ export class BulkSend implements SendListener {
     try {
       if (this.#ending) throw this.#ending.failure?.cause;
       const before = this.#outbox.bytes;
-      if (item instanceof Envelope) this.#outbox.add(this.#target, item.body, { ...this.#options, ...item.options }, this);
+      if (item instanceof Envelope)
+        this.#outbox.add(this.#target, item.body, { ...this.#options, ...item.options }, this);
       else this.#outbox.add(this.#target, item, this.#options, this);
       this.#averageSize += (this.#outbox.bytes - before - this.#averageSize) / Math.max(1, this.#pending);
     } catch (error) {
@@ -135,7 +143,8 @@ export class BulkSend implements SendListener {
 
   #hasRoom(share: number): boolean {
     if (this.#pending === 0) return true;
-    const isWithinReadAhead = this.#pending < READ_AHEAD.messages * share && this.#pending * this.#averageSize < READ_AHEAD.bytes * share;
+    const isWithinReadAhead =
+      this.#pending < READ_AHEAD.messages * share && this.#pending * this.#averageSize < READ_AHEAD.bytes * share;
     return isWithinReadAhead && this.#outbox.hasRoomFor(this.#averageSize);
   }
 

@@ -68,7 +68,10 @@ export const MESSAGE_RULES: Rules<MessageOptions> = {
   type: text,
   groupId: text,
   groupSequence: integer(-MAX_INT32 - 1, MAX_INT32),
-  properties: { expected: 'a plain object', test: (value) => object.test(value) && !(Symbol.iterator in (value as object)) },
+  properties: {
+    expected: 'a plain object',
+    test: (value) => object.test(value) && !(Symbol.iterator in (value as object)),
+  },
 };
 
 export const SEND_RULES: Rules<SendOptions> = { ...MESSAGE_RULES, ...WAIT_RULES, wait: flag };
