@@ -3,7 +3,10 @@ export { ActiveMq, ActiveMqPair, createActiveMq, startActiveMq, startActiveMqPai
 export type { ActiveMqOptions, Right } from './activemq-config.ts';
 export { type Identity, STORE_PASSWORD, type TestCertificates, testCertificates } from './certificates.ts';
 export { Child, type ChildOptions, type Exit, type NodeOptions, runBin, runNode, runScript } from './child.ts';
-export { ACTIVEMQ_CLASS_PATH, type JvmOptions, runJava, whyNoActiveMq } from './jvm.ts';
+export { type AcknowledgeMode, JavaConnection, JavaConsumer, JavaSession } from './java-client.ts';
+export { type JavaBody, type JavaMessage, type JavaSendOptions, type Typed, typed } from './java-messages.ts';
+export { JavaError, JavaPeer, type JavaPeerOptions, startJavaPeer } from './java-peer.ts';
+export { ACTIVEMQ_CLASS_PATH, compileJava, type JvmOptions, runJava, whyNoActiveMq } from './jvm.ts';
 export { type Listener, startListener, startMuteListener } from './listener.ts';
 export { inPrivateNetwork, whyNoPrivateNetwork } from './namespace.ts';
 export { claimPort } from './ports.ts';

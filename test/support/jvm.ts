@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import { randomInt } from 'node:crypto';
-import { existsSync } from 'node:fs';
+import { createHash, randomInt } from 'node:crypto';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { Child, type ChildOptions } from './child.ts';
 import { ROOT } from './scratch.ts';
@@ -47,4 +47,25 @@ export function runJava(
   ];
   const classPath = [options.classes, ACTIVEMQ_CLASS_PATH].filter(Boolean).join(delimiter);
   return new Child('java', [...flags, '-cp', classPath, mainClass, ...args], options);
+}
+
+/** Compiles one Java file against ActiveMQ's jars, once for each content, and returns the folder of its classes. */
+export async function compileJava(file: string): Promise<string> {
+  const cache = join(ROOT, 'node_modules/.cache/java');
+  const classes = join(cache, createHash('sha256').update(HOME).update(readFileSync(file)).digest('hex'));
+  if (existsSync(classes)) return classes;
+
+  mkdirSync(cache, { recursive: true });
+  const draft = mkdtempSync(`${classes}-`);
+  const flags = [...QUICK_START.map((flag) => `-J${flag}`), '-proc:none', '-encoding', 'UTF-8'];
+  try {
+    const { code, stderr } = await new Child('javac', [...flags, '-cp', ACTIVEMQ_CLASS_PATH, '-d', draft, file]).exited;
+    if (code !== 0) throw new Error(`${file} does not compile:\n${stderr}`);
+    renameSync(draft, classes);
+  } catch (error) {
+    rmSync(draft, { recursive: true });
+    // Another process may have finished the same job first.
+    if (!existsSync(classes)) throw error;
+  }
+  return classes;
 }

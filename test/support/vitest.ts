@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, it, onTestFinished } from 'vitest';
 import { type ActiveMq, startActiveMq } from './activemq.ts';
 import type { ActiveMqOptions } from './activemq-config.ts';
+import { type JavaPeer, type JavaPeerOptions, startJavaPeer } from './java-peer.ts';
 import { whyNoActiveMq } from './jvm.ts';
 import { whyNoPrivateNetwork } from './namespace.ts';
 
@@ -57,4 +58,9 @@ export function shared<T extends AsyncDisposable>(start: () => Promise<T>): T {
 /** One real broker for all the tests of the enclosing `describe`. */
 export function sharedActiveMq(options?: ActiveMqOptions): ActiveMq {
   return shared(() => startActiveMq(options));
+}
+
+/** One Java client process for all the tests of the enclosing `describe`. */
+export function sharedJavaPeer(options?: JavaPeerOptions): JavaPeer {
+  return shared(() => startJavaPeer(options));
 }
