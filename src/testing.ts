@@ -1,1 +1,9 @@
-export {};
+export {
+  type Direction,
+  type FaultProxy,
+  type FrameHook,
+  type ProxyFrame,
+  type ProxyLink,
+  startFaultProxy,
+  type Verdict,
+} from '@steadywire/testing';
