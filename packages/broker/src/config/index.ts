@@ -1,3 +1,4 @@
+export { type LoadedConfig, type LoadOptions, loadConfig } from './load.ts';
 export type {
   BrokerConfig,
   BrokerOptions,

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { destinations, flag, integer, size, text } from './values.ts';
 
-const deadLetter = z.strictObject({
+/** What becomes of messages that cannot be delivered. */
+export const deadLetterSchema = z.strictObject({
   /** One queue for all, a queue for each destination, or none. */
   strategy: z.enum(['shared', 'individual', 'discard']).default('shared'),
   /** The shared queue's name. */
@@ -47,7 +48,7 @@ export const policySchema = z.strictObject({
   replayWhenNoConsumers: flag.default(false),
   /** Milliseconds that a message waits here before it may be sent back. */
   replayDelay: integer(0).default(0),
-  deadLetter: deadLetter.prefault({}),
+  deadLetter: deadLetterSchema.prefault({}),
 });
 
 /** Copies what is sent to a topic into the queues named `prefix + topic + postfix`. */

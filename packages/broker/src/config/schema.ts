@@ -1,11 +1,12 @@
-import { printable, SteadywireError } from '@steadywire/errors';
 import * as z from 'zod';
+import { invalidConfig } from './errors.ts';
 import { networkConnectorSchema } from './network-schema.ts';
 import { policySchema, virtualTopicSchema } from './policy-schema.ts';
 import { authenticationSchema, authorizationSchema, tlsSchema } from './security-schema.ts';
 import { destinations, flag, integer, size, text } from './values.ts';
 
-const listenerFields = z.strictObject({
+/** A listener in its long form. */
+export const listenerFields = z.strictObject({
   /** Where to listen, with options such as `maximumConnections` and `wireFormat.maxFrameSize`. */
   uri: text,
   name: text.optional(),
@@ -26,7 +27,8 @@ const listenerSchema = z.preprocess(
   listenerFields,
 );
 
-const limitsSchema = z.strictObject({
+/** The limits of the whole broker. */
+export const limitsSchema = z.strictObject({
   /** Bytes of messages held in memory; 0 is no limit. */
   memory: size.default(1024 ** 3),
   /** Bytes of persistent messages; 0 is no limit. */
@@ -37,7 +39,8 @@ const limitsSchema = z.strictObject({
   sendFailIfNoSpaceAfterTimeout: integer(0, 2 ** 31 - 1).default(0),
 });
 
-const brokerSchema = z.strictObject({
+/** The whole configuration. */
+export const brokerSchema = z.strictObject({
   name: text.default('localhost'),
   listen: z.array(listenerSchema).prefault(['tcp://127.0.0.1:0']),
   /** The journal's directory. Without one, nothing outlives the broker. */
@@ -88,13 +91,30 @@ export function defaultPolicy(): DestinationPolicy {
   return policySchema.parse({ destinations: [] }, ONE_RUN);
 }
 
+function describeIssue({ path, message }: z.core.$ZodIssue): string {
+  return path.length === 0 ? message : `${z.core.toDotPath(path)}: ${message}`;
+}
+
+/** The faults that lie between fields. */
+function conflictsIn({ authentication, authorization, tls }: BrokerConfig): string[] {
+  const faults: string[] = [];
+  if (authorization && !authentication)
+    faults.push('authorization needs authentication, which gives users their groups');
+  const seen = new Set<string>();
+  for (const { username } of authentication?.users ?? []) {
+    if (seen.has(username)) faults.push(`the user ${username} is listed twice`);
+    seen.add(username);
+  }
+  for (const part of ['key', 'cert', 'pfx', 'ca'] as const) {
+    if (tls?.[part] && tls[`${part}File`]) faults.push(`tls: give ${part} or ${part}File, not both`);
+  }
+  return faults;
+}
+
 /** Checks a configuration and fills in its defaults. Throws INVALID_CONFIG, naming each fault. */
-export function parseConfig(options: unknown = {}): BrokerConfig {
-  const result = brokerSchema.safeParse(options, ONE_RUN);
-  if (result.success) return result.data;
-  const faults = result.error.issues.map(({ path, message }) => [z.core.toDotPath(path), message].filter(Boolean));
-  const list = faults.map((fault) => fault.join(': ')).join('; ');
-  throw new SteadywireError('INVALID_CONFIG', `Invalid broker configuration: ${printable(list)}`, {
-    cause: result.error,
-  });
+export function parseConfig(options: unknown = {}, source: string = 'the options'): BrokerConfig {
+  const { data, error } = brokerSchema.safeParse(options, ONE_RUN);
+  const faults = data ? conflictsIn(data) : error.issues.map(describeIssue);
+  if (data && faults.length === 0) return data;
+  throw invalidConfig(source, faults.join('; '), error);
 }

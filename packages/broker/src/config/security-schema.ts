@@ -19,14 +19,18 @@ export const tlsSchema = z.strictObject({
   caFile: text.optional(),
 });
 
+/** One account. */
+export const userSchema = z.strictObject({ username: text, password: z.string(), groups: names.default([]) });
+
 /** Who may log in. */
 export const authenticationSchema = z.strictObject({
-  users: z.array(z.strictObject({ username: text, password: z.string(), groups: names.default([]) })).default([]),
+  users: z.array(userSchema).default([]),
   /** When given, a client that names no user is let in as this one. */
   anonymous: z.strictObject({ username: text.default('anonymous'), groups: names.default(['anonymous']) }).optional(),
 });
 
-const rights = { read: names.default([]), write: names.default([]), admin: names.default([]) };
+/** The groups that have each right. */
+export const rights = { read: names.default([]), write: names.default([]), admin: names.default([]) };
 
 /** Which groups may consume from, send to, and create or delete destinations. The group `*` is everyone. */
 export const authorizationSchema = z.strictObject({

@@ -1,0 +1,101 @@
+import { dirname, resolve } from 'node:path';
+import { networkConnectorSchema } from '../network-schema.ts';
+import type { Placeholders } from '../placeholders.ts';
+import { brokerSchema, limitsSchema, listenerFields } from '../schema.ts';
+import { flag, text } from '../values.ts';
+import { readDestinationList, readPolicies, readVirtualTopics } from './destinations.ts';
+import { type Element, parseDocument, type Settings } from './element.ts';
+import { loadProperties } from './properties.ts';
+import { readPlugins, readSslContext } from './security.ts';
+
+const OTHER_PROTOCOL = /^\s*((amqp|stomp|mqtt|wss?|https?|udp|vm)(\+\w+)*):/i;
+const BROKER_FLAGS = ['advisorySupport', 'deleteAllMessagesOnStartup', 'populateJMSXUserID', 'useVirtualDestSubs'];
+const DESTINATION_LISTS = ['dynamicallyIncludedDestinations', 'staticallyIncludedDestinations', 'excludedDestinations'];
+
+function readListeners(broker: Element): Settings[] {
+  const { uri: uriSchema, ...others } = listenerFields.shape;
+  return broker.all('transportConnectors/transportConnector').flatMap((connector: Element) => {
+    const uri = connector.value('uri', uriSchema);
+    const protocol = OTHER_PROTOCOL.exec(uri)?.[1];
+    if (!protocol) return { uri, ...connector.values(others) };
+    connector.dismiss(`the ${protocol} connector`);
+    return [];
+  });
+}
+
+function readNetworkConnector(connector: Element): Settings {
+  const settings = connector.values(networkConnectorSchema.in.shape);
+  for (const name of DESTINATION_LISTS) {
+    const list = connector.one(name);
+    if (list) settings[name] = readDestinationList(list);
+  }
+  return settings;
+}
+
+/** `<persistenceAdapter>`. The journal goes where ActiveMQ would put its KahaDB. */
+function readStore(broker: Element, name: string): Settings {
+  const dataDirectory = broker.value('dataDirectory', text.default('activemq-data'));
+  const adapter = broker.one('persistenceAdapter');
+  if (!broker.value('persistent', flag.default(true))) {
+    adapter?.dismiss('<persistenceAdapter>, as the broker is not persistent');
+    return {};
+  }
+  if (adapter?.one('memoryPersistenceAdapter')) return {};
+  const kahaDb = adapter?.one('kahaDB');
+  const usual = resolve(dataDirectory, name, 'KahaDB');
+  if (!kahaDb) adapter?.dismiss(`<persistenceAdapter>, in whose place a journal is kept in ${usual}`);
+  kahaDb?.allow('checksumJournalFiles', 'true');
+  kahaDb?.allow('journalDiskSyncStrategy', 'always');
+  return {
+    dataDir: resolve(kahaDb?.value('directory', text.optional()) ?? usual),
+    ...kahaDb?.one('locker/shared-file-locker')?.values(brokerSchema.shape, ['failIfLocked']),
+  };
+}
+
+/** `<systemUsage>` */
+function readLimits(broker: Element): Settings {
+  const { memory, store, ...others } = limitsSchema.shape;
+  const usage = broker.one('systemUsage/systemUsage');
+  return {
+    ...usage?.values(others),
+    memory: usage?.one('memoryUsage/memoryUsage')?.value('limit', memory),
+    store: usage?.one('storeUsage/storeUsage')?.value('limit', store),
+  };
+}
+
+function readBroker(broker: Element, folder: string): Settings {
+  const name = broker.value('brokerName', brokerSchema.shape.name);
+  const listen = readListeners(broker);
+  const networkConnectors = broker.all('networkConnectors/networkConnector').map(readNetworkConnector);
+  const checksPeers =
+    listen.some(({ uri }: Settings) => /ClientAuth/i.test(`${uri}`)) ||
+    networkConnectors.some(({ uri }: Settings) => /ssl:|multicast:/i.test(`${uri}`));
+  broker.allow('useJmx', 'false');
+  return {
+    name,
+    listen,
+    networkConnectors,
+    ...broker.values(brokerSchema.shape, BROKER_FLAGS),
+    schedulerSupport: broker.value('schedulerSupport', flag.default(false)),
+    ...readStore(broker, name),
+    ...readPlugins(broker),
+    tls: readSslContext(broker, folder, checksPeers),
+    limits: readLimits(broker),
+    policies: readPolicies(broker),
+    destinations: readDestinationList(broker.one('destinations')),
+    virtualTopics: readVirtualTopics(broker),
+  };
+}
+
+/** The settings in an activemq.xml, and a list of whatever else is in it. */
+export async function readXml(
+  xml: string,
+  path: string,
+  placeholders: Placeholders,
+): Promise<{ settings: Settings; unused: string[] }> {
+  const root = parseDocument(xml, path, placeholders);
+  const broker = root.name === 'broker' ? root : (root.one('broker') ?? root.fail('it holds no <broker>'));
+  await loadProperties(root, dirname(path), placeholders);
+  const settings = readBroker(broker, dirname(path));
+  return { settings, unused: root.unused() };
+}
