@@ -1,1 +1,9 @@
-export {};
+export {
+  type Broker,
+  type BrokerConfig,
+  type BrokerOptions,
+  type BrokerStats,
+  type DestinationStats,
+  type StartOptions,
+  startBroker,
+} from '@steadywire/broker';

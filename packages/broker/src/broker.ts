@@ -1,0 +1,123 @@
+import type { Duplex } from 'node:stream';
+import { messageOf, SteadywireError } from '@steadywire/errors';
+import { deferred } from '@steadywire/transports';
+import { listenOptions, parseListenUri } from '@steadywire/uri';
+import type { Core } from './core.ts';
+import type { Entrance } from './network/links.ts';
+import type { Listener } from './network/listener.ts';
+import { type BrokerStats, statsOf } from './stats.ts';
+
+/** A running broker. */
+export interface Broker extends AsyncDisposable {
+  readonly name: string;
+  /** The first listener's address, with the port that it got. With no listener, `vm://name`. */
+  readonly uri: string;
+  /** The address of each listener. */
+  readonly uris: readonly string[];
+  /** Resolves once the broker has ended: with the error if its store failed, and otherwise with nothing. */
+  readonly stopped: Promise<SteadywireError | undefined>;
+  stats(): BrokerStats;
+  /** Serves one client over a stream, as if it had connected to a listener. */
+  accept(stream: Duplex): void;
+  /** Confirms the sends that are being stored, says goodbye to each client and frees the store. Safe to repeat. */
+  stop(): Promise<void>;
+  /** Cuts every link at once, with no answer and no goodbye, as the death of a process would. For tests. */
+  kill(): Promise<void>;
+}
+
+/** Something that runs beside the core from the start, such as a bridge, and ends before it. */
+export interface Service {
+  /** `isAbrupt` asks it to tell nobody. */
+  stop(isAbrupt: boolean): void | Promise<void>;
+}
+
+function inProcessEntrance(core: Core): Entrance {
+  const uri = 'tcp://127.0.0.1:0';
+  const off = { updateClusterClients: false, updateClusterClientsOnRemove: false, rebalanceClusterClients: false };
+  const config = { uri, ...off, allowLinkStealing: false };
+  return { config, options: listenOptions(parseListenUri(uri)), publicUri: core.uri };
+}
+
+/** Ties a core, its listeners and its services together, and ends them in the right order. */
+export class RunningBroker implements Broker {
+  readonly services: Service[] = [];
+  readonly #core: Core;
+  readonly #listeners: readonly Listener[];
+  readonly #stopped = deferred<SteadywireError | undefined>();
+  #ending: Promise<void> | undefined;
+  #failure: SteadywireError | undefined;
+
+  constructor(core: Core, listeners: readonly Listener[]) {
+    this.#core = core;
+    this.#listeners = listeners;
+    core.on('failure', (cause) => this.#fail(cause));
+  }
+
+  get name(): string {
+    return this.#core.config.name;
+  }
+
+  get uri(): string {
+    return this.uris[0] ?? this.#core.uri;
+  }
+
+  get uris(): string[] {
+    return this.#listeners.map(({ uri }) => uri);
+  }
+
+  get stopped(): Promise<SteadywireError | undefined> {
+    return this.#stopped.promise;
+  }
+
+  stats(): BrokerStats {
+    return statsOf(this.#core);
+  }
+
+  accept(stream: Duplex): void {
+    this.#core.links.serve(stream, inProcessEntrance(this.#core));
+  }
+
+  stop(): Promise<void> {
+    this.#ending ??= this.#end(false);
+    return this.#ending;
+  }
+
+  kill(): Promise<void> {
+    this.#ending ??= this.#end(true);
+    this.#core.links.destroy();
+    return this.#ending;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+
+  async #end(isAbrupt: boolean): Promise<void> {
+    const core = this.#core;
+    core.halt();
+    for (const listener of this.#listeners) listener.close();
+    await Promise.allSettled(this.services.map(async (service) => service.stop(isAbrupt)));
+    if (!isAbrupt) {
+      await new Promise<void>((resolve) => {
+        core.once('failure', () => resolve()).custody.afterWrites(resolve);
+      });
+      await core.links.end();
+    }
+    core.links.destroy();
+    // Messages that were on their way to the disk may have started timers since.
+    await core.store.close().catch((error) => this.#fail(error));
+    core.halt();
+    core.removeAllListeners();
+    this.#stopped.resolve(this.#failure);
+  }
+
+  /** Nobody is told "no": what became of the sends under way is unknown, and their clients must replay them. */
+  #fail(cause: unknown): void {
+    const isClosedOnPurpose = cause instanceof SteadywireError && cause.code === 'CLOSED';
+    if (this.#failure || isClosedOnPurpose) return;
+    this.#failure = new SteadywireError('STORE_FAILED', `The broker stopped: ${messageOf(cause)}`, { cause });
+    this.#core.warn('The broker is stopping', cause);
+    this.#core.isStopping = true;
+    process.nextTick(() => this.kill());
+  }
+}

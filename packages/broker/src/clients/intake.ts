@@ -1,0 +1,171 @@
+import { SteadywireError } from '@steadywire/errors';
+import { formatDestination, type Message, sizeOf } from '@steadywire/openwire';
+import type { Core } from '../core.ts';
+import { type Hold, hasExpired } from '../custody/held.ts';
+import { type Done, refuse } from '../refusal.ts';
+import { countPublished, type Routed, route } from '../routing/router.ts';
+import type { User } from '../security.ts';
+import type { NewMessage } from '../store/index.ts';
+import { Parking } from './parking.ts';
+import { Streams } from './streams.ts';
+import type { Send, Transaction } from './transactions.ts';
+
+const MIB = 1024 * 1024;
+/** Past these, the client's link is not read until some of its sends have gone through. */
+const MAX_WRITING = 16 * MIB;
+const MAX_PARKED = 64 * MIB;
+const MAX_PARKED_BY_ALL = 256 * MIB;
+
+/** Takes in one client's messages: checks them, makes them wait for room, and gives them into custody. */
+export class Intake {
+  readonly parking: Parking;
+  readonly #core: Core;
+  readonly #user: User;
+  readonly #streams: Streams;
+  readonly #onProgress: () => void;
+  #writing = 0;
+  #parkedUnconfirmable = 0;
+  /**
+   * Once a send has been refused, the highest sequence stored no longer vouches for those below it. The client may
+   * never hear of the refusal, and replay that send to the next broker, so this link leaves no more marks.
+   */
+  #hasRefused = false;
+
+  constructor(core: Core, user: User, isReconnect: boolean, onProgress: () => void) {
+    this.#core = core;
+    this.#user = user;
+    this.#streams = new Streams(core, user, isReconnect);
+    this.#onProgress = onProgress;
+    this.parking = new Parking(core.custody.space, onProgress);
+  }
+
+  get isOverloaded(): boolean {
+    const parked = this.parking.bytes;
+    if (parked > 0 && this.#core.custody.space.parked > MAX_PARKED_BY_ALL) return true;
+    return parked > MAX_PARKED || this.#writing > MAX_WRITING;
+  }
+
+  /** Whether a send is parked that asked for no answer, and whose sender thus takes it for made. */
+  get hasParkedUnconfirmable(): boolean {
+    return this.#parkedUnconfirmable > 0;
+  }
+
+  /** Notes that a send was refused, here or before it got here. */
+  noteRefusal(): void {
+    this.#hasRefused = true;
+  }
+
+  send(message: Message, transaction: Transaction | undefined, done: Done): void {
+    const send = { message, stream: this.#streams.of(message) };
+    const unconfirmable = message.responseRequired || transaction ? 0 : 1;
+    message.brokerInTime = Date.now();
+    message.responseRequired = false;
+    message.redeliveryCounter = 0;
+    message.priority = Math.min(Math.max(message.priority, 0), 9);
+    if (this.#core.config.populateJMSXUserID) message.userId = this.#user.name;
+    if (this.parking.isEmpty && this.#attempt(send, transaction, done) === undefined) return;
+    this.#parkedUnconfirmable += unconfirmable;
+    this.parking.run({
+      keys: transaction ? [...send.stream.names, transaction.key] : send.stream.names,
+      size: sizeOf(message),
+      attempt: () => {
+        const deadline = this.#attempt(send, transaction, done);
+        if (deadline === undefined) this.#parkedUnconfirmable -= unconfirmable;
+        return deadline;
+      },
+    });
+  }
+
+  /** Room was checked as each message was sent, so a commit never waits for it. */
+  commit(transaction: Transaction, done: Done): void {
+    transaction.checkSound();
+    const sends = transaction.sends.filter(({ message, stream }) => !stream.isReplay(message));
+    const copies = sends.flatMap((send) => this.#route(send));
+    this.#take(sends, copies, transaction.holds, undefined, done);
+  }
+
+  #attempt(send: Send, transaction: Transaction | undefined, done: Done): number | undefined {
+    const { message, stream } = send;
+    try {
+      if (!transaction && stream.isReplay(message)) {
+        this.#confirmReplay(send, done);
+        return undefined;
+      }
+      const copies = this.#route(send);
+      const deadline = this.#waitForRoom(message, copies);
+      if (deadline !== undefined) return deadline;
+      if (transaction) {
+        transaction.addSend(send);
+        done();
+      } else {
+        this.#take([send], copies, undefined, this.#hasRefused ? undefined : stream.markFor(message), done);
+      }
+    } catch (error) {
+      done(error);
+    }
+    return undefined;
+  }
+
+  #route({ message, stream }: Send): Routed[] {
+    const { targets } = stream;
+    if (hasExpired(message.expiration)) return [];
+    const postponed = this.#core.schedule.postpone(message);
+    return postponed ? [postponed] : route(this.#core, message, targets);
+  }
+
+  /** Until when a message may wait, or undefined if it fits. Throws if it may wait no longer. */
+  #waitForRoom(message: Message, copies: readonly Routed[]): number | undefined {
+    const { custody, config } = this.#core;
+    for (const copy of copies) {
+      for (const holder of copy.holders) {
+        const limit = custody.space.limitReached(holder, custody.isStored(message, holder));
+        if (!limit) continue;
+        const { policy } = holder;
+        const timeout = policy.sendFailIfNoSpaceAfterTimeout ?? config.limits.sendFailIfNoSpaceAfterTimeout;
+        const failsAtOnce = policy.sendFailIfNoSpace ?? config.limits.sendFailIfNoSpace;
+        const deadline = timeout > 0 ? message.brokerInTime + timeout : Number.POSITIVE_INFINITY;
+        if (!failsAtOnce && Date.now() < deadline) return deadline;
+        refuse('BROKER_FULL', `The ${limit} limit is reached for ${formatDestination(copy.message.destination)}`);
+      }
+    }
+    return undefined;
+  }
+
+  #take(
+    sends: readonly Send[],
+    add: readonly Routed[],
+    remove: readonly Hold[] | undefined,
+    producer: NewMessage['producer'],
+    done: Done,
+  ): void {
+    let size = 0;
+    for (const { message } of sends) size += sizeOf(message);
+    const finish: Done = (error) => {
+      this.#writing -= size;
+      if (error) for (const send of sends) remember(send, 'delete');
+      else countPublished(add);
+      done(error);
+      this.#onProgress();
+    };
+    const isOrdered = this.#writing > 0;
+    this.#writing += size;
+    for (const send of sends) remember(send, 'add');
+    try {
+      this.#core.custody.transfer({ add, remove, producer, isOrdered }, finish);
+    } catch (error) {
+      finish(error);
+    }
+  }
+
+  /** The first copy may still be on its way to the disk, and may yet fail to get there. */
+  #confirmReplay({ message, stream }: Send, done: Done): void {
+    this.#core.custody.afterWrites(() => {
+      done(stream.isReplay(message) ? undefined : new SteadywireError('BROKER_FULL', 'The disk is full'));
+    });
+  }
+}
+
+function remember({ message, stream }: Send, change: 'add' | 'delete'): void {
+  const sequence = message.messageId.producerSequenceId;
+  if (typeof sequence === 'number') stream.taken?.[change](sequence);
+}

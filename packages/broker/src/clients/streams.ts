@@ -1,0 +1,99 @@
+import { type Destination, formatDestination, formatId, type Message, type ProducerId } from '@steadywire/openwire';
+import { forgetOlderHalf } from '../collections.ts';
+import type { Core } from '../core.ts';
+import type { Queue } from '../delivery/queue.ts';
+import { membersOf } from '../routing/patterns.ts';
+import type { Topic } from '../routing/topic.ts';
+import type { User } from '../security.ts';
+import type { NewMessage } from '../store/index.ts';
+import type { Sequences } from './replays.ts';
+
+const MAX_STREAMS = 1024;
+
+/** What one producer sends to one destination over one link, and what has been worked out about it. */
+export class Stream {
+  /** The names of the destinations, which tell whose order it shares. */
+  readonly names: readonly string[];
+  /** Undefined if replays are not to be suppressed. */
+  readonly taken: Sequences | undefined;
+  readonly #core: Core;
+  readonly #user: User;
+  readonly #key: string;
+  readonly #members: readonly Destination[];
+  /** Everything up to this was stored before the link began, perhaps by an earlier broker. */
+  readonly #storedUpTo: number;
+  #targets: readonly (Queue | Topic)[] = [];
+  #version = -1;
+
+  constructor(core: Core, user: User, key: string, { destination }: Message, isReconnect: boolean) {
+    this.#core = core;
+    this.#user = user;
+    this.#key = key;
+    this.#members = membersOf(destination);
+    for (const member of this.#members) user.check('write', member);
+    this.names = this.#members.map(formatDestination);
+    const isAudited = this.#members.some((member) => core.policyFor(member).enableAudit);
+    this.taken = isAudited ? core.replays.takenFrom(key) : undefined;
+    this.#storedUpTo = isReconnect ? core.store.highestSequence(key) : -1;
+  }
+
+  /** The destinations, created if need be. Throws if one cannot be. */
+  get targets(): readonly (Queue | Topic)[] {
+    const { destinations } = this.#core;
+    if (this.#version !== destinations.version) {
+      this.#targets = this.#members.map((member) => destinations.open(member, this.#user));
+      this.#version = destinations.version;
+    }
+    return this.#targets;
+  }
+
+  isReplay(message: Message): boolean {
+    const sequence = message.messageId.producerSequenceId;
+    if (typeof sequence !== 'number') return false;
+    return this.taken?.has(sequence) || (isMarked(message) && sequence <= this.#storedUpTo);
+  }
+
+  /** What tells the store that this message, and every earlier one of the stream, has been taken. */
+  markFor(message: Message): NewMessage['producer'] {
+    const sequence = message.messageId.producerSequenceId;
+    return isMarked(message) && typeof sequence === 'number' ? { id: this.#key, sequence } : undefined;
+  }
+}
+
+/** Messages from transactions and from other brokers can arrive out of order, so no highest sequence sums them up. */
+function isMarked({ persistent, transactionId, brokerPath }: Message): boolean {
+  return persistent && !transactionId && !brokerPath;
+}
+
+/** The streams of one client. */
+export class Streams {
+  readonly #core: Core;
+  readonly #user: User;
+  readonly #isReconnect: boolean;
+  readonly #byKey = new Map<string, Stream>();
+  #last: { producerId: ProducerId; destination: Destination; hops: number; stream: Stream } | undefined;
+
+  constructor(core: Core, user: User, isReconnect: boolean) {
+    this.#core = core;
+    this.#user = user;
+    this.#isReconnect = isReconnect;
+  }
+
+  /** Throws if the user may not send the message. */
+  of(message: Message): Stream {
+    const { destination } = message;
+    const { producerId } = message.messageId;
+    const hops = message.brokerPath?.length ?? 0;
+    const last = this.#last;
+    if (last?.producerId === producerId && last.destination === destination && last.hops === hops) return last.stream;
+    // With the user in the key, nobody can spend another's sequences. With the hops, a message may come back.
+    const key = `${formatId(producerId)}\n${formatDestination(destination)}\n${hops}\n${this.#user.name ?? ''}`;
+    let stream = this.#byKey.get(key);
+    if (!stream) {
+      stream = new Stream(this.#core, this.#user, key, message, this.#isReconnect);
+      if (this.#byKey.set(key, stream).size > MAX_STREAMS) forgetOlderHalf(this.#byKey);
+    }
+    this.#last = { producerId, destination, hops, stream };
+    return stream;
+  }
+}

@@ -1,0 +1,114 @@
+import { messageOf, printable } from '@steadywire/errors';
+import { type BrokerId, type BrokerInfo, type Destination, MessageId, ProducerId } from '@steadywire/openwire';
+import { EventEmitter } from 'eventemitter3';
+import type { Connection } from './clients/connection.ts';
+import { Logins } from './clients/logins.ts';
+import { Replays } from './clients/replays.ts';
+import type { BrokerConfig, DestinationPolicy } from './config/index.ts';
+import { Custody } from './custody/custody.ts';
+import type { Hold, Holder } from './custody/held.ts';
+import { Queue, type QueueContext } from './delivery/queue.ts';
+import { Cluster } from './network/cluster.ts';
+import { Links } from './network/links.ts';
+import { Advisories } from './routing/advisories.ts';
+import { bury } from './routing/dead-letters.ts';
+import { Destinations } from './routing/destinations.ts';
+import { Durables } from './routing/durables.ts';
+import { parseDestination } from './routing/patterns.ts';
+import { choosePolicies } from './routing/policies.ts';
+import { Schedule } from './routing/schedule.ts';
+import { VirtualTopics } from './routing/virtual-topics.ts';
+import type { Store } from './store/index.ts';
+
+export interface CoreEvents {
+  /** Another broker's bridge has logged in. */
+  bridge: [connection: Connection, peer: BrokerInfo];
+  /** Something went wrong that the broker survives. */
+  warning: [text: string];
+  /** The store can no longer be trusted, so the broker must end. */
+  failure: [error: unknown];
+}
+
+/** The parts of one broker, which find each other here. */
+export class Core extends EventEmitter<CoreEvents> implements QueueContext {
+  readonly id: BrokerId;
+  readonly config: BrokerConfig;
+  readonly store: Store;
+  readonly custody: Custody;
+  readonly policyFor: (destination: Destination) => DestinationPolicy;
+  readonly virtualTopics: VirtualTopics;
+  readonly destinations = new Destinations(this);
+  readonly durables = new Durables(this);
+  readonly schedule = new Schedule(this);
+  readonly advisories = new Advisories(this);
+  readonly links = new Links(this);
+  readonly logins = new Logins();
+  readonly replays = new Replays();
+  readonly cluster = new Cluster();
+  /** The address that other brokers are told. */
+  uri: string;
+  /** From here on no command is carried out, and no message dispatched. */
+  isStopping = false;
+  #producerId: ProducerId | undefined;
+  #lastSequence = 0;
+
+  constructor(config: BrokerConfig, store: Store) {
+    super();
+    this.id = {
+      kind: 'BrokerId',
+      value: `ID:steadywire-${process.pid}-${Date.now()}-${Math.random().toString(36).slice(2)}`,
+    };
+    this.config = config;
+    this.store = store;
+    this.uri = `vm://${config.name}`;
+    this.custody = new Custody(config, store, (error) => this.emit('failure', error));
+    this.policyFor = choosePolicies(config);
+    this.virtualTopics = new VirtualTopics(config.virtualTopics, this.destinations);
+  }
+
+  /** Rebuilds what the store holds, and adds the destinations that are declared in advance. */
+  recover(): void {
+    const holders = new Map<string, Holder | undefined>([[this.schedule.owner, this.schedule]]);
+    const open = (owner: string): Holder | undefined => {
+      const found = this.destinations.open(parseDestination(owner));
+      return found instanceof Queue ? found : undefined;
+    };
+    for (const [owner, record] of [...this.store.declared]) {
+      holders.set(owner, this.durables.recover(owner, record) ?? open(owner));
+    }
+    for (const held of this.store.messages()) {
+      for (const owner of held.owners) {
+        // A full disk can keep a record from being written, and yet take a later message.
+        if (!holders.has(owner)) holders.set(owner, owner.startsWith('queue://') ? open(owner) : undefined);
+        const holder = holders.get(owner);
+        if (holder) this.custody.recover(held, holder);
+      }
+    }
+    for (const [owner, holder] of holders) {
+      if (!holder && !this.store.declared.has(owner)) this.custody.record({ type: 'drop', owner });
+    }
+    for (const name of this.config.destinations) this.destinations.open(parseDestination(name));
+  }
+
+  bury(hold: Hold, cause?: string): void {
+    bury(this, hold, cause);
+  }
+
+  /** An id for a message that the broker makes itself. */
+  nextMessageId(): MessageId {
+    this.#producerId ??= ProducerId.create({ connectionId: this.id.value, sessionId: 0, value: 0 });
+    return MessageId.create({ producerId: this.#producerId, producerSequenceId: ++this.#lastSequence });
+  }
+
+  warn(what: string, cause: unknown): void {
+    this.emit('warning', printable(`${what}: ${messageOf(cause)}`));
+  }
+
+  /** Stops all work that the broker would start by itself. */
+  halt(): void {
+    this.isStopping = true;
+    this.schedule.stop();
+    this.destinations.stop();
+    for (const { client } of this.logins.connections) client?.intake.parking.clear();
+  }
+}

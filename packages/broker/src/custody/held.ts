@@ -1,0 +1,59 @@
+import { type Message, sizeOf } from '@steadywire/openwire';
+import type { DestinationPolicy } from '../config/index.ts';
+import type { StoredMessage } from '../store/index.ts';
+
+/** A message that lives in memory alone. */
+export class Transient {
+  /** Undefined once its last holder has let it go. */
+  message: Message | undefined;
+  holders = 0;
+  readonly size: number;
+  readonly priority: number;
+  readonly expiresAt: number;
+  readonly deliverAt: number;
+
+  constructor(message: Message, deliverAt: number) {
+    message.content = unpinned(message.content);
+    message.marshalledProperties = unpinned(message.marshalledProperties);
+    this.message = message;
+    this.size = sizeOf(message);
+    this.priority = message.priority;
+    this.expiresAt = message.expiration;
+    this.deliverAt = deliverAt;
+  }
+}
+
+/** A view of a network chunk would keep the whole chunk alive, uncounted. */
+function unpinned(bytes: Buffer | null): Buffer | null {
+  return bytes && bytes.buffer.byteLength > bytes.length * 2 + Buffer.poolSize ? Buffer.from(bytes) : bytes;
+}
+
+/** A handle on a message in the broker's custody. A backlog consists of these alone. */
+export type Held = Transient | StoredMessage;
+
+/** What messages are kept in: a queue, one subscription to a topic, or the schedule. */
+export interface Holder {
+  /** Its name in the store, or null if it does not outlive the broker. */
+  readonly owner: string | null;
+  readonly policy: DestinationPolicy;
+  /** Kept by `Custody`, from before a message is put until it is released. */
+  readonly usage: { memory: number; store: number };
+  put(held: Held): void;
+}
+
+/** A message, and where it is to be kept. */
+export interface Copy {
+  readonly message: Message;
+  readonly holders: readonly Holder[];
+  readonly deliverAt?: number;
+}
+
+/** One holder's hold on a message. */
+export interface Hold {
+  readonly held: Held;
+  readonly holder: Holder;
+}
+
+export function hasExpired(expiresAt: number): boolean {
+  return expiresAt > 0 && expiresAt < Date.now();
+}

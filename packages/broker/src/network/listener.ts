@@ -1,0 +1,126 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { hostname } from 'node:os';
+import { messageOf, SteadywireError } from '@steadywire/errors';
+import {
+  formatUri,
+  isSecure,
+  type ListenOptions,
+  type ListenUri,
+  listenOptions,
+  nodeTlsOptions,
+  parseListenUri,
+} from '@steadywire/uri';
+import type { Connection } from '../clients/connection.ts';
+import { type ListenerConfig, readTls } from '../config/index.ts';
+import type { Core } from '../core.ts';
+import type { Entrance } from './links.ts';
+
+/** At the limit of connections, one that has not logged in within this time gives way to a newcomer. */
+const LOGIN_GRACE = 1000;
+const ALL_INTERFACES = ['0.0.0.0', '::'];
+
+interface Seat {
+  readonly socket: Socket;
+  readonly takenAt: number;
+  connection?: Connection;
+}
+
+/** A TLS socket is not the socket that it wraps, but has the same peer. */
+function peerOf({ remoteAddress, remotePort, localAddress }: Socket): string {
+  return `${remoteAddress} ${remotePort} ${localAddress}`;
+}
+
+/** One listening socket, and the seats that it has for connections. */
+export class Listener implements Entrance {
+  readonly config: ListenerConfig;
+  readonly options: ListenOptions;
+  /** The address as it was written, with the port that it got and without options. */
+  uri = '';
+  publicUri = '';
+  #core!: Core;
+  readonly #address: ListenUri;
+  readonly #server: Server;
+  readonly #seats = new Map<string, Seat>();
+
+  /** Checks the address and the certificates, and opens nothing. */
+  constructor(config: ListenerConfig, brokerConfig: Core['config']) {
+    this.config = config;
+    this.#address = parseListenUri(config.uri);
+    this.options = listenOptions(this.#address);
+    const isTls = isSecure(this.#address);
+    this.#server = isTls ? this.#createTlsServer(brokerConfig) : createServer({ noDelay: true });
+    this.#server.prependListener('connection', (socket) => this.#seat(socket));
+    this.#server.on(isTls ? 'secureConnection' : 'connection', (socket: Socket) => this.#serve(socket));
+  }
+
+  async open(core: Core): Promise<void> {
+    this.#core = core;
+    const { host, port } = this.#address;
+    try {
+      await once(this.#server.listen({ host, port }), 'listening');
+    } catch (cause) {
+      const address = formatUri({ ...this.#address, options: {} });
+      throw new SteadywireError('INVALID_CONFIG', `Cannot listen on ${address}: ${messageOf(cause)}`, { cause });
+    }
+    this.#server.on('error', (error) => this.#core.warn('A connection could not be accepted', error));
+    const bound = { ...this.#address, port: (this.#server.address() as AddressInfo).port, options: {} };
+    this.uri = formatUri(bound);
+    this.publicUri = ALL_INTERFACES.includes(host) ? formatUri({ ...bound, host: hostname() }) : this.uri;
+  }
+
+  /** Frees the port. Links that are being served stay up. */
+  close(): void {
+    this.#server.close();
+    for (const { socket, connection } of this.#seats.values()) if (!connection) socket.destroy();
+  }
+
+  #createTlsServer({ tls }: Core['config']): Server {
+    const { options } = this;
+    if (!(tls?.pfx ?? tls?.pfxFile) && !((tls?.key ?? tls?.keyFile) && (tls?.cert ?? tls?.certFile))) {
+      throw new SteadywireError('INVALID_CONFIG', 'An ssl:// listener needs tls.key and tls.cert, or tls.pfx');
+    }
+    const identity = readTls(tls);
+    if (options.needClientAuth && !identity.ca && !identity.pfx) {
+      throw new SteadywireError('INVALID_CONFIG', 'needClientAuth needs tls.ca, to check client certificates against');
+    }
+    try {
+      return process.getBuiltinModule('node:tls').createServer({
+        ...identity,
+        ...nodeTlsOptions(options['transport.enabledProtocols'], options['transport.enabledCipherSuites']),
+        noDelay: true,
+        requestCert: options.needClientAuth || options.wantClientAuth,
+        rejectUnauthorized: options.needClientAuth,
+      });
+    } catch (cause) {
+      throw new SteadywireError('INVALID_CONFIG', `Cannot use the TLS settings: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  #seat(socket: Socket): void {
+    if (this.#seats.size >= this.options.maximumConnections && !this.#evictIdler()) {
+      // After the other listeners to this event, which expect a live socket.
+      process.nextTick(() => socket.destroy());
+      return;
+    }
+    const peer = peerOf(socket);
+    const seat = { socket, takenAt: performance.now() };
+    this.#seats.set(peer, seat);
+    socket.once('close', () => this.#seats.get(peer) === seat && this.#seats.delete(peer));
+  }
+
+  #evictIdler(): boolean {
+    for (const [peer, { socket, takenAt, connection }] of this.#seats) {
+      if (connection?.client || performance.now() - takenAt < LOGIN_GRACE) continue;
+      socket.destroy();
+      return this.#seats.delete(peer);
+    }
+    return false;
+  }
+
+  #serve(socket: Socket): void {
+    const seat = this.#seats.get(peerOf(socket));
+    if (seat) seat.connection = this.#core.links.serve(socket, this);
+    else socket.destroy();
+  }
+}

@@ -1,0 +1,121 @@
+import {
+  ConsumerInfo,
+  type Destination,
+  DestinationInfo,
+  DestinationOperation,
+  encodeMap,
+  formatDestination,
+  isTopic,
+  java,
+  Message,
+  RemoveInfo,
+  type RemoveSubscriptionInfo,
+} from '@steadywire/openwire';
+import type { Core } from '../core.ts';
+import type { Consumer } from '../delivery/consumer.ts';
+import { bridgeFilterOf } from './filters.ts';
+import { overlaps } from './patterns.ts';
+import { type Feed, queuesFor } from './topic.ts';
+
+const PREFIX = 'ActiveMQ.Advisory.';
+const KIND_NAMES = { queue: 'Queue', topic: 'Topic', 'temp-queue': 'TempQueue', 'temp-topic': 'TempTopic' };
+const ANY_ADVISORY: Destination = { kind: 'topic', name: `${PREFIX}>` };
+
+const MAX_WAITING = 100_000;
+
+type Subject = Message['dataStructure'];
+
+export function isAdvisory({ kind, name }: Destination): boolean {
+  return kind === 'topic' && name.includes(PREFIX);
+}
+
+function consumerTopicOf(destination: Destination): Destination {
+  const name = destination.name.replaceAll(',', '&sbquo;');
+  return { kind: 'topic', name: `${PREFIX}Consumer.${isTopic(destination) ? 'Topic' : 'Queue'}.${name}` };
+}
+
+/** Tells subscribers of the consumers and destinations that come and go, and new subscribers of those that exist. */
+export class Advisories {
+  readonly #core: Core;
+  readonly #feeds = new Set<Feed>();
+  readonly #consumers = new Set<Consumer>();
+  readonly #consumerCounts = new Map<string, number>();
+
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  subscribe(feed: Feed): void {
+    if (!this.#core.config.advisorySupport || !feed.topics.some((topic) => overlaps(topic, ANY_ADVISORY))) return;
+    this.#feeds.add(feed);
+    for (const { destination } of this.#core.destinations.all()) this.destinationChanged(destination, 'add', [feed]);
+    for (const { info } of this.#consumers) this.#announceConsumer(info, [feed]);
+  }
+
+  unsubscribe(feed: Feed): void {
+    this.#feeds.delete(feed);
+  }
+
+  destinationChanged(destination: Destination, change: 'add' | 'remove', feeds?: Iterable<Feed>): void {
+    if (this.#feeds.size === 0 || isAdvisory(destination)) return;
+    const subject = DestinationInfo.create({ destination, operationType: DestinationOperation[change] });
+    this.#publish({ kind: 'topic', name: PREFIX + KIND_NAMES[destination.kind] }, subject, undefined, feeds);
+  }
+
+  consumerAdded(consumer: Consumer): void {
+    if (isAdvisory(consumer.info.destination)) return;
+    this.#consumers.add(consumer);
+    this.#count(consumer.info.destination, 1);
+    this.#announceConsumer(consumer.info);
+  }
+
+  consumerRemoved(consumer: Consumer): void {
+    if (!this.#consumers.delete(consumer)) return;
+    const { destination, consumerId } = consumer.info;
+    this.#count(destination, -1);
+    this.#publish(consumerTopicOf(destination), RemoveInfo.create({ objectId: consumerId }), destination);
+  }
+
+  durableRemoved(topic: Destination, info: RemoveSubscriptionInfo): void {
+    this.#publish(consumerTopicOf(topic), info, topic);
+  }
+
+  #announceConsumer(info: ConsumerInfo, feeds?: Iterable<Feed>): void {
+    const subject = ConsumerInfo.create(info);
+    // A Java subscriber would choke on any other kind of predicate.
+    subject.additionalPredicate = bridgeFilterOf(info);
+    this.#publish(consumerTopicOf(info.destination), subject, info.destination, feeds);
+  }
+
+  #count(destination: Destination, change: number): void {
+    const key = formatDestination(destination);
+    const count = (this.#consumerCounts.get(key) ?? 0) + change;
+    if (count > 0) this.#consumerCounts.set(key, count);
+    else this.#consumerCounts.delete(key);
+  }
+
+  #publish(topic: Destination, subject: Subject, consumed?: Destination, feeds: Iterable<Feed> = this.#feeds): void {
+    const interested = [...feeds].filter(({ topics }) => topics.some((each) => overlaps(each, topic)));
+    const { id, config, custody, uri, isStopping } = this.#core;
+    if (interested.length === 0 || isStopping) return;
+    const properties = {
+      originBrokerId: id.value,
+      originBrokerName: config.name,
+      originBrokerURL: uri,
+      consumerCount: consumed && java.int(this.#consumerCounts.get(formatDestination(consumed)) ?? 0),
+    };
+    const messageId = this.#core.nextMessageId();
+    const message = Message.create('none', {
+      messageId,
+      producerId: messageId.producerId,
+      destination: topic,
+      type: 'Advisory',
+      timestamp: Date.now(),
+      dataStructure: subject,
+      marshalledProperties: encodeMap(Object.entries(properties)),
+    });
+    // Nothing can make an advisory wait, so a subscriber that has reached its limit goes without.
+    const holders = queuesFor(interested, message).filter((queue) => queue.counts.depth < MAX_WAITING);
+    custody.transfer({ add: [{ message, holders }] }, () => {});
+  }
+}

@@ -1,0 +1,45 @@
+import type { ConsumerInfo, Message, NetworkBridgeFilter } from '@steadywire/openwire';
+import type { Queue } from '../delivery/queue.ts';
+import { compileSelector } from '../selector/index.ts';
+import { lookUp } from './properties.ts';
+
+/** Whether a consumer wants a message. `queue` is given for a queue's message, and not for a topic's. */
+export type Filter = (message: Message, queue?: Queue) => boolean;
+
+type BridgeFilter = ReturnType<typeof NetworkBridgeFilter.create>;
+
+/** The filter by which a bridge's subscription names the broker at its far end. */
+export function bridgeFilterOf({ additionalPredicate }: ConsumerInfo): BridgeFilter | null {
+  return additionalPredicate?.kind === 'NetworkBridgeFilter' ? (additionalPredicate as BridgeFilter) : null;
+}
+
+function mayGoBack(message: Message, queue: Queue): boolean {
+  const { replayWhenNoConsumers, replayDelay } = queue.policy;
+  if (!replayWhenNoConsumers || queue.consumers.some(({ info }) => !info.networkSubscription)) return false;
+  const wait = message.brokerInTime + replayDelay - Date.now();
+  if (wait > 0) queue.reconsiderAfter(wait);
+  return wait <= 0;
+}
+
+/** Keeps a message from a broker that it has been through, and from more hops than the bridge allows. */
+function acrossBridge({ networkBrokerId, messageTtl }: BridgeFilter): Filter {
+  return (message, queue) => {
+    const path = message.brokerPath ?? [];
+    if (path.some(({ value }) => value === networkBrokerId?.value)) return !!queue && mayGoBack(message, queue);
+    return messageTtl < 0 || path.length < messageTtl;
+  };
+}
+
+/** A consumer's selector, noLocal and bridge filter in one. Undefined if it takes everything. */
+export function filterFor(info: ConsumerInfo): Filter | undefined {
+  const filters: Filter[] = [];
+  const bridge = bridgeFilterOf(info);
+  if (bridge) filters.push(acrossBridge(bridge));
+  if (info.noLocal) filters.push(({ producerId }) => producerId.connectionId !== info.consumerId.connectionId);
+  if (info.selector) {
+    const selects = compileSelector(info.selector);
+    filters.push((message) => selects((name) => lookUp(message, name)));
+  }
+  if (filters.length <= 1) return filters[0];
+  return (message, queue) => filters.every((filter) => filter(message, queue));
+}

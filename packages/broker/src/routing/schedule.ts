@@ -1,0 +1,127 @@
+import { JavaValue, java, type Message } from '@steadywire/openwire';
+import TinyQueue from 'tinyqueue';
+import { type DestinationPolicy, defaultPolicy } from '../config/index.ts';
+import type { Core } from '../core.ts';
+import type { Copy, Held, Holder } from '../custody/held.ts';
+import { refuse } from '../refusal.ts';
+import { propertiesOf, withProperties } from './properties.ts';
+import { countPublished, route } from './router.ts';
+
+const PREFIX = Buffer.from('AMQ_SCHEDULED_');
+const MAX_REPEATS = 1000;
+const LONGEST_TIMER = 2 ** 31 - 1;
+const RETRY_DELAY = 1000;
+
+function amount(message: Message, name: string): number | undefined {
+  const property = propertiesOf(message).get(name) ?? undefined;
+  if (property === undefined) return undefined;
+  const value = Number(property instanceof JavaValue ? property.value : property);
+  if (!Number.isSafeInteger(value)) refuse('INVALID_ARGUMENT', `${name} must be a whole number`);
+  return Math.max(value, 0);
+}
+
+/** Keeps messages whose AMQ_SCHEDULED_ properties put them off, and routes each when its time comes. */
+export class Schedule implements Holder {
+  readonly owner = 'schedule';
+  readonly usage = { memory: 0, store: 0 };
+  readonly #core: Core;
+  readonly #waiting = new TinyQueue<{ held: Held; dueAt: number; order: number }>(
+    [],
+    (a, b) => a.dueAt - b.dueAt || a.order - b.order,
+  );
+  #policy: DestinationPolicy | undefined;
+  #lastOrder = 0;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  get policy(): DestinationPolicy {
+    this.#policy ??= defaultPolicy();
+    return this.#policy;
+  }
+
+  /** The copy to keep here, if the message is to be put off. Throws if its properties make no sense. */
+  postpone(message: Message): Copy | undefined {
+    if (!this.#core.config.schedulerSupport || !message.marshalledProperties?.includes(PREFIX)) return undefined;
+    const properties = propertiesOf(message);
+    if (properties.has('scheduledJobId')) return undefined;
+    if (properties.has('AMQ_SCHEDULED_CRON')) refuse('UNSUPPORTED', 'This broker does not support AMQ_SCHEDULED_CRON');
+    if ((amount(message, 'AMQ_SCHEDULED_REPEAT') ?? 0) > MAX_REPEATS) {
+      refuse('INVALID_ARGUMENT', `AMQ_SCHEDULED_REPEAT may be at most ${MAX_REPEATS}`);
+    }
+    const [delay, period] = [amount(message, 'AMQ_SCHEDULED_DELAY'), amount(message, 'AMQ_SCHEDULED_PERIOD')];
+    if (delay === undefined && period === undefined) return undefined;
+    return { message, holders: [this], deliverAt: Date.now() + (delay || period || 0) };
+  }
+
+  put(held: Held, dueAt: number = held.deliverAt): void {
+    this.#waiting.push({ held, dueAt, order: ++this.#lastOrder });
+    if (this.#waiting.peek()?.held === held) this.#arm();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+  }
+
+  #arm(): void {
+    this.stop();
+    const next = this.#waiting.peek();
+    if (!next || this.#core.isStopping) return;
+    const wait = Math.min(Math.max(next.dueAt - Date.now(), 0), LONGEST_TIMER);
+    this.#timer = setTimeout(() => this.#releaseDue(), wait).unref();
+  }
+
+  #releaseDue(): void {
+    const now = Date.now();
+    // A batch at a time, since each is read into memory.
+    for (let count = 0; count < 1000 && (this.#waiting.peek()?.dueAt ?? Number.NaN) <= now; count++) {
+      const { held } = this.#waiting.pop() as { held: Held };
+      try {
+        this.#release(held);
+      } catch (error) {
+        this.#core.warn('A scheduled message was dropped', error);
+        this.#core.custody.release(held, this);
+      }
+    }
+    this.#arm();
+  }
+
+  #release(held: Held): void {
+    const { custody } = this.#core;
+    const message = custody.load(held, this);
+    if (!message) return;
+    const repeats = amount(message, 'AMQ_SCHEDULED_REPEAT') ?? 0;
+    const add = route(this.#core, this.#occurrenceOf(message, repeats));
+    if (repeats > 0) {
+      const rest = withProperties(message, { AMQ_SCHEDULED_REPEAT: java.int(repeats - 1) });
+      add.push({
+        message: rest,
+        holders: [this],
+        deliverAt: Date.now() + (amount(message, 'AMQ_SCHEDULED_PERIOD') ?? 0),
+      });
+    }
+    custody.transfer({ add, remove: [{ held, holder: this }], isOrdered: true }, (error) => {
+      if (error) this.put(held, Date.now() + RETRY_DELAY);
+      else countPublished(add);
+    });
+  }
+
+  /** Its time to live starts afresh, and each repeat has an id of its own, lest a client take it for a duplicate. */
+  #occurrenceOf(message: Message, repeats: number): Message {
+    const messageId = this.#core.nextMessageId();
+    const occurrence = withProperties(message, {
+      scheduledJobId: `${messageId.producerId.connectionId}:${messageId.producerSequenceId}`,
+      AMQ_SCHEDULED_DELAY: undefined,
+      AMQ_SCHEDULED_PERIOD: undefined,
+      AMQ_SCHEDULED_REPEAT: undefined,
+    });
+    if (repeats > 0) occurrence.messageId = messageId;
+    if (message.timestamp > 0 && message.expiration > 0) {
+      occurrence.timestamp = Date.now();
+      occurrence.expiration = message.expiration + occurrence.timestamp - message.timestamp;
+    }
+    return occurrence;
+  }
+}

@@ -1,0 +1,63 @@
+import { SteadywireError } from '@steadywire/errors';
+import { type Broker, RunningBroker } from './broker.ts';
+import { type BrokerOptions, parseConfig } from './config/index.ts';
+import { Core } from './core.ts';
+import { Listener } from './network/listener.ts';
+import { openStore, type Store } from './store/index.ts';
+
+/** A broker's configuration, and what only code can give. */
+export interface StartOptions extends BrokerOptions {
+  /** Ends the wait as a standby with ABORTED, and stops the broker once it runs. */
+  readonly signal?: AbortSignal | undefined;
+  /** Called once if another broker holds `dataDir`. The start then waits, with no port open, until that one ends. */
+  readonly onStandby?: (() => void) | undefined;
+  /** Hears of faults that the broker survives, and of settings that do not apply. Default: a line on stderr. */
+  readonly onWarning?: ((text: string) => void) | undefined;
+}
+
+function warnOnStderr(text: string): void {
+  process.stderr.write(`steadywire broker: ${text}\n`);
+}
+
+async function empty(store: Store): Promise<void> {
+  const owners = new Set(store.declared.keys());
+  for (const message of store.messages()) for (const owner of message.owners) owners.add(owner);
+  await store.write([...owners].map((owner) => ({ type: 'drop', owner })));
+}
+
+function checkNotAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw new SteadywireError('ABORTED', "The broker's start was aborted", { cause: signal.reason });
+}
+
+/** Starts a broker, and resolves once it listens. With no options it runs in memory, on a free loopback port. */
+export async function startBroker(options: StartOptions = {}): Promise<Broker> {
+  const { signal, onStandby, onWarning = warnOnStderr, ...settings } = options;
+  const config = parseConfig(settings);
+  // A standby should learn of a bad address or certificate now, and not when it is needed.
+  const listeners = config.listen.map((listener) => new Listener(listener, config));
+  checkNotAborted(signal);
+  const store = await openStore({
+    directory: config.dataDir,
+    signal,
+    onStandby() {
+      if (config.failIfLocked) throw new SteadywireError('STORE_FAILED', `Another broker holds ${config.dataDir}`);
+      onStandby?.();
+    },
+  });
+  const core = new Core(config, store).on('warning', onWarning);
+  const broker = new RunningBroker(core, listeners);
+  try {
+    if (config.deleteAllMessagesOnStartup) await empty(store);
+    core.recover();
+    for (const listener of listeners) await listener.open(core);
+    core.uri = listeners[0]?.publicUri ?? core.uri;
+    checkNotAborted(signal);
+  } catch (error) {
+    await broker.kill();
+    throw error;
+  }
+  const stop = (): Promise<void> => broker.stop();
+  signal?.addEventListener('abort', stop);
+  broker.services.push({ stop: () => signal?.removeEventListener('abort', stop) });
+  return broker;
+}
