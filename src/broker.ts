@@ -4,6 +4,7 @@ export {
   type BrokerOptions,
   type BrokerStats,
   type DestinationStats,
+  loadConfig,
   type StartOptions,
   startBroker,
 } from '@steadywire/broker';

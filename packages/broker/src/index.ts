@@ -1,4 +1,4 @@
 export type { Broker } from './broker.ts';
-export type { BrokerConfig, BrokerOptions } from './config/index.ts';
+export { type BrokerConfig, type BrokerOptions, loadConfig } from './config/index.ts';
 export { type StartOptions, startBroker } from './start.ts';
 export type { BrokerStats, DestinationStats } from './stats.ts';

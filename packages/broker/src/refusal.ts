@@ -14,6 +14,18 @@ const JAVA_CLASSES: Partial<Record<ErrorCode, string>> = {
   TRANSACTION_ROLLED_BACK: 'javax.jms.TransactionRolledBackException',
 };
 
+/** A send to a temporary destination that has gone. ActiveMQ has a class of its own for it. */
+export class MissingDestination extends SteadywireError {
+  constructor(name: string) {
+    super('INVALID_DESTINATION', `The destination ${name} does not exist`);
+  }
+}
+
+function javaClassOf(error: unknown): string {
+  if (error instanceof MissingDestination) return 'org.apache.activemq.DestinationDoesNotExistException';
+  return (error instanceof SteadywireError && JAVA_CLASSES[error.code]) || 'javax.jms.JMSException';
+}
+
 /** Reports the end of a piece of work, with the error if it failed. */
 export type Done = (error?: unknown) => void;
 
@@ -24,6 +36,5 @@ export function refuse(code: ErrorCode, reason: string): never {
 
 /** An error as the exception that a Java client expects. */
 export function toThrowable(error: unknown): Throwable {
-  const className = (error instanceof SteadywireError && JAVA_CLASSES[error.code]) || 'javax.jms.JMSException';
-  return { className, message: messageOf(error).slice(0, MAX_REASON_LENGTH) };
+  return { className: javaClassOf(error), message: messageOf(error).slice(0, MAX_REASON_LENGTH) };
 }

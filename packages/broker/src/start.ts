@@ -1,12 +1,14 @@
 import { SteadywireError } from '@steadywire/errors';
 import { type Broker, RunningBroker } from './broker.ts';
-import { type BrokerOptions, parseConfig } from './config/index.ts';
+import { type BrokerConfig, type BrokerOptions, loadConfig, parseConfig } from './config/index.ts';
 import { Core } from './core.ts';
 import { Listener } from './network/listener.ts';
 import { openStore, type Store } from './store/index.ts';
 
 /** A broker's configuration, and what only code can give. */
 export interface StartOptions extends BrokerOptions {
+  /** The path of a JSON file or an activemq.xml. Any other option here replaces the file's. */
+  readonly config?: string | undefined;
   /** Ends the wait as a standby with ABORTED, and stops the broker once it runs. */
   readonly signal?: AbortSignal | undefined;
   /** Called once if another broker holds `dataDir`. The start then waits, with no port open, until that one ends. */
@@ -17,6 +19,18 @@ export interface StartOptions extends BrokerOptions {
 
 function warnOnStderr(text: string): void {
   process.stderr.write(`steadywire broker: ${text}\n`);
+}
+
+async function configure(
+  path: string | undefined,
+  options: BrokerOptions,
+  warn: (text: string) => void,
+): Promise<BrokerConfig> {
+  if (path === undefined) return parseConfig(options);
+  const { config, notice } = await loadConfig(path);
+  if (notice) warn(notice);
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  return parseConfig({ ...config, ...Object.fromEntries(given) });
 }
 
 async function empty(store: Store): Promise<void> {
@@ -31,8 +45,8 @@ function checkNotAborted(signal: AbortSignal | undefined): void {
 
 /** Starts a broker, and resolves once it listens. With no options it runs in memory, on a free loopback port. */
 export async function startBroker(options: StartOptions = {}): Promise<Broker> {
-  const { signal, onStandby, onWarning = warnOnStderr, ...settings } = options;
-  const config = parseConfig(settings);
+  const { config: path, signal, onStandby, onWarning = warnOnStderr, ...settings } = options;
+  const config = await configure(path, settings, onWarning);
   // A standby should learn of a bad address or certificate now, and not when it is needed.
   const listeners = config.listen.map((listener) => new Listener(listener, config));
   checkNotAborted(signal);

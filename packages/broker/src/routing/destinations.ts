@@ -2,7 +2,7 @@ import { type Destination, formatDestination, isTemporary, isTopic } from '@stea
 import type { Core } from '../core.ts';
 import type { Consumer } from '../delivery/consumer.ts';
 import { Queue } from '../delivery/queue.ts';
-import { refuse } from '../refusal.ts';
+import { MissingDestination, refuse } from '../refusal.ts';
 import type { User } from '../security.ts';
 import { isAdvisory } from './advisories.ts';
 import { covers, isPattern, membersOf } from './patterns.ts';
@@ -36,9 +36,7 @@ export class Destinations {
   open(destination: Destination, user?: User): Queue | Topic {
     const found = this.find(destination);
     if (found) return found;
-    if (isTemporary(destination)) {
-      refuse('INVALID_DESTINATION', `The destination ${formatDestination(destination)} does not exist.`);
-    }
+    if (isTemporary(destination)) throw new MissingDestination(formatDestination(destination));
     return this.create(destination, user);
   }
 
