@@ -5,6 +5,8 @@ import { encodeModifiedUtf8 } from './modified-utf8.ts';
 import { Reader } from './reader.ts';
 
 const LENGTH_BYTES = 4;
+/** Java's buffer for a body starts at about half of this, and at most doubles the body's size as it grows. */
+const JAVA_INITIAL_BUFFER = 2048;
 
 // Loaded on first use, to keep it out of every program's start-up.
 const zlib = (): typeof import('node:zlib') => process.getBuiltinModule('node:zlib');
@@ -36,11 +38,19 @@ export function deflateContent(bodyType: BodyType, content: Buffer): Buffer {
 export function inflateContent({ bodyType, compressed, content }: Message, maxSize: number): Buffer | null {
   if (!compressed || !content?.length) return content;
   try {
-    const deflated = bodyType === 'bytes' ? content.subarray(LENGTH_BYTES) : content;
-    return zlib().inflateSync(deflated, { maxOutputLength: maxSize });
+    if (bodyType === 'bytes') return inflateBytes(new Reader(content), maxSize);
+    return zlib().inflateSync(content, { maxOutputLength: maxSize });
   } catch (cause) {
     const reason =
       cause instanceof RangeError ? `inflates to more than ${maxSize} bytes (jms.maxInflatedSize)` : 'is damaged';
     throw new SteadywireError('INVALID_BODY', `The compressed body ${reason}`, { cause });
   }
+}
+
+/** Java deflates the whole of the buffer that it wrote into, so only the prefix says where the body ends. */
+function inflateBytes(reader: Reader, maxSize: number): Buffer {
+  const length = reader.int32();
+  if (length > maxSize) throw new RangeError(`The body claims ${length} bytes`);
+  const maxOutputLength = maxSize * 2 + JAVA_INITIAL_BUFFER;
+  return new Reader(zlib().inflateSync(reader.bytes(reader.remaining), { maxOutputLength })).bytes(length);
 }

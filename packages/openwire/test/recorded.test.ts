@@ -151,6 +151,6 @@ describe.each([
 });
 
 // Java deflates its whole buffer, spare room included, and only the length in front says where the body ends.
-it.fails('compressed bytes hold what Java sent, without its padding', () => {
+it('compressed bytes hold what Java sent, without its padding', () => {
   expect(inflateContent(frame('compressed-bytes'), 10_000)).toEqual(BODIES.bytes.value);
 });
