@@ -1,0 +1,74 @@
+import { spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT, scratchDirectory, startActiveMq, uniqueName } from '../../test/support/index.ts';
+import { bulkSend, megabytes } from '../bulk.ts';
+import { figure, interleave, median, table, times } from '../figures.ts';
+import type { Report, Settings } from '../suite.ts';
+
+const LINES = 200_000;
+const LINE = 'x'.repeat(1023);
+
+/** Milliseconds from the start of a shell command to its end. */
+function time(command: string): number {
+  const start = performance.now();
+  const { status, stderr } = spawnSync('sh', ['-c', command], { cwd: ROOT, stdio: ['ignore', 'ignore', 'pipe'] });
+  if (status !== 0) throw new Error(`${command} failed: ${stderr}`);
+  return performance.now() - start;
+}
+
+const script = (source: string): string =>
+  `node --input-type=module -e "import { connect } from 'steadywire'; ${source}"`;
+
+async function startUp(url: string): Promise<string[][]> {
+  const commands = { bare: 'node -e 0', imported: script(''), sent: `node dist/mq-send.js --url '${url}' start-up x` };
+  const samples = await interleave(['bare', 'imported', 'sent'] as const, 30, async (name) => time(commands[name]));
+  const extra = (name: keyof typeof commands): string =>
+    `${figure(median(samples[name] ?? []) - median(samples.bare ?? []))} ms`;
+  return [
+    ["`import 'steadywire'`, over `node -e 0`", extra('imported')],
+    ['`mq-send` of one message, over `node -e 0`', extra('sent')],
+  ];
+}
+
+/** Whole processes on both sides, so that each pays for its start and its cold JIT. */
+async function pipes(url: string, rounds: number): Promise<string[][]> {
+  const file = join(scratchDirectory(), 'lines');
+  writeFileSync(file, `${LINE}\n`.repeat(LINES));
+  const open = `const mq = await connect('${url}');`;
+  const commands = (queue: string): Record<'cli' | 'api', string[]> => ({
+    cli: [
+      `cat ${file} | node dist/mq-send.js --url '${url}' ${queue}`,
+      `node dist/mq-recv.js --url '${url}' ${queue} --count ${LINES} | cat`,
+    ],
+    api: [
+      script(
+        `${open} await mq.sendAll('${queue}', Array(${LINES}).fill('x'.repeat(${LINE.length}))); await mq.close();`,
+      ),
+      script(
+        `${open} let left = ${LINES}; await mq.consume('${queue}', (message) => { message.text(); if (--left === 0) mq.close(); });`,
+      ),
+    ],
+  });
+  const samples = await interleave(['cli', 'api'] as const, rounds, async (name) =>
+    commands(uniqueName('pipe'))[name].map(time),
+  );
+  return ['`mq-send` from a pipe', '`mq-recv` into a pipe'].map((title, step) => {
+    const [cli, api] = [samples.cli, samples.api].map(
+      (each = []) => (LINES * 1000) / median(each.map((pair) => pair[step] as number)),
+    ) as [number, number];
+    return [title, `${figure(cli)} a second, ${times(cli / api)} the API's ${figure(api)}`];
+  });
+}
+
+export default async function footprint({ rounds, includes }: Settings): Promise<Report> {
+  await using broker = await startActiveMq({ fullJit: true });
+  const url = `failover:(${broker.uri})`;
+  const rows = [
+    ...(includes('pipes') ? await pipes(url, rounds) : []),
+    ...(includes('start-up') ? await startUp(url) : []),
+  ];
+  if (includes('memory'))
+    rows.push(['Peak RSS, 5,000,000 messages through `sendAll`', megabytes((await bulkSend(url, 5_000_000)).peakRss)]);
+  return { markdown: table(['What', 'Measured'], rows) };
+}
