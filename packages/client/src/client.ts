@@ -1,10 +1,10 @@
 import { SteadywireError } from '@steadywire/errors';
 import { RemoveSubscriptionInfo } from '@steadywire/openwire';
-import { atMost, deferred, type TransportStatus } from '@steadywire/transports';
-import { nodesOf, parseUri, type UriNode } from '@steadywire/uri';
+import type { TransportStatus } from '@steadywire/transports';
+import { nodesOf, parseUri } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
 import { checkOptions, invalidArgument } from './checks.ts';
-import { CLOSE_RULES, type CloseOptions, closeTimeout, GOODBYE_TIMEOUT } from './closing.ts';
+import { CLOSE_RULES, type CloseOptions, closeTimeout } from './closing.ts';
 import { CONNECT_RULES, type ConnectOptions, DEFAULT_BACKLOG } from './connect-options.ts';
 import type { ClientState, Connection, Counters } from './connection.ts';
 import {
@@ -21,6 +21,7 @@ import { MessageIterator, type MessageStream } from './consuming/message-stream.
 import { Subscriptions } from './consuming/subscriptions.ts';
 import { parseDestination, type Target } from './destination.ts';
 import { type ClientEvents, Reporter } from './events.ts';
+import { Lifecycle } from './lifecycle.ts';
 import { explainEnd, openConnection } from './open-connection.ts';
 import type { Body } from './producing/body.ts';
 import { notSent, Outbox } from './producing/outbox.ts';
@@ -31,7 +32,7 @@ import { addressReply } from './reply.ts';
 import { REQUEST_RULES, Requester, type RequestOptions } from './requester.ts';
 import { createTemporary, type TemporaryDestination } from './temporary.ts';
 import { LocalTransaction, type Transaction } from './transaction.ts';
-import { countDown, WAIT_RULES, type WaitOptions, within } from './wait.ts';
+import { aborted, countDown, WAIT_RULES, type WaitOptions, within } from './wait.ts';
 
 /** A health check's answer. */
 export interface ClientStatus extends TransportStatus {
@@ -52,44 +53,42 @@ const NO_OPTIONS = {};
 
 /** A connection to ActiveMQ that rides out the loss of its broker. Get one from `connect` or `createClient`. */
 export class Client extends EventEmitter<ClientEvents> implements AsyncDisposable {
-  readonly #tree: UriNode;
   readonly #connection: Connection;
   readonly #outbox: Outbox;
   readonly #subscriptions: Subscriptions;
   readonly #requester: Requester;
+  readonly #lifecycle: Lifecycle;
   readonly #hasClientId: boolean;
-  readonly #bulkSends = new Set<BulkSend>();
-  /** What a graceful close waits for, besides handlers and sends. */
-  readonly #work = new Set<Promise<unknown>>();
+  readonly #hasFanout: boolean;
   #transactionProducer: Producer | undefined;
-  #closing: Promise<void> | undefined;
-  #isStartAwaited = false;
 
   constructor(uri: string, options: ConnectOptions) {
     super();
     checkOptions(options, CONNECT_RULES);
-    this.#tree = parseUri(uri);
-    const connection = openConnection(this.#tree, options, new Reporter(this, options.logger));
+    const tree = parseUri(uri);
+    const connection = openConnection(tree, options, new Reporter(this, options.logger));
     const {
       maxPendingMessages = DEFAULT_BACKLOG.maxPendingMessages,
       maxPendingBytes = DEFAULT_BACKLOG.maxPendingBytes,
     } = options;
     this.#connection = connection;
     this.#hasClientId = (options.clientId ?? connection.options['jms.clientID']) !== undefined;
+    this.#hasFanout = nodesOf(tree).some(({ kind }) => kind === 'fanout');
     this.#outbox = new Outbox(connection, { maxPendingMessages, maxPendingBytes });
     this.#subscriptions = new Subscriptions(connection, async (request, body, replyOptions) => {
       const [destination, headers] = addressReply(request, replyOptions);
       return this.send(destination, body, headers);
     });
     this.#requester = new Requester(connection, this.#outbox, this.#subscriptions);
-    void connection.transport.closed.then((cause) => this.#end(explainEnd(this.#tree, cause)));
+    this.#lifecycle = new Lifecycle(connection, this.#outbox, this.#subscriptions);
+    void connection.transport.closed.then((cause) => this.#lifecycle.end(explainEnd(tree, cause)));
   }
 
   /** The client's state, its broker and its unconfirmed sends, at once. */
   get status(): ClientStatus {
     const { state, transport, counters } = this.#connection;
     return {
-      state: this.#closing && state !== 'closed' ? 'closing' : state,
+      state: this.#lifecycle.isClosing ? 'closing' : state,
       ...transport.status,
       unconfirmed: this.#outbox.count,
       unconfirmedBytes: this.#outbox.bytes,
@@ -100,8 +99,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   /** Resolves as soon as there is a link to a broker, and rejects if the client ends first. */
   async ready(options: WaitOptions = NO_OPTIONS): Promise<void> {
     checkOptions(options, WAIT_RULES);
-    this.#isStartAwaited = true;
-    await within(options, this.#connection.linked);
+    await this.#lifecycle.ready(options);
   }
 
   /**
@@ -132,8 +130,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     checkOptions(options, SEND_RULES);
     this.#connection.assertOpen();
     const bulk = new BulkSend(this.#outbox, parseDestination(destination), options);
-    this.#bulkSends.add(bulk);
-    return this.#track(bulk.run(bodies)).finally(() => this.#bulkSends.delete(bulk));
+    return this.#lifecycle.track(bulk.run(bodies), (cause) => bulk.stop(cause));
   }
 
   /**
@@ -166,13 +163,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
       concurrency,
       acknowledgesOnReturn: ack === 'auto',
     });
-    try {
-      await within(options, pool.start());
-    } catch (error) {
-      void pool.close({ timeout: 0 });
-      throw error;
-    }
-    return pool;
+    return pool.start(options);
   }
 
   /** The next message, or undefined once `timeout` is up. Follow with `message.ack()` or `message.nack()`. */
@@ -199,12 +190,15 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   /** Removes a durable subscription and its messages. Close its consumer first. */
   async unsubscribe(durable: string, options: WaitOptions = NO_OPTIONS): Promise<void> {
     checkOptions(options, WAIT_RULES);
-    checkOptions({ durable }, { durable: RECEIVE_RULES.durable });
+    if (!RECEIVE_RULES.durable.test(durable)) throw invalidArgument('unsubscribe takes the name of a subscription');
     this.#assertClientId();
-    const { id: connectionId, clientId, transport } = this.#connection;
+    const { id: connectionId, clientId } = this.#connection;
     const removal = RemoveSubscriptionInfo.create({ connectionId, clientId, subscriptionName: durable });
-    await within(options, this.#subscriptions.closeReceiverOf(durable));
-    await within(options, this.#connection.request(removal)).finally(() => transport.withdraw(removal));
+    await within(
+      options,
+      this.#subscriptions.release((info) => info.subscriptionName === durable),
+    );
+    await within(options, this.#connection.request(removal)).finally(() => this.#connection.withdraw(removal));
   }
 
   /** Sends a message and resolves with its reply. The other side answers with `message.reply`, or as JMS services do. */
@@ -220,8 +214,13 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     options: WaitOptions = NO_OPTIONS,
   ): Promise<TemporaryDestination> {
     checkOptions(options, WAIT_RULES);
-    const { temporary, created } = createTemporary(this.#connection, kind === 'topic' ? 'temp-topic' : 'temp-queue');
-    await within(options, created);
+    if (kind !== 'queue' && kind !== 'topic') throw invalidArgument("createTemporary takes 'queue' or 'topic'");
+    const { temporary, created } = createTemporary(this.#subscriptions, kind);
+    await within(options, created).catch((error) => {
+      // It would otherwise be made once there is a link, with nobody to delete it.
+      temporary.delete().catch(() => {});
+      throw error;
+    });
     return temporary;
   }
 
@@ -235,10 +234,11 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   ): Promise<T> {
     checkOptions(options, WAIT_RULES);
     this.#assertTransactional();
+    if (options.signal?.aborted) throw aborted(options.signal);
     const timeLeft = countDown(options);
     while (this.#connection.state !== 'connected') await within(timeLeft(), this.#connection.linked);
     this.#transactionProducer ??= new Producer(this.#connection);
-    return this.#track(new LocalTransaction(this.#connection, this.#transactionProducer).run(work, timeLeft));
+    return this.#lifecycle.track(new LocalTransaction(this.#connection, this.#transactionProducer).run(work, timeLeft));
   }
 
   /**
@@ -247,8 +247,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
    */
   async close(options: CloseOptions = NO_OPTIONS): Promise<void> {
     checkOptions(options, CLOSE_RULES);
-    this.#closing ??= this.#shutDown(closeTimeout(this.#connection, options));
-    return this.#closing;
+    await this.#lifecycle.close(closeTimeout(this.#connection, options));
   }
 
   /** Closes at the end of an `await using` block. */
@@ -261,56 +260,9 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     return this.status;
   }
 
-  async #shutDown(timeout: number): Promise<void> {
-    const { transport } = this.#connection;
-    const closed = new SteadywireError('CLOSED', 'The client was closed');
-    if (this.#connection.state === 'connected') {
-      const linkLost = deferred();
-      transport.once('interrupted', () => linkLost.resolve());
-      const unlessCutOff = (step: Promise<void>): Promise<unknown> =>
-        Promise.race([step, linkLost.promise, transport.closed]);
-      const deadline = performance.now() + timeout;
-      await atMost(timeout, unlessCutOff(this.#finishWork(timeout, closed)));
-      const goodbyeTimeout = Math.max(GOODBYE_TIMEOUT, deadline - performance.now());
-      if (this.#connection.state === 'connected') await atMost(goodbyeTimeout, unlessCutOff(this.#sayGoodbye()));
-    }
-    this.#end(closed);
-  }
-
-  /** Consumers go first, since their handlers may still send. */
-  async #finishWork(timeout: number, closed: SteadywireError): Promise<void> {
-    await this.#subscriptions.close(timeout);
-    for (const bulk of this.#bulkSends) bulk.stop(closed);
-    await Promise.allSettled(this.#work);
-    await this.#outbox.emptied();
-  }
-
-  async #sayGoodbye(): Promise<void> {
-    this.#subscriptions.abandon();
-    await this.#connection.transport.close();
-  }
-
-  #end(cause: SteadywireError): void {
-    const { endCause, state, reporter } = this.#connection;
-    if (endCause) return;
-    const isAsked = this.#closing !== undefined;
-    const reason =
-      isAsked && cause.code !== 'CLOSED' ? new SteadywireError('CLOSED', 'The client was closed', { cause }) : cause;
-    this.#connection.end(reason);
-    for (const bulk of this.#bulkSends) bulk.stop(reason);
-    // Whoever awaits the first connection gets its failure as a rejection.
-    if (!isAsked && !(state === 'connecting' && this.#isStartAwaited)) reporter.report('error', cause);
-    reporter.report('closed', isAsked ? undefined : cause);
-  }
-
-  #track<T>(work: Promise<T>): Promise<T> {
-    this.#work.add(work);
-    return work.finally(() => this.#work.delete(work));
-  }
-
   #consumable(destination: string, { durable }: ReceiveOptions): Target {
     this.#connection.assertOpen();
-    if (this.#closing) throw new SteadywireError('CLOSED', 'The client is closing');
+    if (this.#lifecycle.isClosing) throw new SteadywireError('CLOSED', 'The client is closing');
     if (durable !== undefined) this.#assertClientId();
     return parseDestination(destination);
   }
@@ -321,7 +273,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   }
 
   #assertTransactional(): void {
-    if (nodesOf(this.#tree).some(({ kind }) => kind === 'fanout')) {
+    if (this.#hasFanout) {
       throw new SteadywireError('UNSUPPORTED', 'A transaction cannot span the brokers of a fanout');
     }
   }

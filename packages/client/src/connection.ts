@@ -177,6 +177,12 @@ export class Connection extends EventEmitter<ConnectionEvents> {
     this.#watchers.delete(command);
   }
 
+  /** Stops waiting for a command's answer, and stops repeating it on new links. */
+  withdraw(command: Command): void {
+    this.unwatch(command);
+    this.transport.withdraw(command);
+  }
+
   /** Sends a command and waits for its answer. */
   request(command: Command): Promise<void> {
     command.responseRequired = true;

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { messageOf, printable, SteadywireError } from '@steadywire/errors';
 import type { Frame } from '@steadywire/openwire';
 import type { TransportEvents } from '@steadywire/transports';
@@ -73,9 +74,16 @@ export class Reporter {
     try {
       call();
     } catch (cause) {
-      warn(new SteadywireError('HANDLER_FAILED', `A listener or the logger threw: ${messageOf(cause)}`, { cause }));
+      warn(
+        new SteadywireError('HANDLER_FAILED', `A listener or the logger threw: ${describeThrown(cause)}`, { cause }),
+      );
     }
   }
+}
+
+/** The text of what the application threw, which may be an object that cannot even be turned into a string. */
+export function describeThrown(thrown: unknown): string {
+  return thrown instanceof Error || typeof thrown !== 'object' ? String(messageOf(thrown)) : inspect(thrown, false, 0);
 }
 
 function warn({ code, message, cause }: SteadywireError): void {

@@ -91,8 +91,6 @@ export class Requester implements Reader {
     }
   }
 
-  onExhausted(): void {}
-
   onFailed(cause: SteadywireError): void {
     this.#queue = undefined;
     for (const reply of this.#waiting.values()) reply.reject(cause);
@@ -102,7 +100,7 @@ export class Requester implements Reader {
   async close(): Promise<void> {}
 
   #openQueue(): ReplyQueue {
-    const { temporary, created } = createTemporary(this.#connection, 'temp-queue');
+    const { temporary, created } = createTemporary(this.#subscriptions, 'queue');
     const subscription = this.#subscriptions.prepare(parseDestination(temporary.name), {
       prefetch: 1000,
       exclusive: false,

@@ -9,6 +9,7 @@ export type SelectorValue = string | number | bigint | boolean | readonly string
  * @example selector`symbol = ${symbol} AND price > ${limit} AND market IN ${markets}`
  */
 export function selector(parts: TemplateStringsArray, ...values: readonly SelectorValue[]): string {
+  if (!Array.isArray(parts)) throw invalidArgument('selector is a template tag: write selector`…`, without brackets');
   return values.reduce<string>((text, value, index) => {
     const isInsideQuotes = text.split("'").length % 2 === 0;
     if (isInsideQuotes)

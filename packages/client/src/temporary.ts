@@ -1,26 +1,36 @@
 import { type Destination, DestinationInfo, DestinationOperation, formatDestination } from '@steadywire/openwire';
-import type { Connection } from './connection.ts';
+import { invalidArgument } from './checks.ts';
+import type { Subscriptions } from './consuming/subscriptions.ts';
 
 /** A destination that lives as long as its client. After a failover it is there again, but empty. */
 export interface TemporaryDestination extends AsyncDisposable {
   /** Use it like any destination, and as `replyTo`. Only this client may consume from it. */
   readonly name: string;
-  /** Deletes it, which the broker refuses while it has a consumer. */
+  /** Deletes it and its messages. Close its consumers first. Safe to repeat. */
   delete(): Promise<void>;
 }
 
 /** Starts to create one. Commands keep their order, so it can be used before `created` resolves. */
 export function createTemporary(
-  connection: Connection,
-  kind: 'temp-queue' | 'temp-topic',
+  subscriptions: Subscriptions,
+  kind: 'queue' | 'topic',
 ): { temporary: TemporaryDestination; created: Promise<void> } {
+  const { connection } = subscriptions;
   // The broker reads the owner from the name.
-  const destination: Destination = { kind, name: `${connection.id.value}:${connection.nextNumber()}` };
+  const destination: Destination = { kind: `temp-${kind}`, name: `${connection.id.value}:${connection.nextNumber()}` };
+  const name = formatDestination(destination);
   const change = (operationType: number): Promise<void> =>
     connection.request(DestinationInfo.create({ connectionId: connection.id, destination, operationType }));
-  const remove = async (): Promise<void> => {
-    if (!connection.endCause) await change(DestinationOperation.remove);
-  };
-  const temporary = { name: formatDestination(destination), delete: remove, [Symbol.asyncDispose]: remove };
+  let removal: Promise<void> | undefined;
+
+  async function remove(): Promise<void> {
+    const isInUse = await subscriptions.release((info) => info.destination.name === destination.name);
+    // The broker would refuse too, but by then the transport would have stopped restoring it on new links.
+    if (isInUse) throw invalidArgument(`${name} still has a consumer; close that first`);
+    if (!connection.endCause) removal ??= change(DestinationOperation.remove);
+    await removal;
+  }
+
+  const temporary = { name, delete: remove, [Symbol.asyncDispose]: remove };
   return { temporary, created: change(DestinationOperation.add) };
 }

@@ -33,6 +33,7 @@ export class LocalTransaction implements Transaction {
   readonly #id: LocalTransactionId;
   readonly #linkNumber: number;
   readonly #deliveries: Delivery[] = [];
+  readonly #onCommit: (() => void)[] = [];
   readonly #steps = new Set<Promise<unknown>>();
   #sends = 0;
   #unansweredBytes = 0;
@@ -96,7 +97,7 @@ export class LocalTransaction implements Transaction {
   ack(message: Message): Promise<void> {
     const delivery = message instanceof Message ? openDeliveryOf(message) : undefined;
     const isCutOff = delivery && !this.#isOver && (delivery.isStale || !this.#isLinkAlive);
-    if (isCutOff) delivery.subscription.putBack(delivery);
+    if (isCutOff) delivery.subscription.deliveries.putBack(delivery);
     return this.#step(() => {
       if (delivery?.subscription.host.connection !== this.#connection) {
         throw invalidArgument('tx.ack takes a message that this client received and has not yet acknowledged');
@@ -105,12 +106,12 @@ export class LocalTransaction implements Transaction {
         throw rolledBack(
           new SteadywireError(
             'CONNECTION_LOST',
-            'the message came over a link that is gone, and another consumer may have it',
+            'the link or the consumer that delivered the message is gone, so another consumer may have it',
           ),
         );
       }
       this.#deliveries.push(delivery);
-      delivery.subscription.enlist(delivery, this.#id);
+      this.#onCommit.push(delivery.subscription.deliveries.enlist(delivery, this.#id));
     });
   }
 
@@ -161,15 +162,15 @@ export class LocalTransaction implements Transaction {
       throw error;
     }
     this.#connection.counters.sent += this.#sends;
-    for (const delivery of this.#deliveries) delivery.subscription.noteCommitted(delivery);
+    for (const noteCommitted of this.#onCommit) noteCommitted();
   }
 
   /** A lost link is no fault of the messages, so it uses up none of their redeliveries. */
   #giveBack(cause: unknown): void {
-    if (this.#isLinkAlive && !(cause instanceof SteadywireError && cause.code === 'CONNECTION_LOST')) {
-      for (const delivery of this.#deliveries) delivery.subscription.fail(delivery, cause);
+    if (this.#isLinkAlive) {
+      for (const delivery of this.#deliveries) delivery.subscription.deliveries.fail(delivery, cause);
     } else {
-      for (const delivery of this.#deliveries.toReversed()) delivery.subscription.putBack(delivery);
+      for (const delivery of this.#deliveries.toReversed()) delivery.subscription.deliveries.putBack(delivery);
     }
   }
 

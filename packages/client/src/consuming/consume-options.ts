@@ -98,7 +98,7 @@ export function consumerInfo(
   const role = browser ? 'queueBrowser' : given.durable ? 'durableTopic' : isTopic(destination) ? 'topic' : 'queue';
   const usualPrefetch = settings[`jms.prefetchPolicy.${role}Prefetch`];
   // Handlers beyond the prefetch would never have work. Zero is kept: it fetches for each free handler.
-  const defaultPrefetch = usualPrefetch === 0 && !browser ? 0 : Math.max(usualPrefetch, given.concurrency ?? 1);
+  const defaultPrefetch = usualPrefetch === 0 ? 0 : Math.max(usualPrefetch, given.concurrency ?? 1);
   return ConsumerInfo.create({
     responseRequired: true,
     consumerId: connection.newConsumerId(),
@@ -106,7 +106,8 @@ export function consumerInfo(
     browser,
     selector,
     subscriptionName: given.durable,
-    prefetchSize: given.prefetch ?? written.prefetch ?? defaultPrefetch,
+    // A browser is never pulled.
+    prefetchSize: Math.max(given.prefetch ?? written.prefetch ?? defaultPrefetch, browser ? 1 : 0),
     maximumPendingMessageLimit:
       written.maximumPendingMessageLimit ?? settings['jms.prefetchPolicy.maximumPendingMessageLimit'],
     dispatchAsync: written.dispatchAsync ?? settings['jms.dispatchAsync'],

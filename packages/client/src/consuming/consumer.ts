@@ -1,8 +1,10 @@
-import { messageOf, SteadywireError } from '@steadywire/errors';
+import { SteadywireError } from '@steadywire/errors';
 import { formatDestination } from '@steadywire/openwire';
 import { atMost, deferred } from '@steadywire/transports';
 import { checkOptions } from '../checks.ts';
 import { CLOSE_RULES, type CloseOptions, closeTimeout, GOODBYE_TIMEOUT } from '../closing.ts';
+import { describeThrown } from '../events.ts';
+import { type WaitOptions, within } from '../wait.ts';
 import type { Delivery } from './delivery.ts';
 import { type Message, openDeliveryOf } from './message.ts';
 import type { Reader, Subscription } from './subscription.ts';
@@ -48,7 +50,6 @@ export class HandlerPool implements Consumer {
     this.#settings = settings;
     this.#subscription = subscribe({
       onReady: () => this.#fill(),
-      onExhausted: () => {},
       onFailed: (cause) => this.#onFailed(cause),
       close: (timeout) => this.close({ timeout }),
     });
@@ -62,13 +63,20 @@ export class HandlerPool implements Consumer {
     return this.#closed.promise;
   }
 
-  async start(): Promise<void> {
-    await this.#subscription.accepted;
+  /** Resolves once the broker has accepted the consumer. If it rejects, the consumer is gone. */
+  async start(wait: WaitOptions): Promise<this> {
+    try {
+      await within(wait, this.#subscription.accepted);
+    } catch (error) {
+      void this.close({ timeout: 0 });
+      throw error;
+    }
     // A turn later, so that the caller has the consumer in hand before a handler refers to it.
     setImmediate(() => {
       this.#isStarted = true;
       this.#fill();
     });
+    return this;
   }
 
   pause(): void {
@@ -104,7 +112,7 @@ export class HandlerPool implements Consumer {
       this.#isStarted &&
       !this.#isPaused &&
       !this.#closing &&
-      this.#running + subscription.blockingDelays < concurrency
+      this.#running + subscription.deliveries.blockingDelays < concurrency
     ) {
       const message = subscription.take(true);
       if (!message) return;
@@ -134,7 +142,7 @@ export class HandlerPool implements Consumer {
         this.#finish(message, delivery);
         const where = `message ${message.id} from ${message.destination} (delivery ${message.deliveryCount})`;
         this.#report(
-          new SteadywireError('HANDLER_FAILED', `The handler failed on ${where}: ${messageOf(cause)}`, { cause }),
+          new SteadywireError('HANDLER_FAILED', `The handler failed on ${where}: ${describeThrown(cause)}`, { cause }),
         );
         this.#fill();
       },
@@ -144,7 +152,7 @@ export class HandlerPool implements Consumer {
   /** After a `nack`, the acknowledgement does nothing. */
   #finish(message: Message, delivery: Delivery): void {
     if (this.#settings.acknowledgesOnReturn) void message.ack();
-    this.#subscription.releaseGroup(delivery);
+    this.#subscription.deliveries.releaseGroup(delivery);
     if (--this.#running === 0 && this.#closing) this.#handlersDone.resolve();
   }
 

@@ -1,13 +1,16 @@
 import { type Destination, formatSequenceId, type Message, type MessageId } from '@steadywire/openwire';
 import type { Subscription } from './subscription.ts';
 
+/** How a delivery ends. All but `committed` must still be told to the broker. */
+export type Verdict = 'acknowledged' | 'rejected' | 'expired' | 'committed';
+
 /**
- *     ready -> handling -> acknowledged
- *       ^         |------> transacted -> finished (committed), or on rollback as for a failure
- *       |         |------> rejected -> finished (dead-lettered)
- *       '-- delayed <-'
+ *     expired <- ready -> handling -> acknowledged
+ *                  ^         |------> transacted -> committed, or on rollback as for a failure
+ *                  |         |------> rejected (dead-lettered)
+ *                  '-- delayed <-'
  */
-export type DeliveryState = 'ready' | 'handling' | 'delayed' | 'transacted' | 'acknowledged' | 'rejected' | 'finished';
+export type DeliveryState = 'ready' | 'handling' | 'delayed' | 'transacted' | Verdict;
 
 /**
  * One message's passage through this client. It outlives a lost link: it is then stale, and if the broker sends
@@ -17,6 +20,7 @@ export class Delivery {
   readonly #destination: Destination;
   /** An operator's retry of a dead letter keeps the id, but is a new arrival with a new time. */
   readonly #resentAt: number;
+  readonly #countOnArrival: number;
   state: DeliveryState = 'ready';
   subscription: Subscription;
   /** As the broker last sent it, which is how it must be acknowledged. */
@@ -27,6 +31,8 @@ export class Delivery {
   isStale = false;
   /** How often it has been handed over: by the broker's count when first seen, and by our own since. */
   count: number;
+  /** How many tries it has used up. One that a lost link cut short is not among them. */
+  failures: number;
   /** Why it is to be dead-lettered. */
   rejection: string | undefined;
 
@@ -36,7 +42,16 @@ export class Delivery {
     this.subscription = subscription;
     this.messageId = message.messageId;
     this.message = message;
-    this.count = message.redeliveryCounter;
+    this.count = this.failures = this.#countOnArrival = message.redeliveryCounter;
+  }
+
+  get isSettled(): boolean {
+    const { state } = this;
+    return state === 'acknowledged' || state === 'rejected' || state === 'expired' || state === 'committed';
+  }
+
+  get wasHandedOver(): boolean {
+    return this.count > this.#countOnArrival;
   }
 
   /** The same for a repeat of this message to the same subscription, and for nothing else. */
@@ -47,13 +62,14 @@ export class Delivery {
 
   /** Whether a repeat should carry on from here. Once its consumer is closed, nobody is left to finish it. */
   get awaitsRepeat(): boolean {
-    return this.isStale && !this.subscription.isClosed && this.state !== 'acknowledged' && this.state !== 'finished';
+    return this.isStale && !this.subscription.isClosed && !this.isSettled;
   }
 
-  rebind(repeat: Delivery): void {
+  rebind(repeat: Delivery): this {
     this.subscription = repeat.subscription;
     this.messageId = repeat.messageId;
     this.message = repeat.message;
     this.isStale = false;
+    return this;
   }
 }

@@ -185,18 +185,19 @@ export class Message {
   }
 
   /**
-   * Acknowledges the message; that reaches the broker within this turn of the event loop. Resolves false if the message
+   * Acknowledges the message; that is sent within this turn of the event loop. Resolves false if the message
    * is stale: then, should it come to this client again, it is acknowledged without being handed over.
    */
   ack(): Promise<boolean> {
     const delivery = this.#delivery;
-    if (this.#isCurrent('handling')) delivery.subscription.acknowledge(delivery);
+    if (this.#isCurrent('handling')) delivery.subscription.deliveries.acknowledge(delivery);
     return this.#isCurrent('acknowledged') && !delivery.isStale ? ACKNOWLEDGED : TOO_LATE;
   }
 
   /** Has the message redelivered by the consumer's policy, and in the end dead-lettered with this cause. */
   async nack(cause?: unknown): Promise<void> {
-    if (this.#isCurrent('handling')) this.#delivery.subscription.fail(this.#delivery, cause ?? 'nack() was called');
+    const delivery = this.#delivery;
+    if (this.#isCurrent('handling')) delivery.subscription.deliveries.fail(delivery, cause ?? 'nack() was called');
   }
 
   /** Sends an answer to the message's `replyTo`, correlated with it. */

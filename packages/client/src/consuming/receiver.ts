@@ -20,7 +20,6 @@ export class Receiver {
   readonly subscription: Subscription;
   readonly #waiters = new Set<Waiter>();
   #failure: SteadywireError | undefined;
-  #isBrowseOver = false;
   #isPaused = false;
 
   constructor(subscribe: (reader: Reader) => Subscription, close: Reader['close'] = (timeout) => this.close(timeout)) {
@@ -43,7 +42,7 @@ export class Receiver {
 
   /** A message that is ready now, unless others are waiting for it. */
   takeNow({ signal }: WaitOptions): Message | undefined {
-    const isAvailable = !this.isWaiting && !this.#failure && !signal?.aborted && this.subscription.hasMessages;
+    const isAvailable = !this.isWaiting && !this.#failure && !signal?.aborted && this.subscription.deliveries.hasReady;
     return isAvailable ? this.#take(false) : undefined;
   }
 
@@ -83,20 +82,19 @@ export class Receiver {
   }
 
   #take(isPoll: boolean): Message | undefined {
-    if (this.#isPaused || this.subscription.blockingDelays > 0) return undefined;
+    if (this.#isPaused || this.subscription.deliveries.blockingDelays > 0) return undefined;
     return this.subscription.take(false, isPoll ? PullTimeout.immediate : PullTimeout.forever);
   }
 
   #serve(): void {
     for (const waiter of this.#waiters) {
       const message = this.#take(waiter.isPoll);
-      if (!message && !(this.#isBrowseOver && !this.subscription.hasMessages)) return;
+      if (!message && !this.subscription.isBrowseOver) return;
       waiter.resolve(message);
     }
   }
 
   #onExhausted(): void {
-    this.#isBrowseOver = this.subscription.info.browser;
     for (const waiter of this.#waiters) if (waiter.isPoll) waiter.resolve(undefined);
   }
 }

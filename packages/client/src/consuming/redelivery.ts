@@ -50,7 +50,7 @@ export function redeliveryPolicy(settings: ClientOptions, given: RedeliveryOptio
   return Object.fromEntries(entries);
 }
 
-/** The wait after a message has been handed over `count` times, or undefined if it has had its last try. */
+/** The wait after a message has failed `count` times, or undefined if it has had its last try. */
 export function redeliveryDelay(policy: RedeliveryPolicy, count: number): number | undefined {
   if (policy.maximumRedeliveries >= 0 && count > policy.maximumRedeliveries) return undefined;
   const spread = policy.useCollisionAvoidance ? ((Math.random() * 2 - 1) * policy.collisionAvoidancePercent) / 100 : 0;

@@ -7,7 +7,7 @@ const MAX_RECENT = 100_000;
 
 /** Recognises the messages that come again after a lost link, in bounded memory. One serves all of a client's consumers. */
 export class Repeats {
-  readonly #recentlyAcknowledged = new Denque<Delivery>();
+  readonly #recentlySettled = new Denque<Delivery>();
   /** Oldest first. */
   readonly #expected = new Map<string, Delivery>();
   /** A broker sends no more than this ahead of the acknowledgements that it has read, so no more can be lost in transit. */
@@ -21,19 +21,20 @@ export class Repeats {
     this.#totalPrefetch += change;
   }
 
-  noteAcknowledged(delivery: Delivery): void {
-    this.#recentlyAcknowledged.push(delivery);
-    while (this.#recentlyAcknowledged.length > this.#capacity) this.#recentlyAcknowledged.shift();
+  /** Call when a delivery has been acknowledged or rejected. */
+  remember(delivery: Delivery): void {
+    this.#recentlySettled.push(delivery);
+    while (this.#recentlySettled.length > this.#capacity) this.#recentlySettled.shift();
   }
 
   /** Call when a link is lost, with the deliveries that were open on it. */
   expect(open: readonly Delivery[]): void {
-    for (const delivery of [...open, ...this.#recentlyAcknowledged.toArray()]) {
+    for (const delivery of [...open, ...this.#recentlySettled.toArray()]) {
       const { key } = delivery;
       this.#expected.delete(key);
       this.#expected.set(key, delivery);
     }
-    this.#recentlyAcknowledged.clear();
+    this.#recentlySettled.clear();
     let excess = this.#expected.size - 3 * this.#capacity;
     for (const key of this.#expected.keys()) {
       if (excess-- <= 0) break;

@@ -1,4 +1,5 @@
-import { SteadywireError } from '@steadywire/errors';
+import type { SteadywireError } from '@steadywire/errors';
+import { type ConsumerInfo, isTopic } from '@steadywire/openwire';
 import { closeTimeout } from '../closing.ts';
 import type { Connection } from '../connection.ts';
 import type { Target } from '../destination.ts';
@@ -29,9 +30,7 @@ export class Subscriptions implements SubscriptionHost {
     this.connection = connection;
     this.reply = reply;
     connection.on('reset', () => this.repeats.expect([...this.#open].flatMap((subscription) => subscription.reset())));
-    connection.on('ended', (cause) => {
-      for (const subscription of this.#open) subscription.end(cause);
-    });
+    connection.on('ended', (cause) => this.end(cause));
   }
 
   /** The function with which a reader opens its subscription. Bad options are refused here, before that. */
@@ -66,12 +65,14 @@ export class Subscriptions implements SubscriptionHost {
     }
   }
 
-  /** Closes the consumer that `receive` keeps for a durable subscription, which could not be removed otherwise. */
-  async closeReceiverOf(durable: string): Promise<void> {
-    const kept = [...this.#receivers.values()].filter(
-      ({ receiver }) => receiver.subscription.info.subscriptionName === durable,
-    );
+  /**
+   * Closes the matching consumers that `receive` keeps, which its callers have no way to do.
+   * Resolves with whether any other consumer matches.
+   */
+  async release(matches: (info: ConsumerInfo) => boolean): Promise<boolean> {
+    const kept = [...this.#receivers.values()].filter(({ receiver }) => matches(receiver.subscription.info));
     await Promise.all(kept.map(({ receiver }) => receiver.close(closeTimeout(this.connection, {}))));
+    return [...this.#open].some(({ info, isClosed }) => !isClosed && matches(info));
   }
 
   async close(timeout: number): Promise<void> {
@@ -79,16 +80,16 @@ export class Subscriptions implements SubscriptionHost {
   }
 
   /** Closes what is left at once, with the acknowledgements that it has, and without waiting for handlers. */
-  abandon(): void {
-    for (const subscription of this.#open) subscription.end(new SteadywireError('CLOSED', 'The client was closed'));
+  end(cause: SteadywireError): void {
+    for (const subscription of this.#open) subscription.end(cause);
   }
 
   #keepReceiver(key: string, target: Target, options: ReceiveOptions): KeptReceiver {
-    const isQueue = target.destination.kind === 'queue' || target.destination.kind === 'temp-queue';
+    const isQueue = !isTopic(target.destination);
     const prefetch = options.prefetch ?? target.options.prefetch ?? (isQueue ? 0 : undefined);
     const receiver = new Receiver(this.prepare(target, { ...options, prefetch }));
     const closeIfIdle = (): void => {
-      if (receiver.isWaiting || !receiver.subscription.isIdle) idleTimer?.refresh();
+      if (receiver.isWaiting || !receiver.subscription.deliveries.isIdle) idleTimer?.refresh();
       else void receiver.subscription.close();
     };
     const idleTimer = isQueue ? setTimeout(closeIfIdle, RECEIVER_IDLE_TIME).unref() : undefined;

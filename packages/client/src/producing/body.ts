@@ -6,10 +6,12 @@ import {
   encodeStream,
   encodeText,
   type JavaObject,
+  JavaValue,
   java as javaScalars,
   type TypedPrimitive,
 } from '@steadywire/openwire';
 import { invalidArgument } from '../checks.ts';
+import { Envelope } from './envelope.ts';
 
 /** A body in the form that it has on the wire. `java.object(…)` and its like make one. */
 export class EncodedBody {
@@ -54,22 +56,28 @@ export function encodeBody(body: Body): EncodedBody {
 }
 
 function toJson(body: unknown): string {
-  // JSON.stringify would turn each of these into {} or null without a word.
-  const losesItsContent =
-    typeof body === 'number'
-      ? !Number.isFinite(body)
-      : body instanceof Set ||
-        body instanceof Promise ||
-        body instanceof Error ||
-        body instanceof ArrayBuffer ||
-        ArrayBuffer.isView(body);
+  if (body instanceof JavaValue) throw invalidArgument('To send one Java value, wrap it in java.object(…)');
+  if (body instanceof Envelope) throw invalidArgument('An envelope is for sendAll; give send the body and options');
   let json: string | undefined;
   try {
-    json = losesItsContent ? undefined : JSON.stringify(body);
+    json = survivesJson(body) ? JSON.stringify(body) : undefined;
   } catch (cause) {
     throw invalidArgument(`The body cannot be written as JSON: ${messageOf(cause)}`, cause);
   }
   if (json !== undefined) return json;
-  const type = typeof body === 'number' ? body : Object.prototype.toString.call(body).slice('[object '.length, -1);
-  throw invalidArgument(`A body must be a string, a Uint8Array, a Map or a JSON value, and ${type} is none of these`);
+  const type = typeof body === 'object' ? body?.constructor?.name || tagOf(body) : typeof body;
+  throw invalidArgument(
+    `A body must be a string, a Uint8Array, a Map or a JSON value, and this ${type} is none of these`,
+  );
+}
+
+/** JSON.stringify turns NaN, a Set, a Promise, a Blob or a stream into null, {} or its innards, without a word. */
+function survivesJson(body: unknown): boolean {
+  if (typeof body === 'number') return Number.isFinite(body);
+  if (typeof body !== 'object' || body === null || Array.isArray(body) || 'toJSON' in body) return true;
+  return tagOf(body) === '[object Object]' && !(Symbol.asyncIterator in body);
+}
+
+function tagOf(value: unknown): string {
+  return Object.prototype.toString.call(value);
 }

@@ -56,6 +56,7 @@ export class Outbox {
   #bytes = 0;
   #bytesInFlight = 0;
   #isReleasing = false;
+  #closeCause: SteadywireError | undefined;
   #emptied: Deferred<void> | undefined;
 
   constructor(connection: Connection, limits: BacklogLimits) {
@@ -85,7 +86,9 @@ export class Outbox {
     return this.count === 0 || (this.count < maxPendingMessages && this.#bytes + size <= maxPendingBytes);
   }
 
-  async emptied(): Promise<void> {
+  /** Refuses further sends, and resolves when the present ones have settled. */
+  async close(cause: SteadywireError): Promise<void> {
+    this.#closeCause = cause;
     if (this.count === 0) return;
     this.#emptied ??= deferred();
     await this.#emptied.promise;
@@ -103,6 +106,7 @@ export class Outbox {
     amend?: (message: Message, id: string) => void,
   ): Message {
     this.#connection.assertOpen();
+    if (this.#closeCause) throw this.#closeCause;
     const route = this.#routeTo(target);
     const message = route.producer.compose(target.destination, body, options);
     const size = sizeOf(message);

@@ -1,33 +1,15 @@
 import { messageOf, type SendError, type SendOutcome, SteadywireError } from '@steadywire/errors';
 import { type Deferred, deferred } from '@steadywire/transports';
-import { checkOptions, invalidArgument } from '../checks.ts';
+import { invalidArgument } from '../checks.ts';
 import type { Target } from '../destination.ts';
 import { aborted, onAbort } from '../wait.ts';
 import type { Body } from './body.ts';
+import { Envelope } from './envelope.ts';
 import { notSent, type Outbox, type SendListener } from './outbox.ts';
-import { MESSAGE_RULES, type MessageOptions, type SendOptions } from './send-options.ts';
+import type { SendOptions } from './send-options.ts';
 
 /** How far `sendAll` reads ahead of the confirmations: enough to keep two batches under way and a third ready. */
 const READ_AHEAD = { messages: 2048, bytes: 8 * 1024 * 1024 };
-
-/** A body with headers of its own, for `sendAll`. Make one with `envelope`. */
-export class Envelope {
-  /** What to send. */
-  readonly body: Body;
-  /** These override the options given to `sendAll`. */
-  readonly options: MessageOptions;
-
-  constructor(body: Body, options: MessageOptions) {
-    this.body = body;
-    this.options = options;
-  }
-}
-
-/** Gives one item of `sendAll` its own headers and properties. */
-export function envelope(body: Body, options: MessageOptions): Envelope {
-  checkOptions(options, MESSAGE_RULES);
-  return new Envelope(body, options);
-}
 
 /** What `sendAll` resolves with. */
 export interface SendAllResult {

@@ -1,0 +1,93 @@
+import { SteadywireError } from '@steadywire/errors';
+import { atMost, deferred } from '@steadywire/transports';
+import { GOODBYE_TIMEOUT } from './closing.ts';
+import type { Connection } from './connection.ts';
+import type { Subscriptions } from './consuming/subscriptions.ts';
+import type { Outbox } from './producing/outbox.ts';
+import { type WaitOptions, within } from './wait.ts';
+
+type Stop = (cause: SteadywireError) => void;
+
+/** How a client starts and ends: the wait for its first link, the graceful close, and the report of its end. */
+export class Lifecycle {
+  readonly #connection: Connection;
+  readonly #outbox: Outbox;
+  readonly #subscriptions: Subscriptions;
+  readonly #work = new Map<Promise<unknown>, Stop | undefined>();
+  readonly #ended = deferred();
+  /** Set from the first call of `close` on. */
+  #closeCause: SteadywireError | undefined;
+  #isStartAwaited = false;
+
+  constructor(connection: Connection, outbox: Outbox, subscriptions: Subscriptions) {
+    this.#connection = connection;
+    this.#outbox = outbox;
+    this.#subscriptions = subscriptions;
+  }
+
+  get isClosing(): boolean {
+    return this.#closeCause !== undefined && !this.#connection.endCause;
+  }
+
+  ready(options: WaitOptions): Promise<void> {
+    this.#isStartAwaited = true;
+    return within(options, this.#connection.linked);
+  }
+
+  /** Makes a graceful close wait for this work. Work that may have no end of its own gives the way to `stop` it. */
+  track<T>(work: Promise<T>, stop?: Stop): Promise<T> {
+    this.#work.set(work, stop);
+    return work.finally(() => this.#work.delete(work));
+  }
+
+  async close(timeout: number): Promise<void> {
+    if (this.#closeCause) return this.#ended.promise;
+    const cause = new SteadywireError('CLOSED', 'The client was closed');
+    const deadline = performance.now() + timeout;
+    this.#closeCause = cause;
+    await this.#whileLinked(timeout, () => this.#finishWork(timeout, cause));
+    await this.#whileLinked(Math.max(GOODBYE_TIMEOUT, deadline - performance.now()), () => this.#sayGoodbye(cause));
+    this.end(cause);
+  }
+
+  /** Ends at once, and tells the listeners. */
+  end(cause: SteadywireError): void {
+    const { endCause, state, reporter } = this.#connection;
+    if (endCause) return;
+    const isAsked = this.#closeCause !== undefined;
+    const reason =
+      isAsked && cause.code !== 'CLOSED' ? new SteadywireError('CLOSED', 'The client was closed', { cause }) : cause;
+    this.#connection.end(reason);
+    this.#stopWork(reason);
+    this.#ended.resolve();
+    // Whoever awaits the first connection gets its failure as a rejection.
+    if (!isAsked && !(state === 'connecting' && this.#isStartAwaited)) reporter.report('error', cause);
+    reporter.report('closed', isAsked ? undefined : cause);
+  }
+
+  /** Runs a step of closing for as long as there is both time and a link. */
+  async #whileLinked(timeout: number, step: () => Promise<void>): Promise<void> {
+    const { state, transport } = this.#connection;
+    if (state !== 'connected') return;
+    const linkLost = new Promise((resolve) => transport.once('interrupted', resolve));
+    await atMost(timeout, Promise.race([step(), linkLost, transport.closed]));
+  }
+
+  /** Consumers go first, since their handlers may still send. */
+  async #finishWork(timeout: number, cause: SteadywireError): Promise<void> {
+    await this.#subscriptions.close(timeout);
+    this.#stopWork(cause);
+    await Promise.allSettled(this.#work.keys());
+    await this.#outbox.close(cause);
+  }
+
+  async #sayGoodbye(cause: SteadywireError): Promise<void> {
+    void this.#outbox.close(cause);
+    this.#subscriptions.end(cause);
+    await this.#connection.transport.close();
+  }
+
+  #stopWork(cause: SteadywireError): void {
+    for (const stop of this.#work.values()) stop?.(cause);
+  }
+}
