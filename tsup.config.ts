@@ -8,8 +8,10 @@ const libraries = {
   testing: 'src/testing.ts',
 };
 
+const bins = Object.fromEntries(['mq-send', 'mq-recv'].map((name) => [name, `packages/cli/src/bin/${name}.ts`]));
+
 export default defineConfig({
-  entry: { ...libraries },
+  entry: { ...libraries, ...bins },
   format: 'esm',
   target: 'node20',
   splitting: true,

@@ -12,6 +12,7 @@ export type { Consumer, MessageHandler } from './consuming/consumer.ts';
 export { Message, type Typed } from './consuming/message.ts';
 export type { MessageStream } from './consuming/message-stream.ts';
 export type { RedeliveryOptions } from './consuming/redelivery.ts';
+export { parseDestination } from './destination.ts';
 export type { ClientEvents, Logger } from './events.ts';
 export { type Body, type EncodedBody, java } from './producing/body.ts';
 export { type Envelope, envelope } from './producing/envelope.ts';

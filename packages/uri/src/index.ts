@@ -22,6 +22,7 @@ export type { DnsOptions, MulticastOptions } from './options/discovery.ts';
 export type { PeerOptions, VmOptions } from './options/embedded.ts';
 export type { ListenOptions, SocketOptions } from './options/socket.ts';
 export { type ParseOptions, parseLearnedAddress, parseListenUri, parseMulticastUri, parseUri } from './parse.ts';
+export { maskOptions, maskSecrets } from './secrets.ts';
 export { MAX_URI_DEPTH, MAX_URI_LENGTH } from './syntax.ts';
 export { type NodeTlsOptions, nodeTlsOptions } from './tls.ts';
 export type {

@@ -1,0 +1,67 @@
+import { messageOf, printable } from '@steadywire/errors';
+import { maskSecrets } from '@steadywire/uri';
+import { Command, InvalidArgumentError } from 'commander';
+import { version } from '../../../../package.json';
+import { Exit, exitCodeOf, Failure, misuse } from './failure.ts';
+
+/** As long as a Node timer can wait. */
+const MAX_MILLISECONDS = 2 ** 31 - 1;
+
+/** A command line with what all four commands share. `epilogue` ends its help. */
+export function createProgram(name: string, description: string, epilogue: string): Command {
+  return new Command(name)
+    .description(description)
+    .version(version, '--version')
+    .helpOption('-h, --help', 'show this help')
+    .addHelpText('after', epilogue)
+    .showHelpAfterError(`Run ${name} --help for the options and some examples.`)
+    .configureOutput({ outputError: (text, write) => write(`${name}: ${withoutSecrets(text)}\n`) })
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? Exit.ok : Exit.usage));
+}
+
+/** Commander quotes what it refuses, which may be `--password=…`, or a connection string in the wrong place. */
+function withoutSecrets(text: string): string {
+  const lines = text
+    .replace(/^error: /, '')
+    .replace(/^(unknown option '(?:--[^=']*|-[^-]))[^\n]*'/, "$1'")
+    .trimEnd()
+    .split('\n');
+  return printable(maskSecrets(lines.join(' ')));
+}
+
+/** Parses the command line and runs its action. What that throws becomes a line on stderr and the exit status. */
+export async function run(program: Command): Promise<void> {
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    process.exitCode = exitCodeOf(error);
+    for (const line of [messageOf(error), error instanceof Failure && error.outcome]) {
+      if (line) console.error(`${program.name()}: ${printable(line)}`);
+    }
+  }
+}
+
+/** Reads an option's value as a whole number in a range. */
+export function integer(min: number, max: number = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    const value = /^\s*[+-]?\d+\s*$/.test(text) ? Number(text) : Number.NaN;
+    if (value >= min && value <= max) return value;
+    const range = max === Number.MAX_SAFE_INTEGER ? `${min} up` : `${min} to ${max}`;
+    throw new InvalidArgumentError(`It must be a whole number from ${range}.`);
+  };
+}
+
+/** Reads an option's value as the length of a wait. */
+export const milliseconds: (text: string) => number = integer(1, MAX_MILLISECONDS);
+
+/** Gathers the values of an option that may be repeated. */
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+/** The broker would take `failover:(…)` for the name of a new queue, password and all. */
+export function refuseConnectionString(destination: string): void {
+  if (/^\s*([a-z]+:\(|([a-z]+:)?(tcp|ssl|nio|nio\+ssl):\/\/)/i.test(destination)) {
+    throw misuse('A connection string stands where a destination should. Give it with --url, or in MQ_URL');
+  }
+}

@@ -1,0 +1,109 @@
+import type { ConsumeOptions, Consumer, Message } from '@steadywire/client';
+import { type Deferred, deferred } from '@steadywire/transports';
+import type { Session } from '../common/session.ts';
+
+/** Where messages come from. */
+export interface Intake {
+  /** From one to `limit` messages, as soon as there are any. None means that there will be no more. */
+  take(limit: number): Promise<Message[]>;
+}
+
+/** Consumers that hand over messages only during `take`, so the rest go back to the broker without a redelivery mark. */
+export class ConsumingIntake implements Intake {
+  readonly #session: Session;
+  readonly #timeout: number | undefined;
+  readonly #consumers: Consumer[] = [];
+  #batch: Message[] = [];
+  #limit = 0;
+  #arrival: Deferred<void> = deferred();
+  #failure: unknown;
+
+  constructor(session: Session, timeout: number | undefined) {
+    this.#session = session;
+    this.#timeout = timeout;
+    session.stopping.addEventListener('abort', () => this.#fail(session.stopping.reason));
+  }
+
+  async subscribe(destination: string, options: ConsumeOptions): Promise<void> {
+    const { client, stopping: signal } = this.#session;
+    const consumer = await client.consume(destination, (message) => this.#add(message), {
+      ...options,
+      ack: 'manual',
+      signal,
+    });
+    consumer.pause();
+    this.#consumers.push(consumer);
+    void consumer.closed.then((cause) => cause && this.#fail(cause));
+  }
+
+  async take(limit: number): Promise<Message[]> {
+    if (this.#failure) throw this.#failure;
+    this.#batch = [];
+    this.#limit = limit;
+    this.#arrival = deferred();
+    // In turn, so that a busy destination does not starve the others.
+    this.#consumers.push(...this.#consumers.splice(0, 1));
+    for (const consumer of this.#consumers) consumer.resume();
+    const timer = this.#limitWait();
+    try {
+      await this.#arrival.promise;
+    } finally {
+      clearTimeout(timer);
+      this.#pause();
+    }
+    return this.#batch;
+  }
+
+  /** Only a whole `timeout` on one link shows that there is nothing to receive. */
+  #limitWait(): NodeJS.Timeout | undefined {
+    if (this.#timeout === undefined) return undefined;
+    const { client } = this.#session;
+    const arrival = this.#arrival;
+    const link = (): number | undefined => {
+      const { state, counters } = client.status;
+      return state === 'connected' ? counters.interruptions : undefined;
+    };
+    let linkAtStart = link();
+    return setInterval(() => {
+      // On a busy machine, a message may already be waiting in the socket.
+      if (linkAtStart !== undefined && linkAtStart === link()) setImmediate(arrival.resolve);
+      linkAtStart = link();
+    }, this.#timeout);
+  }
+
+  #add(message: Message): void {
+    if (this.#batch.push(message) >= this.#limit) this.#pause();
+    this.#arrival.resolve();
+  }
+
+  #pause(): void {
+    for (const consumer of this.#consumers) consumer.pause();
+  }
+
+  #fail(cause: unknown): void {
+    this.#failure ??= cause;
+    this.#arrival.reject(cause);
+  }
+}
+
+/** What is in the queues, one queue after another. */
+export function browsingIntake(
+  { client, stopping: signal }: Session,
+  queues: string[],
+  options: ConsumeOptions,
+): Intake {
+  const left = [...queues];
+  let browser: AsyncIterator<Message> | undefined;
+  return {
+    async take(limit) {
+      const batch: Message[] = [];
+      while (batch.length < limit && (browser || left.length > 0)) {
+        browser ??= client.browse(left.shift() as string, { ...options, signal });
+        const next = await browser.next();
+        if (next.done) browser = undefined;
+        else batch.push(next.value);
+      }
+      return batch;
+    },
+  };
+}

@@ -1,0 +1,101 @@
+import { fstatSync } from 'node:fs';
+import { parseDestination } from '@steadywire/client';
+import { messageOf } from '@steadywire/errors';
+import { clientOptions, type UriNode } from '@steadywire/uri';
+import { readAccess } from '../common/access.ts';
+import { Exit, exitCodeOf, Failure, misuse } from '../common/failure.ts';
+import { refuseConnectionString } from '../common/program.ts';
+import { Session } from '../common/session.ts';
+import { Interruption } from '../common/signals.ts';
+import { counted } from '../common/style.ts';
+import { chooseView } from '../records/views.ts';
+import type { ReceiveFlags } from './flags.ts';
+import { browsingIntake, ConsumingIntake, type Intake } from './intake.ts';
+import { movingSink, printingSink, type Sink, type Tally } from './sinks.ts';
+
+const BATCH_SIZE = 250;
+const USUAL_PREFETCH = 1000;
+/** With `--timeout`, the wait for a broker ends too, but no sooner than this. */
+const MIN_CONNECT_TIMEOUT = 5000;
+/** Nothing that goes wrong here is the message's fault, so none is ever dead-lettered. */
+const REDELIVERY = { maximumRedeliveries: -1, initialRedeliveryDelay: 0, redeliveryDelay: 0 };
+
+/** Runs mq-recv. */
+export async function receive(destinations: string[], flags: ReceiveFlags): Promise<void> {
+  checkUsage(destinations, flags);
+  const { count = Number.POSITIVE_INFINITY, moveTo, timeout } = flags;
+  const isMove = moveTo !== undefined || flags.replay === true;
+  const verb = isMove ? 'moved' : flags.browse ? 'browsed' : 'received';
+  const tally: Tally = { done: 0, left: 0 };
+  const access = readAccess(flags);
+  const connectTimeout = flags.connectTimeout ?? (timeout && Math.max(timeout, MIN_CONNECT_TIMEOUT));
+  await using session = new Session(
+    access,
+    { ...flags, connectTimeout, clientId: clientIdFor(access.tree, flags) },
+    // What reads a pipe may be writing to the same terminal.
+    { name: 'mq-recv', verb, isLive: isMove || !(flags.raw || fstatSync(1).isFIFO()), count: () => tally.done },
+  );
+  const sink: Sink = isMove
+    ? movingSink(session, tally, {
+        destinationOf: (message) => moveTo ?? message.originalDestination,
+        isCounted: flags.count !== undefined,
+      })
+    : printingSink(session, tally, chooseView(flags));
+  const total = (): string => `${counted(tally.done, 'message')} ${verb}`;
+
+  try {
+    await session.connect();
+    if (flags.unsubscribe)
+      return await session.client.unsubscribe(flags.durable as string, { signal: session.stopping });
+    const intake = await openIntake(session, destinations, flags);
+    for (let wanted = count; wanted > 0; wanted = count - tally.done - tally.left) {
+      const batch = await intake.take(Math.min(wanted, BATCH_SIZE));
+      if (batch.length > 0) await sink(batch);
+      else if (flags.count === undefined || flags.browse) break;
+      else throw new Failure(Exit.timedOut, `Timed out after ${timeout} ms, short of ${counted(count, 'message')}`);
+    }
+  } catch (error) {
+    const cause = session.explain(error);
+    // A signal is the usual way to end a run that has no end of its own.
+    const isUsualEnd =
+      cause instanceof Interruption && flags.count === undefined && timeout === undefined && !flags.browse;
+    const status = exitCodeOf(cause);
+    if (!isUsualEnd) throw new Failure(status, messageOf(cause), status === Exit.brokenPipe ? undefined : total());
+  }
+  if (tally.left > 0) throw new Failure(Exit.failed, `${counted(tally.left, 'message')} left on the broker`, total());
+  if (isMove) session.progress.note(total());
+  else session.summarize(total());
+}
+
+function checkUsage(destinations: string[], { moveTo, durable, unsubscribe, count }: ReceiveFlags): void {
+  const keyOf = (destination: string): string => {
+    refuseConnectionString(destination);
+    return parseDestination(destination).key;
+  };
+  const sources = destinations.map(keyOf);
+  if (moveTo !== undefined && sources.includes(keyOf(moveTo)) && count === undefined) {
+    throw misuse('Moving messages to where they come from would never end; give a --count');
+  }
+  if (unsubscribe && durable === undefined) throw misuse('--unsubscribe needs the name in --durable');
+  if (durable !== undefined && destinations.length > 1) {
+    throw misuse('A durable subscription has one destination; list several topics in it, as in topic://a,b');
+  }
+}
+
+/** A durable subscription belongs to a client id, which must therefore be the same in each run. */
+function clientIdFor(tree: UriNode, { clientId, durable }: ReceiveFlags): string | undefined {
+  return clientId ?? clientOptions(tree)['jms.clientID'] ?? (durable && `mq-recv-${durable}`);
+}
+
+async function openIntake(session: Session, destinations: string[], flags: ReceiveFlags): Promise<Intake> {
+  const { selector, durable, timeout, count = USUAL_PREFETCH } = flags;
+  if (flags.browse) return browsingIntake(session, destinations, { selector, timeout });
+  // Other consumers cannot have what this one has prefetched.
+  const prefetch = flags.prefetch ?? (count < USUAL_PREFETCH ? count : undefined);
+  const intake = new ConsumingIntake(session, timeout);
+  for (const destination of destinations) {
+    await intake.subscribe(destination, { selector, durable, prefetch, redelivery: REDELIVERY });
+  }
+  if (flags.verbose) session.progress.note(`Receiving from ${destinations.join(', ')}`);
+  return intake;
+}
