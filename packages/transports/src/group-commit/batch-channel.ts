@@ -7,6 +7,8 @@ import { BatchLink, type BatchLinkHost } from './batch-link.ts';
 
 /** In bytes as ActiveMQ counts them: about 500 messages of 1 KiB. A stall shrinks it, towards the least. */
 const BATCH_SIZE = { most: 1024 * 1024, least: 16 * 1024 };
+/** How long batches stay small after a stall, whose cause may have been a mere pause. */
+const SHRUNK_FOR = 300_000;
 
 /** How long sends go plain after a failure, before batches are tried again. */
 const REST: BackoffPolicy = {
@@ -20,6 +22,8 @@ export interface BatchChannelHost extends BatchLinkHost {
   /** Whether a transport has reached the same broker as the main link. Behind a load balancer it may not have. */
   isSameBroker(transport: DirectTransport): boolean;
   createTransport(identity: Identity): DirectTransport;
+  /** A link has logged in, and is about to carry batches. */
+  onOpened(): void;
 }
 
 /** Opens the link for batches when it is first needed, and rests after each failure. */
@@ -33,6 +37,7 @@ export class BatchChannel {
   #isUnobtainable = false;
   #isClosed = false;
   #batchSize = BATCH_SIZE.most;
+  #shrunkUntil = 0;
 
   constructor(identity: Identity, host: BatchChannelHost) {
     this.#identity = identity;
@@ -89,6 +94,7 @@ export class BatchChannel {
   #onOpened(transport: DirectTransport, isUsable: boolean): void {
     this.#isUnobtainable = !isUsable;
     if (isUsable) {
+      this.#host.onOpened();
       this.#link = new BatchLink(transport, this.#identity.connectionId, this.#linkHost());
     } else {
       transport.destroy(new SteadywireError('CLOSED', 'The link for batches is not usable'));
@@ -102,12 +108,14 @@ export class BatchChannel {
       ...this.#host,
       onCommitted: (messages, doubt) => {
         this.#failures = this.#restUntil = 0;
+        if (performance.now() > this.#shrunkUntil) this.#batchSize = BATCH_SIZE.most;
         this.#host.onCommitted(messages, doubt);
       },
       onFailed: (uncommitted, hasStalled) => {
         this.#rest();
         if (hasStalled) {
           this.#batchSize = Math.max(BATCH_SIZE.least, this.#batchSize / 4);
+          this.#shrunkUntil = performance.now() + SHRUNK_FOR;
           // The blocked link still holds the batch in the broker's memory. A login under its id evicts it.
           this.open();
         }

@@ -2,19 +2,17 @@ import { SteadywireError } from '@steadywire/errors';
 import {
   type Command,
   type ConnectionId,
-  LocalTransactionId,
-  Message,
+  type Message,
   type ProducerId,
   ProducerInfo,
   RemoveInfo,
   SessionId,
   SessionInfo,
-  TransactionInfo,
-  TransactionOperation,
 } from '@steadywire/openwire';
 import { toBrokerError } from '../broker-errors.ts';
 import type { DirectTransport } from '../link/direct-transport.ts';
 import { startWatchdog } from '../link/watchdog.ts';
+import { HiddenTransaction, isRolledBack } from './hidden-transaction.ts';
 
 /** A broker that takes this long over a batch is taken to have blocked the link, for want of memory. */
 const STALL_TIMEOUT = 1000;
@@ -32,13 +30,10 @@ export interface BatchLinkHost {
 
 interface Batch {
   readonly messages: readonly Message[];
-  readonly transactionId: LocalTransactionId;
+  readonly transaction: HiddenTransaction;
   /** The request whose answer ends the batch's present step. */
   readonly awaited: Command;
 }
-
-// Unique across links, which share one connection id.
-let lastTransaction = 0;
 
 /**
  * Stores batches as transactions, on a link of their own. A batch is first staged: its messages are written with
@@ -56,7 +51,7 @@ export class BatchLink {
   readonly #host: BatchLinkHost;
   readonly #producers = new Set<ProducerId>();
   readonly #watchdog: NodeJS.Timeout;
-  #begun: LocalTransactionId;
+  #begun: HiddenTransaction;
   #staged: Batch | undefined;
   #committing: Batch | undefined;
   #commitDoubt: SteadywireError | undefined;
@@ -72,8 +67,8 @@ export class BatchLink {
       if (command.kind === 'ConnectionError') this.#onAsyncError(toBrokerError(command.exception));
     });
     void transport.closed.then((cause) => this.#end(cause));
-    this.#begun = this.#newTransactionId();
-    transport.send(this.#transactionInfo(TransactionOperation.begin, this.#begun, false));
+    this.#begun = new HiddenTransaction(this.#connectionId);
+    transport.send(this.#begun.command('begin', false));
     this.#watchdog = startWatchdog({
       limit: STALL_TIMEOUT,
       progress: () => (this.#committing ? undefined : this.#staged?.awaited.commandId),
@@ -86,20 +81,17 @@ export class BatchLink {
   }
 
   stage(messages: readonly Message[]): void {
-    const transactionId = this.#begun;
-    this.#begun = this.#newTransactionId();
+    const transaction = this.#begun;
+    this.#begun = new HiddenTransaction(this.#connectionId);
     // The next batch's begin doubles as this one's barrier.
-    const next = this.#transactionInfo(TransactionOperation.begin, this.#begun, true);
-    this.#staged = { messages, transactionId, awaited: next };
+    const next = this.#begun.command('begin', true);
+    this.#staged = { messages, transaction, awaited: next };
     let producerId: ProducerId | undefined;
     for (const message of messages) {
       if (message.producerId !== producerId) this.#register(message.producerId);
       producerId = message.producerId;
-      const member = Message.create(message.bodyType, message);
       // With a response asked for, each member would cost a disk sync of its own.
-      member.responseRequired = false;
-      member.transactionId = transactionId;
-      this.#transport.send(member);
+      this.#transport.send(transaction.member(message, false));
     }
     this.#transport.send(next);
   }
@@ -118,18 +110,10 @@ export class BatchLink {
     this.#transport.send(ProducerInfo.create({ producerId, windowSize: 0 }));
   }
 
-  #newTransactionId(): LocalTransactionId {
-    return LocalTransactionId.create({ value: ++lastTransaction, connectionId: this.#connectionId });
-  }
-
-  #transactionInfo(type: number, transactionId: LocalTransactionId, responseRequired: boolean): TransactionInfo {
-    return TransactionInfo.create({ responseRequired, connectionId: this.#connectionId, transactionId, type });
-  }
-
   #onAnswer(command: Command, error: SteadywireError | undefined): void {
     const committed = command === this.#committing?.awaited ? this.#committing : undefined;
     if (error) {
-      this.#end(error, false, committed !== undefined);
+      this.#end(error, false, committed !== undefined && isRolledBack(error));
     } else if (committed) {
       this.#committing = undefined;
       this.#host.onCommitted(committed.messages, this.#commitDoubt);
@@ -142,10 +126,7 @@ export class BatchLink {
   /** Answers come in order, so the commit before this one has succeeded by now. */
   #commit(batch: Batch): void {
     this.#staged = undefined;
-    this.#committing = {
-      ...batch,
-      awaited: this.#transactionInfo(TransactionOperation.commit, batch.transactionId, true),
-    };
+    this.#committing = { ...batch, awaited: batch.transaction.command('commit', true) };
     this.#transport.send(this.#committing.awaited);
     // The broker syncs its disk while we encode the next batch.
     this.#transport.flush();
@@ -158,12 +139,12 @@ export class BatchLink {
     else this.#end(error);
   }
 
-  #end(cause: SteadywireError, hasStalled: boolean = false, isCommitRefused: boolean = false): void {
+  #end(cause: SteadywireError, hasStalled: boolean = false, isCommitUndone: boolean = false): void {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
     clearInterval(this.#watchdog);
     this.#transport.destroy(cause);
-    if (this.#committing && !isCommitRefused) this.#host.onOutcomeUnknown(cause);
+    if (this.#committing && !isCommitUndone) this.#host.onOutcomeUnknown(cause);
     else this.#host.onFailed([...(this.#committing?.messages ?? []), ...(this.#staged?.messages ?? [])], hasStalled);
   }
 }

@@ -15,15 +15,19 @@ export function isActiveMqClassic(broker: BrokerDescription | undefined): boolea
  */
 export function isBatchable(message: Message, batchSize: number): boolean {
   if (isTemporary(message.destination) || sizeOf(message) > batchSize) return false;
-  return !message.marshalledProperties?.includes(SCHEDULER_PROPERTY);
+  return !isScheduled(message);
 }
 
 /**
  * ActiveMQ stores a plain send to several queues one queue at a time. If it dies half-way, it drops the repeat as
  * a duplicate, and the other queues never get the message. In a transaction, all get it or none.
  */
-export function needsTransaction({ persistent, destination }: Message): boolean {
-  return (
-    persistent && (isComposite(destination) || (isTopic(destination) && destination.name.startsWith('VirtualTopic.')))
-  );
+export function needsTransaction(message: Message): boolean {
+  const { persistent, destination } = message;
+  const fansOut = isComposite(destination) || (isTopic(destination) && destination.name.startsWith('VirtualTopic.'));
+  return persistent && fansOut && !isScheduled(message);
+}
+
+function isScheduled({ marshalledProperties }: Message): boolean {
+  return marshalledProperties?.includes(SCHEDULER_PROPERTY) ?? false;
 }

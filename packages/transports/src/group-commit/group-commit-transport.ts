@@ -1,13 +1,22 @@
 import { SendError, type SteadywireError } from '@steadywire/errors';
-import { type Command, isTemporary, type Message, type ProducerId, sizeOf } from '@steadywire/openwire';
+import {
+  type Command,
+  type ConnectionId,
+  isTemporary,
+  type Message,
+  type ProducerId,
+  sizeOf,
+} from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
 import type { Identity } from '../identity.ts';
 import type { DirectTransport } from '../link/direct-transport.ts';
 import type { Transport, TransportEvents, TransportStatus } from '../transport.ts';
 import { BatchChannel } from './batch-channel.ts';
 import type { BatchLink } from './batch-link.ts';
-import { isActiveMqClassic, isBatchable, needsTransaction } from './batchable.ts';
+import { isActiveMqClassic, isBatchable } from './batchable.ts';
+import { batchLinksOf, companionOf } from './companion.ts';
 import { Lane } from './lane.ts';
+import { MainLink } from './main-link.ts';
 
 /** With fewer sends waiting, a batch's extra round trip gains nothing. */
 const MIN_BATCH = 3;
@@ -22,30 +31,30 @@ const MIN_BATCH = 3;
  */
 export class GroupCommitTransport extends EventEmitter<TransportEvents> implements Transport {
   readonly #main: DirectTransport;
+  readonly #mainLink: MainLink;
+  readonly #batchLinks: Map<string | undefined, ConnectionId>;
   readonly #batches: BatchChannel | undefined;
   readonly #lanes = new Map<ProducerId, Lane>();
   /** The lanes with sends waiting, in turn. */
   readonly #busy = new Set<Lane>();
-  /** An earlier link's last commit may still be under way, until a login under its id has finished it off. */
-  #mustEvict: boolean;
+  #isEvicting = false;
   #isPaced = false;
   #isScheduled = false;
 
   constructor(createTransport: (identity: Identity) => DirectTransport, identity: Identity, isBatching: boolean) {
     super();
     this.#main = createTransport(identity);
-    this.#mustEvict = identity.companion.hasLoggedIn;
+    this.#mainLink = new MainLink(this.#main, identity, (command, error) => this.#onPlainAnswer(command, error));
+    this.#batchLinks = batchLinksOf(identity);
     this.#main.on('command', (command) => this.emit('command', command));
-    this.#main.on('answer', (command, error) => this.#onPlainAnswer(command, error));
     void this.#main.closed.then((cause) => this.#batches?.destroy(cause));
     if (!isBatching) return;
-    this.#batches = new BatchChannel(identity.companion, {
+    const companion = companionOf(identity);
+    this.#batches = new BatchChannel(companion, {
       createTransport,
-      isSameBroker: ({ status }) => status.broker?.id === this.status.broker?.id,
-      onReady: () => {
-        this.#mustEvict = false;
-        this.#dispatch();
-      },
+      isSameBroker: ({ status: { broker } }) => broker?.id !== undefined && broker.id === this.status.broker?.id,
+      onOpened: () => this.#batchLinks.set(this.status.broker?.id, companion.connectionId),
+      onReady: () => this.#dispatch(),
       onCommitted: (messages, doubt) => this.#onCommitted(messages, doubt),
       onFailed: (uncommitted) => this.#takeBack(uncommitted),
       // Only a fresh pair of links makes the broker look up what it has stored.
@@ -68,6 +77,7 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
   async connect(): Promise<void> {
     await this.#main.connect();
     this.#isPaced = isActiveMqClassic(this.status.broker);
+    void this.#evictLastBatchLink();
   }
 
   send(command: Command): void {
@@ -78,10 +88,7 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
       this.#schedule();
       return;
     }
-    if (command.kind === 'RemoveInfo' && command.objectId.kind === 'ProducerId') {
-      this.#batches?.removeProducer(command.objectId);
-      this.#lanes.delete(command.objectId);
-    }
+    if (command.kind === 'RemoveInfo' && command.objectId.kind === 'ProducerId') this.#removeProducer(command.objectId);
     this.#main.send(command);
   }
 
@@ -98,6 +105,25 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
   destroy(cause: SteadywireError): void {
     this.#main.destroy(cause);
     this.#batches?.destroy(cause);
+  }
+
+  /** Its commit may still be on its way, and would race the repeats. So sends wait until the broker has ended it. */
+  async #evictLastBatchLink(): Promise<void> {
+    const brokerId = this.status.broker?.id;
+    const connectionId = this.#batchLinks.get(brokerId);
+    if (!connectionId) return;
+    this.#isEvicting = true;
+    if (!(await this.#mainLink.evict(connectionId))) return;
+    this.#batchLinks.delete(brokerId);
+    this.#isEvicting = false;
+    this.#dispatch();
+  }
+
+  /** Sends of its that have timed out may still be under way. Nobody waits for them, so they are not tried again. */
+  #removeProducer(producerId: ProducerId): void {
+    this.#batches?.removeProducer(producerId);
+    this.#lanes.get(producerId)?.waiting.clear();
+    this.#lanes.delete(producerId);
   }
 
   #isPacedSend(command: Command): command is Message {
@@ -125,11 +151,7 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
 
   #dispatch(): void {
     const batches = this.#batches;
-    if (this.#busy.size === 0) return;
-    if (batches && this.#mustEvict) {
-      batches.open();
-      return;
-    }
+    if (this.#busy.size === 0 || this.#isEvicting) return;
     const wantsBatch = batches !== undefined && !batches.isResting && this.#wantsBatch();
     if (wantsBatch) {
       batches.open();
@@ -149,10 +171,9 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
   #wantsBatch(): boolean {
     let count = 0;
     for (const lane of this.#busy) {
-      const next = lane.waiting.peekFront();
-      if (!this.#isBatchable(next)) continue;
+      if (!this.#isBatchable(lane.waiting.peekFront())) continue;
       count += lane.waiting.length;
-      if (count >= MIN_BATCH || lane.batched > 0 || needsTransaction(next)) return true;
+      if (count >= MIN_BATCH || lane.batched > 0) return true;
     }
     return false;
   }
@@ -179,14 +200,13 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
     while (lane.batched === 0 && !lane.isBlocked) {
       const message = lane.waiting.peekFront();
       if (!message) return;
-      const awaitsBatch =
-        wantsBatch && this.#isBatchable(message) && (!this.#batches?.isOpening || needsTransaction(message));
+      const awaitsBatch = wantsBatch && this.#isBatchable(message) && !this.#batches?.isOpening;
       const isAlone = !this.#mayPipeline(message);
       if (awaitsBatch || (isAlone && lane.plain > 0)) return;
       lane.waiting.shift();
       lane.plain++;
       lane.isBlocked = isAlone;
-      this.#main.send(message);
+      this.#mainLink.sendSingly(message);
     }
   }
 
@@ -207,7 +227,8 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
 
   #onCommitted(messages: readonly Message[], doubt: SteadywireError | undefined): void {
     for (const message of messages) {
-      this.#laneOf(message).batched--;
+      const lane = this.#lanes.get(message.producerId);
+      if (lane) lane.batched--;
       this.emit('answer', message, doubt && new SendError('unknown', doubt));
     }
     this.#schedule();
@@ -216,7 +237,8 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
   /** Sent singly, each meets its own fate, so one refused message fails alone. */
   #takeBack(uncommitted: readonly Message[]): void {
     for (const message of uncommitted.toReversed()) {
-      const lane = this.#laneOf(message);
+      const lane = this.#lanes.get(message.producerId);
+      if (!lane) continue;
       lane.batched--;
       lane.waiting.unshift(message);
       this.#busy.add(lane);
