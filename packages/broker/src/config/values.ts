@@ -1,6 +1,7 @@
 import * as z from 'zod';
 
-const SIZE = /^(\d+(?:\.\d+)?)\s*(?:b|([kmgt])(?:i?b)?)?$/i;
+// Three digits after a point could be thousands, so they are not taken for a fraction.
+const SIZE = /^(\d+(?:\.\d{1,2})?)\s*(?:b|([kmgt])(?:i?b)?)?$/i;
 const DESTINATION = /^(?:(queue|topic|temp-queue|temp-topic):\/\/|\/(queue|topic)\/)?(.*)$/s;
 
 // XML attributes and ${…} placeholders are always text, so numbers and booleans may be written as text everywhere.

@@ -48,6 +48,7 @@ function compare(left: Value, right: Value): number {
     return typeof left === typeof right && typeof left !== 'object' ? sign(left, right) : Number.NaN;
   }
   if (left.type !== right.type) {
+    if (left.type === 'double' && right.type === 'float') throw MISMATCH;
     // A byte or a short is widened only when it stands on the left.
     const narrowRight = right.type === 'byte' || (right.type === 'short' && left.type !== 'byte');
     if (narrowRight || left.type === 'char' || right.type === 'char') return Number.NaN;

@@ -149,6 +149,7 @@ export class JournalStore implements Store {
 
   async #commit(batch: Write[]): Promise<void> {
     let added = await this.#append(batch);
+    while (!added && (await this.#journal.reclaim())) added = await this.#append(batch);
     const crowded = added === undefined;
     // Running out of room has freed the reserve, which is there for removals.
     if (crowded) added = await this.#append(batch.filter(({ grows }: Write) => !grows));

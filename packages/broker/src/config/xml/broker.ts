@@ -27,7 +27,7 @@ function readNetworkConnector(connector: Element): Settings {
   const settings = connector.values(networkConnectorSchema.in.shape);
   for (const name of DESTINATION_LISTS) {
     const list = connector.one(name);
-    if (list) settings[name] = readDestinationList(list);
+    if (list) settings[name] = readDestinationList(name === 'excludedDestinations' ? list.guard() : list);
   }
   return settings;
 }

@@ -9,7 +9,7 @@ export type Settings = Record<string, unknown>;
 
 /** Attributes that belong to XML or to Spring, and set nothing in a broker. */
 const MARKUP = /^(xmlns(:.*)?|xsi:.*|id)$/;
-const ABOUT_SECURITY = /auth|secur|jaas|ldap|shiro|ssl|tls|password|credential|certificate|plugin/i;
+const ABOUT_SECURITY = /auth|secur|jaas|ldap|shiro|ssl|tls|password|credential|certificate|plugin|exclud/i;
 
 interface Source {
   readonly path: string;
@@ -174,8 +174,8 @@ export function parseDocument(text: string, path: string, placeholders: Placehol
   } catch (error) {
     if (error instanceof RangeError) throw invalidConfig(path, `it nests more than ${MAX_DEPTH} deep`);
     if (!(error instanceof XmlError)) throw error;
-    // The rest of the message is an excerpt, which could hold a password.
-    const reason = error.message.replace(/ \(line \d+, column \d+\).*/s, '');
+    // The rest of the message quotes the file, and could hold a password.
+    const reason = error.message.replace(/(: | \(line ).*/s, '');
     throw invalidConfig(`${path}, line ${error.line}`, `not valid XML at column ${error.column}: ${reason}`);
   }
 }
