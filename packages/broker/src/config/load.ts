@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import { printable } from '@steadywire/errors';
+import { invalidConfig } from './errors.ts';
 import { readText, resourcePath } from './files.ts';
 import { Placeholders, type Variables } from './placeholders.ts';
 import { type BrokerConfig, parseConfig } from './schema.ts';
@@ -23,6 +24,7 @@ export interface LoadedConfig {
 export async function loadConfig(file: string, options: LoadOptions = {}): Promise<LoadedConfig> {
   const path = resourcePath(file.replace(/^xbean:/, ''), '.');
   const text = await readText(path);
+  if (text.trim() === '') throw invalidConfig(path, 'it is empty');
   const placeholders = new Placeholders(dirname(path), options.env ?? process.env, options.properties ?? {});
   if (!text.trimStart().startsWith('<')) {
     const { readJson } = await import('./json.ts');

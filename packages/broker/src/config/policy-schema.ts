@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { destinations, flag, integer, size, text } from './values.ts';
+import { destinations, flag, integer, size, text, word } from './values.ts';
 
 /** What becomes of messages that cannot be delivered. */
 export const deadLetterSchema = z.strictObject({
   /** One queue for all, a queue for each destination, or none. */
-  strategy: z.enum(['shared', 'individual', 'discard']).default('shared'),
+  strategy: word(['shared', 'individual', 'discard']).default('shared'),
   /** The shared queue's name. */
   queue: text.default('ActiveMQ.DLQ'),
   /** Put before a queue's name to name its individual dead-letter queue. */

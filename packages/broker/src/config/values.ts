@@ -19,10 +19,15 @@ function readSize(text: string): number | string {
 export const text = z.string().min(1);
 
 /** A boolean, or one of the words that Spring takes for one. */
-export const flag = fromText((word) => {
-  if (/^(true|yes|on|1)$/i.test(word)) return true;
-  return /^(false|no|off|0)$/i.test(word) ? false : word;
+export const flag = fromText((written) => {
+  if (/^(true|yes|on|1)$/i.test(written)) return true;
+  return /^(false|no|off|0)$/i.test(written) ? false : written;
 }, z.boolean('expected true or false'));
+
+/** One of some words, in any case. */
+export function word<const T extends readonly string[]>(words: T) {
+  return fromText((written) => written.toLowerCase(), z.enum(words));
+}
 
 /** A whole number within bounds. */
 export function integer(min: number, max: number = Number.MAX_SAFE_INTEGER) {

@@ -61,7 +61,7 @@ export class Catalog {
       else if (tag === Tag.remove || tag === Tag.keep) this.#narrow(segment, reader.int64(), owners, tag === Tag.keep);
       else if (tag === Tag.declare) this.#declare(segment, readName(reader), readBlock(reader));
       else if (tag === Tag.drop) this.#drop(segment, readName(reader));
-      else if (tag === Tag.sequence) this.#raise(segment, readName(reader), reader.int64());
+      else if (tag === Tag.sequence) this.sequences.raise(readName(reader), reader.int64(), segment.first);
       else throw new RangeError(`unknown entry ${tag}`);
     }
     segment.size += record.length;
@@ -126,10 +126,5 @@ export class Catalog {
         this.#setOwners(segment, entry, left);
       }
     }
-  }
-
-  #raise(active: Segment, producerId: string, sequence: number): void {
-    this.sequences.raise(producerId, sequence);
-    active.producers.add(producerId);
   }
 }

@@ -65,10 +65,8 @@ function carryRecords(catalog: Catalog, run: readonly Segment[], merged: Segment
     record.declare(owner, bytes);
     merged.declare(owner);
   }
-  for (const [producerId, sequence] of catalog.sequences) {
-    if (!run.some(({ producers }: Segment) => producers.has(producerId))) continue;
-    record.sequence(producerId, sequence);
-    merged.producers.add(producerId);
+  for (const [producerId, { sequence, file }] of catalog.sequences) {
+    if (file >= merged.first && file <= merged.last) record.sequence(producerId, sequence);
   }
 }
 

@@ -46,7 +46,6 @@ export class Segment implements Span {
   readonly owners = new Set<string>();
   readonly declared = new Set<string>();
   readonly dropped = new Set<string>();
-  readonly producers = new Set<string>();
   #rewrittenWeight: number | undefined;
 
   constructor({ first, last }: Span, firstId: number) {

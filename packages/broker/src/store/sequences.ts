@@ -1,25 +1,31 @@
 const MAX_PRODUCERS = 4096;
 
+/** A producer's highest stored sequence, and the number of the journal file that says so. */
+interface Mark {
+  readonly sequence: number;
+  readonly file: number;
+}
+
 /** The highest stored sequence of each recent producer. */
 export class Sequences {
   /** Least recently used first. */
-  readonly #highest = new Map<string, number>();
+  readonly #marks = new Map<string, Mark>();
 
   get(producerId: string): number {
-    return this.#highest.get(producerId) ?? -1;
+    return this.#marks.get(producerId)?.sequence ?? -1;
   }
 
   /** Notes a stored sequence. */
-  raise(producerId: string, sequence: number): void {
-    const highest = Math.max(sequence, this.get(producerId));
-    this.#highest.delete(producerId);
-    this.#highest.set(producerId, highest);
-    if (this.#highest.size <= MAX_PRODUCERS) return;
-    const [oldest] = this.#highest.keys();
-    this.#highest.delete(oldest as string);
+  raise(producerId: string, sequence: number, file: number = 0): void {
+    const known = this.#marks.get(producerId);
+    this.#marks.delete(producerId);
+    this.#marks.set(producerId, known && known.sequence > sequence ? known : { sequence, file });
+    if (this.#marks.size <= MAX_PRODUCERS) return;
+    const [oldest] = this.#marks.keys();
+    this.#marks.delete(oldest as string);
   }
 
-  [Symbol.iterator](): Iterator<[string, number]> {
-    return this.#highest.entries();
+  [Symbol.iterator](): Iterator<[string, Mark]> {
+    return this.#marks.entries();
   }
 }

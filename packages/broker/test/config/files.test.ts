@@ -33,7 +33,7 @@ describe('a file', () => {
   });
 
   it.each([
-    ['empty', '', /line 1: not valid JSON/],
+    ['empty', '', /it is empty/],
     ['a repeated key', '{ "name": "a",\n"name": "b" }', /line 2: "name" is repeated/],
     ['a prototype', '{ "__proto__": { "name": "a" } }', /unknown key "__proto__"/],
     ['UTF-16', Buffer.from('\ufeff<broker/>', 'utf16le'), /save it as UTF-8/],

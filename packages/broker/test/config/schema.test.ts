@@ -22,6 +22,11 @@ describe('options in code', () => {
     expect(parseConfig({ limits: { memory } }).limits.memory).toBe(bytes);
   });
 
+  it('read a word in any case', () => {
+    const { policies } = parseConfig({ policies: [{ destinations: 'a', deadLetter: { strategy: ' Discard' } }] });
+    expect(policies[0].deadLetter.strategy).toBe('discard');
+  });
+
   it('bring destinations into one form', () => {
     const { destinations } = parseConfig({ destinations: ['a', '/topic/b', 'topic://c, d,queue://e'] });
     expect(destinations).toEqual(['queue://a', 'topic://b', 'topic://c', 'topic://d', 'queue://e']);
