@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { FailoverOptions } from '@steadywire/uri';
 import pRetry from 'p-retry';
 
@@ -7,18 +8,12 @@ export type BackoffPolicy = Pick<
   'initialReconnectDelay' | 'maxReconnectDelay' | 'useExponentialBackOff' | 'backOffMultiplier'
 >;
 
-function growth(policy: BackoffPolicy): number {
-  return policy.useExponentialBackOff ? policy.backOffMultiplier : 1;
-}
-
-/** A delay of zero would never grow, and a long outage would be a busy loop. */
-function base(policy: BackoffPolicy): number {
-  return Math.max(1, policy.initialReconnectDelay);
-}
-
 /** The longest wait after this many failures in a row. Jitter takes off up to half. */
 export function longestDelay(policy: BackoffPolicy, failures: number): number {
-  return Math.round(Math.min(policy.maxReconnectDelay, base(policy) * growth(policy) ** (failures - 1)));
+  const growth = policy.useExponentialBackOff ? policy.backOffMultiplier ** (failures - 1) : 1;
+  // A delay of zero would never grow, and a long outage would be a busy loop.
+  const grown = Math.max(1, policy.initialReconnectDelay) * growth;
+  return Math.round(Math.max(1, Math.min(policy.maxReconnectDelay, grown)));
 }
 
 export interface RetryOptions {
@@ -39,11 +34,12 @@ export function retryWithBackoff<T>(
 ): Promise<T> {
   return pRetry((number) => (number === 1 && after ? Promise.reject(after) : attempt(longestDelay(policy, number))), {
     retries: Number.POSITIVE_INFINITY,
-    // p-retry multiplies by 1 to 2, so from half the base it can only shorten the stated delay.
-    minTimeout: base(policy) / 2,
-    randomize: true,
-    factor: growth(policy),
-    maxTimeout: policy.maxReconnectDelay,
+    // p-retry caps its own delay after the jitter, so clients that had reached the cap would all wait the same.
+    minTimeout: 0,
+    async onFailedAttempt({ attemptNumber }) {
+      const jittered = longestDelay(policy, attemptNumber) * (1 - Math.random() / 2);
+      await delay(jittered, undefined, { signal }).catch(() => signal.throwIfAborted());
+    },
     signal,
   });
 }

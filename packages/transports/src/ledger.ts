@@ -1,16 +1,7 @@
 import { SendError, SteadywireError } from '@steadywire/errors';
-import {
-  type Command,
-  DestinationOperation,
-  formatDestination,
-  formatId,
-  type Message,
-  sizeOf,
-} from '@steadywire/openwire';
+import { type Command, DestinationOperation, formatDestination, formatId, type Message } from '@steadywire/openwire';
+import { Suspects } from './suspects.ts';
 import type { Transport } from './transport.ts';
-
-/** How many links one message may bring down before it is given up. */
-const MAX_STRIKES = 6;
 
 /**
  * What a composite must remember in order to carry on over a new link. A command is one of three sorts:
@@ -25,14 +16,14 @@ export class Ledger {
   readonly #unanswered = new Set<Command>();
   /** Unanswered, and written to a link that was then lost. */
   readonly #maybeSeen = new WeakSet<Command>();
-  readonly #strikes = new WeakMap<Command, number>();
+  readonly #suspects = new Suspects();
   readonly #restoring = new Set<Command>();
-  /** Not yet given to the transport, because it is being drained. */
+  /** Not yet given to the transport, because it is being drained or older commands go first. */
   readonly #heldBack = new Set<Command>();
   #transport: Transport | undefined;
   #onRestored: (() => void) | undefined;
   #onDrained: (() => void) | undefined;
-  #largestConfirmed = 0;
+  #isReplaying = false;
 
   constructor(onAnswer: (command: Command, error: SteadywireError | undefined) => void) {
     this.#onAnswer = onAnswer;
@@ -46,7 +37,7 @@ export class Ledger {
   send(command: Command): void {
     this.#recordState(command);
     if (command.responseRequired) this.#unanswered.add(command);
-    if (this.#onDrained && command.kind === 'Message' && !isBoundToLink(command)) this.#heldBack.add(command);
+    if (this.#isReplaying || (this.#onDrained && isPlainSend(command))) this.#heldBack.add(command);
     else if (this.#transport) this.#transport.send(command);
     else this.#settleWithoutLink(command, NO_LINK);
   }
@@ -67,11 +58,16 @@ export class Ledger {
   attach(transport: Transport, onRestored: () => void): void {
     transport.on('answer', this.#answer);
     this.#transport = transport;
-    const state = new Set(this.#state.values());
-    const requests = [...this.#unanswered].filter((command) => !state.has(command));
-    for (const command of state) if (command.responseRequired) this.#restoring.add(command);
+    for (const command of this.#state.values()) if (command.responseRequired) this.#restoring.add(command);
+    for (const command of [...this.#state.values(), ...this.#unanswered]) this.#heldBack.add(command);
+    // An answer can come during `send`, and lead to a new send, which must not overtake the rest.
+    this.#isReplaying = true;
+    for (const command of this.#heldBack) {
+      this.#heldBack.delete(command);
+      transport.send(command);
+    }
+    this.#isReplaying = false;
     this.#onRestored = onRestored;
-    for (const command of [...state, ...requests]) transport.send(command);
     this.#checkProgress();
   }
 
@@ -97,7 +93,8 @@ export class Ledger {
     this.#heldBack.clear();
     for (const command of written) this.#maybeSeen.add(command);
     for (const command of [...this.#unanswered]) this.#settleWithoutLink(command, cause);
-    this.#blameLargest(written, cause);
+    const culprit = this.#suspects.blame(written.filter(isPlainSend), cause);
+    if (culprit && this.#unanswered.has(culprit.message)) this.giveUp(culprit.message, culprit.reason);
   }
 
   readonly #answer = (command: Command, error: SteadywireError | undefined): void => {
@@ -106,7 +103,7 @@ export class Ledger {
       this.#restoring.delete(command);
       if (error) this.#forgetState(command);
     } else if (!error) {
-      this.#largestConfirmed = Math.max(this.#largestConfirmed, sizeOf(command));
+      this.#suspects.noteConfirmed(command);
     }
     // A failed repeat says nothing about the first attempt.
     const isInDoubt = error instanceof SendError && this.#maybeSeen.has(command);
@@ -144,25 +141,6 @@ export class Ledger {
     if (!isRemoval(command) && !isBoundToLink(command)) return;
     if (this.#unanswered.delete(command)) this.#onAnswer(command, isRemoval(command) ? undefined : lost(cause));
   }
-
-  /**
-   * A broker drops the link, without a word, over a frame that is too large for it. Repeating that send for ever
-   * would block all the others, so the likeliest culprit gets a strike.
-   */
-  #blameLargest(written: readonly Command[], cause: SteadywireError): void {
-    const sends = written.filter(
-      (command): command is Message => command.kind === 'Message' && !isBoundToLink(command),
-    );
-    if (sends.length === 0) return;
-    const suspect = sends.reduce((largest, each) => (sizeOf(each) > sizeOf(largest) ? each : largest));
-    const brokerObjected = cause.cause instanceof SteadywireError && cause.cause.code === 'BROKER_ERROR';
-    if (sizeOf(suspect) <= this.#largestConfirmed && !brokerObjected) return;
-    const strikes = (this.#strikes.get(suspect) ?? 0) + 1;
-    this.#strikes.set(suspect, strikes);
-    if (strikes < MAX_STRIKES) return;
-    const reason = `the link was lost each of the ${strikes} times that it was sent; it may exceed the broker's frame limit`;
-    this.giveUp(suspect, new SteadywireError('CONNECTION_LOST', reason, { cause }));
-  }
 }
 
 const NO_LINK = new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
@@ -192,6 +170,10 @@ function stateKey(command: Command): string | undefined {
 function isRemoval(command: Command): boolean {
   if (command.kind === 'DestinationInfo') return command.operationType === DestinationOperation.remove;
   return command.kind === 'RemoveInfo';
+}
+
+function isPlainSend(command: Command): command is Message {
+  return command.kind === 'Message' && command.transactionId === null;
 }
 
 function isBoundToLink(command: Command): boolean {

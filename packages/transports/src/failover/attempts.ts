@@ -5,12 +5,13 @@ import { isRefusal } from './race.ts';
 /** Enough passes, at the default back-off, for a directory server to come back or a new password to spread. */
 const MAX_REFUSED_LOGINS = 10;
 
-/** Counts the failed passes of one outage, and says when to give up. */
+/** Counts the failed passes of one outage, and says when to warn and when to give up. */
 export class Attempts {
   readonly #options: FailoverOptions;
   #isStartup = true;
   #failures = 0;
   #refusedLogins = 0;
+  #briefLinks = 0;
 
   constructor(options: FailoverOptions) {
     this.#options = options;
@@ -20,9 +21,19 @@ export class Attempts {
     return this.#failures;
   }
 
-  get isWarningDue(): boolean {
-    const interval = this.#options.warnAfterReconnectAttempts;
-    return interval > 0 && this.#failures % interval === 0;
+  /** The warning that the last failed pass calls for, if any. */
+  outageWarning(cause: SteadywireError): SteadywireError | undefined {
+    if (!this.#isWarningDue(this.#failures)) return undefined;
+    const message = `Still no broker after ${this.#failures} attempts: ${cause.message}`;
+    return new SteadywireError('CONNECT_FAILED', message, { cause });
+  }
+
+  /** Records the end of a link. Returns a warning if too many in a row were brief. */
+  endLink(isBrief: boolean, cause: SteadywireError): SteadywireError | undefined {
+    this.#briefLinks = isBrief ? this.#briefLinks + 1 : 0;
+    if (!this.#isWarningDue(this.#briefLinks)) return undefined;
+    const message = `${this.#briefLinks} links in a row were lost just after the login: ${cause.message}`;
+    return new SteadywireError('CONNECTION_LOST', message, { cause });
   }
 
   succeed(): void {
@@ -45,5 +56,10 @@ export class Attempts {
     const attempts = `${this.#failures} attempt${this.#failures === 1 ? '' : 's'}`;
     const code = this.#isStartup || isRefusal(cause) ? cause.code : 'CONNECTION_LOST';
     return new SteadywireError(code, `Gave up after ${attempts} to connect: ${cause.message}`, { cause });
+  }
+
+  #isWarningDue(count: number): boolean {
+    const interval = this.#options.warnAfterReconnectAttempts;
+    return interval > 0 && count > 0 && count % interval === 0;
   }
 }

@@ -31,6 +31,8 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
   readonly #sendDeadline: SendDeadline;
   #phase: 'new' | 'connecting' | 'connected' | 'interrupted' | 'closing' = 'new';
   #active: Candidate | undefined;
+  /** No longer active, but still saying goodbye. */
+  #leaving: Transport | undefined;
   #retry: Retry | undefined;
   #hasDoneWork = false;
 
@@ -42,7 +44,7 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
     this.#navigator = new Navigator(node, this.#options, {
       build,
       signal: this.#ending.signal,
-      warn: (warning) => this.emit('warning', warning),
+      warn: (warning) => this.#warn(warning),
       leave: (candidate, reason) => this.#leave(candidate, reason),
     });
   }
@@ -70,7 +72,7 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
 
   send(command: Command): void {
     this.#ledger.send(command);
-    this.#sendDeadline.watch();
+    this.#sendDeadline.watch(command);
   }
 
   withdraw(command: Command): boolean {
@@ -89,6 +91,7 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
     this.#ending.abort(cause);
     this.#sendDeadline.stop();
     this.#active?.transport.destroy(cause);
+    this.#leaving?.destroy(cause);
     this.#connected.reject(cause);
     this.#closed.resolve(cause);
   }
@@ -116,8 +119,10 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
     this.#release(candidate, cause);
     const isPlanned = cause.code === 'CLOSED';
     if (this.#phase === 'closing' || (this.#options.maxReconnectAttempts === 0 && !isPlanned)) this.destroy(cause);
-    if (isPlanned || this.#hasDoneWork || performance.now() - connectedAt >= STABLE_AFTER) return cause;
-    throw cause;
+    const isBrief = !isPlanned && !this.#hasDoneWork && performance.now() - connectedAt < STABLE_AFTER;
+    this.#warn(this.#attempts.endLink(isBrief, cause));
+    if (isBrief) throw cause;
+    return cause;
   }
 
   #onFailedPass(cause: SteadywireError, delay: number): void {
@@ -130,11 +135,11 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
     const attempt = this.#attempts.failures;
     this.#retry = { attempt, cause, delay };
     this.emit('retrying', this.#retry);
-    if (!this.#attempts.isWarningDue) return;
-    this.emit(
-      'warning',
-      new SteadywireError('CONNECT_FAILED', `Still no broker after ${attempt} attempts: ${cause.message}`, { cause }),
-    );
+    this.#warn(this.#attempts.outageWarning(cause));
+  }
+
+  #warn(warning: SteadywireError | undefined): void {
+    if (warning && !this.#ending.signal.aborted) this.emit('warning', warning);
   }
 
   #adopt(candidate: Candidate): void {
@@ -146,13 +151,20 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
     this.#attempts.succeed();
     this.#sendDeadline.stop();
     transport.on('command', (command) => {
-      this.#hasDoneWork ||= command.kind === 'MessageDispatch';
+      // Being sent the same messages on link after link is no progress.
+      this.#hasDoneWork ||= command.kind === 'MessageDispatch' && command.message?.redeliveryCounter === 0;
       this.emit('command', command);
     });
     // A nested composite has outages of its own.
     transport.on('reset', () => this.emit('reset'));
-    transport.on('interrupted', ({ uri, cause }) => this.#interrupt(uri, cause));
-    transport.on('resumed', ({ uri }) => this.#resume(uri));
+    transport.on('interrupted', ({ uri, cause }) => {
+      this.#sendDeadline.linkDown();
+      this.#interrupt(uri, cause);
+    });
+    transport.on('resumed', ({ uri }) => {
+      this.#sendDeadline.stop();
+      this.#resume(uri);
+    });
     transport.on('retrying', (retry) => this.emit('retrying', retry));
     transport.on('warning', (warning) => this.emit('warning', warning));
     this.#ledger.attach(transport, () => this.#resume(transport.status.uri ?? address.name));
@@ -175,9 +187,11 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
     await atMost(MOVE_STEP_TIMEOUT, Promise.race([this.#ledger.drain(), transport.closed]));
     if (this.#active?.transport !== transport) return;
     const cause = new SteadywireError('CLOSED', `${address.name}: ${reason}`);
+    this.#leaving = transport;
     this.#release({ transport, address }, cause);
     await atMost(MOVE_STEP_TIMEOUT, transport.close());
     transport.destroy(cause);
+    this.#leaving = undefined;
   }
 
   #interrupt(uri: string, cause: SteadywireError): void {

@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
 import type { ConnectionControl } from '@steadywire/openwire';
 import type { FailoverOptions, FailoverUri, UriNode } from '@steadywire/uri';
+import { type BackoffPolicy, longestDelay } from '../backoff.ts';
 import type { Transport } from '../transport.ts';
 import { type Address, AddressBook } from './address-book.ts';
 import { type Candidate, race } from './race.ts';
@@ -12,8 +13,15 @@ const HEAD_START = { random: 200, ordered: 1000 };
 /** How often missing spares, preferred brokers and `updateURIsURL` are tried while a link is up. */
 const UPKEEP_INTERVAL = 500;
 const LIST_INTERVAL = 5000;
-/** After a move that did not reach its target, how long to stay put. */
-const SETTLING_TIME = 30_000;
+/** A move has failed if it does not reach its target, or loses it again within this time. */
+const MOVE_TRIAL = 2000;
+/** How long to stay put after a failed move. */
+const SETTLING: BackoffPolicy = {
+  initialReconnectDelay: 1000,
+  maxReconnectDelay: 60_000,
+  useExponentialBackOff: true,
+  backOffMultiplier: 2,
+};
 
 export interface NavigatorHost {
   readonly signal: AbortSignal;
@@ -31,6 +39,8 @@ export class Navigator {
   readonly #spares = new Spares();
   #previous: Address | undefined;
   #moveTarget: Address | undefined;
+  #arrivedAt: number | undefined;
+  #failedMoves = 0;
   #stayUntil = 0;
 
   constructor(node: FailoverUri, options: FailoverOptions, host: NavigatorHost) {
@@ -52,6 +62,7 @@ export class Navigator {
 
   /** One pass over the addresses, which ends with one logged in or with the failure of each. */
   async connect(redialDelay: number): Promise<Candidate> {
+    if (this.#arrivedAt !== undefined) this.#judgeMove(performance.now() - this.#arrivedAt >= MOVE_TRIAL);
     await this.#addresses.refresh(this.#host.signal);
     const target = this.#moveTarget;
     this.#moveTarget = undefined;
@@ -59,10 +70,17 @@ export class Navigator {
       Number(this.#spares.has(address)) + Number(address.name === target?.name);
     const addresses = this.#addresses.inOrder(this.#previous).sort((a, b) => readiness(b) - readiness(a));
     const winner = await this.#race(addresses, this.#host.signal, redialDelay, (candidate) => this.#logIn(candidate));
-    if (target && winner.address.name !== target.name) this.#stayUntil = performance.now() + SETTLING_TIME;
+    if (winner.address.name === target?.name) this.#arrivedAt = performance.now();
+    else if (target) this.#judgeMove(false);
     this.#previous = winner.address;
     this.#spares.trim(this.#poolSize, new SteadywireError('CLOSED', 'The spare link is not needed'));
     return winner;
+  }
+
+  #judgeMove(hasHeld: boolean): void {
+    this.#arrivedAt = undefined;
+    this.#failedMoves = hasHeld ? 0 : this.#failedMoves + 1;
+    if (!hasHeld) this.#stayUntil = performance.now() + longestDelay(SETTLING, this.#failedMoves);
   }
 
   get #poolSize(): number {
@@ -95,8 +113,8 @@ export class Navigator {
     // The cluster's members can arrive in the same chunk as the answer to the login.
     const login = current.transport
       .on('command', (command) => {
-        if (command.kind === 'ConnectionControl')
-          void login.then(() => this.#obey(command, current, signal)).catch(() => {});
+        if (command.kind !== 'ConnectionControl') return;
+        void login.then(() => this.#obey(command, current, signal)).catch(() => {});
       })
       .connect();
     await login;
@@ -148,6 +166,8 @@ export class Navigator {
     if (this.#moveTarget || performance.now() < this.#stayUntil || targets.some(({ name }) => here.includes(name)))
       return;
     const target = await this.#addSpare(targets, signal);
+    // With a spare at hand, the failover may not have taken over the link that it is to leave.
+    await delay(0, undefined, { signal });
     if (this.#moveTarget) return;
     this.#moveTarget = target;
     await this.#host.leave(current, `left because ${reason}`);

@@ -78,15 +78,18 @@ class Race {
       this.#running.add(transport);
       await transport.dial();
       hasDialled = true;
+      this.#failures.delete(address);
       const turn = this.#accepting.then(this.#accept.bind(this, { address, transport }));
       this.#accepting = turn.catch(() => {});
       await turn;
     } catch (error) {
       if (transport) this.#running.delete(transport);
       if (this.#isOver) return;
+      const hasFailedBefore = this.#failures.has(address);
       this.#failures.set(address, error as SteadywireError);
       if (!hasDialled) this.#redialLater(address);
-      this.#advance();
+      // A failed redial must not cut short another address's head start.
+      if (!hasFailedBefore) this.#advance();
     }
   }
 

@@ -46,6 +46,8 @@ export class DirectTransport extends EventEmitter<TransportEvents> implements Tr
   #brokerInfo: BrokerInfo | undefined;
   #isLoggedIn = false;
   #timeLeft: number;
+  /** What has not happened yet, should the time run out now. */
+  #overdue = 'not connected';
   #lastCommandId = 0;
 
   constructor(endpoint: Endpoint, identity: Identity, trace?: Tracer) {
@@ -81,6 +83,7 @@ export class DirectTransport extends EventEmitter<TransportEvents> implements Tr
       const { open, link: options, uri } = this.#endpoint;
       const link = new Link(await open(this.#ending.signal), { ...options, peerName: uri, trace: this.#trace });
       this.#link = link;
+      this.#overdue = 'no handshake';
       link.on('command', (command) => this.#onCommand(command)).on('closed', (cause) => this.destroy(cause));
       if (this.#ending.signal.aborted) link.destroy(this.#ending.signal.reason);
       await new Promise((resolve) => link.once('ready', resolve));
@@ -91,7 +94,10 @@ export class DirectTransport extends EventEmitter<TransportEvents> implements Tr
   async connect(): Promise<void> {
     await this.dial();
     await this.#withinDeadline(async () => {
-      const refusal = await this.#request(await this.#identity.connectionInfo());
+      this.#overdue = 'the credentials function gave no answer';
+      const login = await this.#identity.connectionInfo();
+      this.#overdue = 'no answer to the login';
+      const refusal = await this.#request(login);
       if (refusal) throw this.#loginError(refusal);
       this.#identity.noteLogin();
       // ActiveMQ sends its BrokerInfo from another thread, which can lose the race with the answer.
@@ -155,9 +161,8 @@ export class DirectTransport extends EventEmitter<TransportEvents> implements Tr
     const { timeout, uri } = this.#endpoint;
     const startedAt = performance.now();
     const expire = (): void => {
-      const stage = this.format ? 'no answer to the login' : this.#link ? `no handshake` : 'not connected';
       const hint = this.#link && !this.format ? `; ${NO_HANDSHAKE_HINT}` : '';
-      this.destroy(new SteadywireError('TIMEOUT', `${uri}: ${stage} within ${timeout} ms${hint}`));
+      this.destroy(new SteadywireError('TIMEOUT', `${uri}: ${this.#overdue} within ${timeout} ms${hint}`));
     };
     const timer = timeout > 0 ? setTimeout(expire, Math.max(1, this.#timeLeft)) : undefined;
     await Promise.race([step().catch((error) => this.destroy(asSteadywireError(error))), this.closed]);

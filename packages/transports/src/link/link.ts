@@ -186,15 +186,16 @@ export class Link extends EventEmitter<LinkEvents> {
     this.#format = format;
     this.maxInboundFrameSize = this.#options.offer.maxFrameSize;
     for (const timer of this.#timers.splice(0)) clearInterval(timer);
-    this.#watchLiveness(format.maxInactivityDuration);
+    this.#watchLiveness(format);
     this.emit('ready', format);
   }
 
-  #watchLiveness(period: number): void {
+  #watchLiveness({ maxInactivityDuration: period, maxInactivityInitialDelay }: WireFormat): void {
     const { readTimeout = 0, writeTimeout = 0, sendsKeepAlives = true } = this.#options;
+    const keepAlivesDueFrom = performance.now() + maxInactivityInitialDelay;
     // Any bytes count as life: a broker that is blocked on its disk answers nothing, but still sends keep-alives.
     this.#watch(period, {
-      progress: () => (this.#stream.isPaused() ? undefined : this.#chunksRead),
+      progress: () => (this.#stream.isPaused() || performance.now() < keepAlivesDueFrom ? undefined : this.#chunksRead),
       onStall: () => this.#fail('CONNECTION_LOST', `the link was silent for ${period} ms`),
     });
     this.#watch(readTimeout, {

@@ -31,18 +31,17 @@ export function socketEndpoint(node: SocketUri, tls?: TlsOptions): Endpoint {
 
 function linkOptions(options: SocketOptions): Omit<LinkOptions, 'peerName'> {
   const period = options.useInactivityMonitor ? options['wireFormat.maxInactivityDuration'] : 0;
-  const initialDelay = options['wireFormat.maxInactivityDurationInitalDelay'];
   return {
     offer: {
       maxFrameSize: options['wireFormat.maxFrameSize'],
       maxInactivityDuration: period,
-      // ActiveMQ sends no keep-alive until this delay is over, so it must be well inside the period.
-      maxInactivityInitialDelay: Math.min(initialDelay, Math.floor(period / 3)),
+      // ActiveMQ sends no keep-alive until this delay is over, and a link can die at any age.
+      maxInactivityInitialDelay: 0,
       tcpNoDelay: options['wireFormat.tcpNoDelayEnabled'],
       providerName: 'Steadywire',
       providerVersion: undefined,
     },
-    handshakeTimeout: initialDelay,
+    handshakeTimeout: options['wireFormat.maxInactivityDurationInitalDelay'],
     readTimeout: options.soTimeout,
     writeTimeout: options.soWriteTimeout,
     sendsKeepAlives: options.useKeepAlive,

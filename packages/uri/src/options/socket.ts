@@ -50,7 +50,7 @@ export const TLS_OPTIONS = {
 /** The options of `tcp://`, `ssl://` and their `nio` and `auto` forms. */
 export const SOCKET_OPTIONS = {
   connectionTimeout: option(timeLimit, 10_000, 'The limit on one attempt: TCP, TLS, handshake and login together.'),
-  soTimeout: option(timeLimit, 0, 'Drop the link when nothing has been read for this long.'),
+  soTimeout: option(timeLimit, 0, 'Drop the link when a frame that has begun to arrive pauses for this long.'),
   soWriteTimeout: option(timeLimit, 0, 'Drop the link when a write has been stuck for this long.'),
   keepAlive: option(flag, true, "Switch on TCP's own keep-alive probes."),
   tcpNoDelay: option(flag, true, "Switch off Nagle's algorithm on this side."),
@@ -59,7 +59,11 @@ export const SOCKET_OPTIONS = {
   trace: option(flag, false, 'Log each command sent and received.'),
   ...TLS_OPTIONS,
   'wireFormat.maxInactivityDuration': inactivity(10_000),
-  'wireFormat.maxInactivityDurationInitalDelay': initialDelay,
+  'wireFormat.maxInactivityDurationInitalDelay': option(
+    timeLimit,
+    10_000,
+    "The limit on the OpenWire handshake. The spelling is ActiveMQ's.",
+  ),
   'wireFormat.maxFrameSize': frameSize(256 * MIB),
   'wireFormat.maxFrameSizeEnabled': option(flag, true, 'Check the size of a frame before sending it.'),
   'wireFormat.tcpNoDelayEnabled': option(flag, true, "Ask the broker to switch off Nagle's algorithm on its side."),
