@@ -8,7 +8,9 @@ const libraries = {
   testing: 'src/testing.ts',
 };
 
-const bins = Object.fromEntries(['mq-send', 'mq-recv'].map((name) => [name, `packages/cli/src/bin/${name}.ts`]));
+const bins = Object.fromEntries(
+  ['mq-send', 'mq-recv', 'mq-doctor', 'mq-broker'].map((name) => [name, `packages/cli/src/bin/${name}.ts`]),
+);
 
 export default defineConfig({
   entry: { ...libraries, ...bins },

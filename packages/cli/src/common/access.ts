@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { messageOf } from '@steadywire/errors';
 import type { Credentials, TlsOptions } from '@steadywire/transports';
-import { isSecure, nodesOf, parseUri, type UriNode } from '@steadywire/uri';
+import { clientOptions, isSecure, nodesOf, parseUri, type UriNode } from '@steadywire/uri';
 import type { Command } from 'commander';
 import { misuse } from './failure.ts';
 
@@ -46,7 +46,14 @@ export function readAccess(flags: AccessFlags): Access {
   const tree = parseUri(url);
   const passwordText = readFlagFile('--password-file', flags.passwordFile);
   const password = passwordText ? new TextDecoder().decode(passwordText).split(/\r?\n/)[0] : MQ_PASSWORD || undefined;
-  return { url, tree, username: flags.user ?? (MQ_USER || undefined), password, tls: readTls(flags, tree) };
+  const written = clientOptions(tree);
+  return {
+    url,
+    tree,
+    username: flags.user ?? (MQ_USER || written['jms.userName']),
+    password: password ?? written['jms.password'],
+    tls: readTls(flags, tree),
+  };
 }
 
 function readTls({ ca, cert, key, pfx, servername }: AccessFlags, tree: UriNode): TlsOptions | undefined {

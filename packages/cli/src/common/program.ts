@@ -5,7 +5,7 @@ import { version } from '../../../../package.json';
 import { Exit, exitCodeOf, Failure, misuse } from './failure.ts';
 
 /** As long as a Node timer can wait. */
-const MAX_MILLISECONDS = 2 ** 31 - 1;
+export const MAX_MILLISECONDS = 2 ** 31 - 1;
 
 /** A command line with what all four commands share. `epilogue` ends its help. */
 export function createProgram(name: string, description: string, epilogue: string): Command {

@@ -1,0 +1,66 @@
+import { type BrokerStats, startBroker } from '@steadywire/broker';
+import { printable } from '@steadywire/errors';
+import { onSignals } from '../common/signals.ts';
+import { counted } from '../common/style.ts';
+
+const DEFAULT_LISTENER = 'tcp://127.0.0.1:61616';
+const MAX_DESTINATIONS_SHOWN = 10;
+
+/** The flags of mq-broker. */
+export interface BrokerFlags {
+  readonly listen?: string[];
+  readonly data?: string;
+  readonly config?: string;
+  readonly name?: string;
+  readonly statsInterval: number;
+}
+
+/** Runs a broker until a signal stops it, or its store fails. */
+export async function serve({ listen, data, config, name, statsInterval }: BrokerFlags): Promise<void> {
+  const stopping = new AbortController();
+  onSignals(
+    () => stopping.abort(),
+    ({ exitCode }) => process.exit(exitCode),
+  );
+  // `mq-broker | head -1` is a fair way to wait for it.
+  process.stdout.on('error', () => {});
+
+  const broker = await startBroker({
+    config,
+    name,
+    dataDir: data,
+    listen: listen ?? (config === undefined ? [DEFAULT_LISTENER] : undefined),
+    signal: stopping.signal,
+    onStandby: () => console.log('standing by: another broker holds the data directory'),
+    onWarning: (text) => console.error(`mq-broker: ${text.replace(/[^\n]+/g, printable)}`),
+  }).catch((error) => {
+    if (!stopping.signal.aborted) throw error;
+  });
+  if (!broker) return;
+  for (const uri of broker.uris) console.log(`listening on ${uri}`);
+  if (broker.uris.length === 0) console.error('mq-broker: the configuration has no OpenWire listener; add --listen');
+
+  let lastLine = describe(broker.stats());
+  const report = (): void => {
+    const line = describe(broker.stats());
+    if (line !== lastLine) console.log(`${new Date().toISOString()} ${line}`);
+    lastLine = line;
+  };
+  const reporting = statsInterval > 0 ? setInterval(report, statsInterval) : undefined;
+  const failure = await broker.stopped;
+  clearInterval(reporting);
+  if (failure) throw failure;
+  console.log('stopped');
+}
+
+/** One line, with the deepest destinations first. */
+function describe({ connections, destinations }: BrokerStats): string {
+  const all = Object.entries(destinations)
+    .filter(([name]) => !name.startsWith('topic://ActiveMQ.Advisory.'))
+    .sort(([, a], [, b]) => b.depth - a.depth || b.enqueued - a.enqueued);
+  const shown = all.slice(0, MAX_DESTINATIONS_SHOWN).map(([name, { depth, consumers, enqueued, dequeued }]) => {
+    return `${printable(name)} depth=${depth} consumers=${consumers} enqueued=${enqueued} dequeued=${dequeued}`;
+  });
+  const rest = all.length > shown.length ? [`and ${all.length - shown.length} more`] : [];
+  return [counted(connections, 'connection'), ...shown, ...rest].join('; ');
+}
