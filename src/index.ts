@@ -10,8 +10,6 @@ export {
   type ConsumeOptions,
   type Consumer,
   type Counters,
-  connect,
-  createClient,
   type EncodedBody,
   type Envelope,
   envelope,
@@ -48,4 +46,14 @@ export {
   type Primitive,
   type TypedPrimitive,
 } from '@steadywire/openwire';
-export type { BrokerDescription, Credentials, CredentialsProvider, Retry, TlsOptions } from '@steadywire/transports';
+export {
+  type BrokerDescription,
+  type Credentials,
+  type CredentialsProvider,
+  type MemberStatus,
+  MissedMessagesError,
+  type MissReason,
+  type Retry,
+  type TlsOptions,
+} from '@steadywire/transports';
+export { connect, createClient } from './connect.ts';

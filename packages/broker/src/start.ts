@@ -2,6 +2,8 @@ import { SteadywireError } from '@steadywire/errors';
 import { type Broker, RunningBroker } from './broker.ts';
 import { type BrokerConfig, type BrokerOptions, loadConfig, parseConfig } from './config/index.ts';
 import { Core } from './core.ts';
+import { register } from './embedded/registry.ts';
+import { announceListener } from './network/announcing.ts';
 import { Listener } from './network/listener.ts';
 import { openStore, type Store } from './store/index.ts';
 
@@ -65,6 +67,12 @@ export async function startBroker(options: StartOptions = {}): Promise<Broker> {
     core.recover();
     for (const listener of listeners) await listener.open(core);
     core.uri = listeners[0]?.publicUri ?? core.uri;
+    for (const {
+      config: { discoveryUri },
+      publicUri,
+    } of listeners) {
+      if (discoveryUri) broker.services.push(await announceListener(discoveryUri, publicUri, onWarning));
+    }
     checkNotAborted(signal);
   } catch (error) {
     await broker.kill();
@@ -73,5 +81,6 @@ export async function startBroker(options: StartOptions = {}): Promise<Broker> {
   const stop = (): Promise<void> => broker.stop();
   signal?.addEventListener('abort', stop);
   broker.services.push({ stop: () => signal?.removeEventListener('abort', stop) });
+  broker.services.push(register(broker));
   return broker;
 }

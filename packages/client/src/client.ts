@@ -1,6 +1,6 @@
 import { SteadywireError } from '@steadywire/errors';
 import { RemoveSubscriptionInfo } from '@steadywire/openwire';
-import type { TransportStatus } from '@steadywire/transports';
+import type { OpenEmbedded, TransportStatus } from '@steadywire/transports';
 import { nodesOf, parseUri } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
 import { checkOptions, invalidArgument } from './checks.ts';
@@ -62,11 +62,11 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   readonly #hasFanout: boolean;
   #transactionProducer: Producer | undefined;
 
-  constructor(uri: string, options: ConnectOptions) {
+  constructor(uri: string, options: ConnectOptions, openEmbedded?: OpenEmbedded) {
     super();
     checkOptions(options, CONNECT_RULES);
-    const tree = parseUri(uri);
-    const connection = openConnection(tree, options, new Reporter(this, options.logger));
+    const tree = parseUri(uri, { customSchemes: Object.keys(options.plugins ?? {}) });
+    const connection = openConnection(tree, options, new Reporter(this, options.logger), openEmbedded);
     const {
       maxPendingMessages = DEFAULT_BACKLOG.maxPendingMessages,
       maxPendingBytes = DEFAULT_BACKLOG.maxPendingBytes,
@@ -79,6 +79,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
       const [destination, headers] = addressReply(request, replyOptions);
       return this.send(destination, body, headers);
     });
+    if (this.#hasFanout) this.#subscriptions.repeats.keepHistory();
     this.#requester = new Requester(connection, this.#outbox, this.#subscriptions);
     this.#lifecycle = new Lifecycle(connection, this.#outbox, this.#subscriptions);
     void connection.transport.closed.then((cause) => this.#lifecycle.end(explainEnd(tree, cause)));
@@ -280,13 +281,13 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
 }
 
 /** Makes a client at once, and connects in the background. Its calls wait for the link; its `status` and events do not. */
-export function createClient(uri: string, options: ConnectOptions = {}): Client {
-  return new Client(uri, options);
+export function createClient(uri: string, options: ConnectOptions = {}, openEmbedded?: OpenEmbedded): Client {
+  return new Client(uri, options, openEmbedded);
 }
 
 /** Connects to the brokers that a connection string names, and resolves once one has accepted the login. */
-export async function connect(uri: string, options: ConnectOptions = {}): Promise<Client> {
-  const client = createClient(uri, options);
+export async function connect(uri: string, options: ConnectOptions = {}, openEmbedded?: OpenEmbedded): Promise<Client> {
+  const client = createClient(uri, options, openEmbedded);
   await client.ready();
   return client;
 }

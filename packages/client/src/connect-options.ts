@@ -1,4 +1,4 @@
-import type { CredentialsProvider, TlsOptions } from '@steadywire/transports';
+import type { CredentialsProvider, Plugins, TlsOptions } from '@steadywire/transports';
 import { callback, flag, integer, object, type Rules, text } from './checks.ts';
 import type { Logger } from './events.ts';
 import { WAIT_RULES, type WaitOptions } from './wait.ts';
@@ -21,6 +21,8 @@ export interface ConnectOptions extends WaitOptions {
   readonly maxPendingMessages?: number | undefined;
   /** The same for their bytes, each counting 1 KiB more than its body and properties. Default 512 MiB. */
   readonly maxPendingBytes?: number | undefined;
+  /** Discovery agents and transports of your own, by the scheme that names each in the connection string. */
+  readonly plugins?: Plugins | undefined;
   /** Gets what the events report, and traced frames. */
   readonly logger?: Logger | undefined;
 }
@@ -37,6 +39,16 @@ export const CONNECT_RULES: Rules<ConnectOptions> = {
   groupCommit: flag,
   maxPendingMessages: integer(1, Number.MAX_SAFE_INTEGER),
   maxPendingBytes: integer(1, Number.MAX_SAFE_INTEGER),
+  plugins: {
+    expected: 'an object that maps schemes in lower case to objects with a discover, open or createTransport method',
+    test: (value) =>
+      object.test(value) &&
+      Object.entries(value as object).every(
+        ([scheme, plugin]) =>
+          /^[a-z][a-z\d+.-]*$/.test(scheme) &&
+          ['discover', 'open', 'createTransport'].some((method) => callback.test(plugin?.[method])),
+      ),
+  },
   logger: {
     expected: 'an object with the methods debug, info, warn and error',
     test: (value) =>

@@ -1,6 +1,13 @@
 import { SteadywireError } from '@steadywire/errors';
-import { createStack, Identity, type StackContext } from '@steadywire/transports';
-import { clientOptions, endpoints, type FailoverUri, isSecure, type UriNode } from '@steadywire/uri';
+import {
+  createStack,
+  describeAgent,
+  Identity,
+  isAgent,
+  type OpenEmbedded,
+  type StackContext,
+} from '@steadywire/transports';
+import { clientOptions, endpoints, type FailoverUri, isSecure, nodesOf, type UriNode } from '@steadywire/uri';
 import { invalidArgument } from './checks.ts';
 import type { ConnectOptions } from './connect-options.ts';
 import { Connection } from './connection.ts';
@@ -8,11 +15,21 @@ import type { Reporter } from './events.ts';
 import { limitWait } from './wait.ts';
 
 /** Builds the stack that a connection string describes, and starts to connect. */
-export function openConnection(tree: UriNode, options: ConnectOptions, reporter: Reporter): Connection {
+export function openConnection(
+  tree: UriNode,
+  options: ConnectOptions,
+  reporter: Reporter,
+  openEmbedded?: OpenEmbedded,
+): Connection {
   const settings = clientOptions(tree);
-  const { username = settings['jms.userName'], password = settings['jms.password'], tls } = options;
-  if (tls && tree.kind === 'socket' && !isSecure(tree)) {
-    throw invalidArgument(`The tls option has no effect on ${tree.scheme}://, which is not encrypted; use ssl://`);
+  const { username = settings['jms.userName'], password = settings['jms.password'], tls, plugins } = options;
+  const agents = nodesOf(tree).filter((node) => isAgent(node, plugins));
+  if (tls) assertEncrypted(tree);
+  if (agents.includes(tree)) {
+    throw new SteadywireError(
+      'INVALID_URI',
+      `${tree.scheme}:// only finds brokers; write discovery:(${tree.scheme}://...)`,
+    );
   }
   const identity = new Identity({
     clientId: options.clientId ?? settings['jms.clientID'],
@@ -22,6 +39,10 @@ export function openConnection(tree: UriNode, options: ConnectOptions, reporter:
   const context: StackContext = {
     identity,
     tls,
+    plugins,
+    openEmbedded,
+    // Otherwise any datagram could lead a client that was set up for TLS to send its password in the clear.
+    requireTls: tls !== undefined,
     groupCommit: options.groupCommit ?? settings['jms.groupCommit'],
     trace: (uri, direction, frame) => reporter.trace(uri, direction, frame),
   };
@@ -29,12 +50,23 @@ export function openConnection(tree: UriNode, options: ConnectOptions, reporter:
 
   const cancelLimit = limitWait(options, ({ code, message, cause }) => {
     const lastFailure = transport.status.retry?.cause;
-    const reason = `Could not connect. ${message}${lastFailure ? `: ${lastFailure.message}` : ''}`;
+    const search = agents.length > 0 && `No broker has answered from ${agents.map(describeAgent).join(' or ')}`;
+    const detail = lastFailure?.message ?? search;
+    const reason = `Could not connect. ${message}${detail ? `: ${detail}` : ''}`;
     transport.destroy(new SteadywireError(code, reason, { cause: lastFailure ?? cause }));
   });
   const connection = new Connection(transport, identity, settings, reporter);
-  connection.linked.then(cancelLimit, cancelLimit);
+  connection.linked.finally(cancelLimit).catch(() => {});
   return connection;
+}
+
+/** Refuses TLS settings that could never apply, since whoever gave them believes that the link is encrypted. */
+function assertEncrypted(tree: UriNode): void {
+  const leaves = nodesOf(tree).filter((node) => !('members' in node) || 'updateURIsURL' in node.options);
+  const [first] = leaves;
+  if (!first || isSecure(tree) || leaves.some(({ kind }) => kind !== 'socket' && kind !== 'dns')) return;
+  const cure = first.kind === 'dns' ? 'add ?ssl=true' : 'use ssl://';
+  throw invalidArgument(`The tls option has no effect on ${first.scheme}://, which is not encrypted; ${cure}`);
 }
 
 /** A lone address is a failover of one that never reconnects, so that what is sent before it connects is kept for it. */

@@ -1,7 +1,13 @@
 import { SendError, SteadywireError } from '@steadywire/errors';
 import { type Command, DestinationOperation, formatDestination, formatId, type Message } from '@steadywire/openwire';
 import { Suspects } from './suspects.ts';
-import type { Transport } from './transport.ts';
+import type { Transport, TransportEvents } from './transport.ts';
+
+/** As much of a transport as a ledger uses. */
+interface Carrier extends Pick<Transport, 'send' | 'withdraw'> {
+  on(event: 'answer', listener: (...answer: TransportEvents['answer']) => void): unknown;
+  off(event: 'answer', listener: (...answer: TransportEvents['answer']) => void): unknown;
+}
 
 /**
  * What a composite must remember in order to carry on over a new link. A command is one of three sorts:
@@ -20,13 +26,18 @@ export class Ledger {
   readonly #restoring = new Set<Command>();
   /** Not yet given to the transport, because it is being drained or older commands go first. */
   readonly #heldBack = new Set<Command>();
-  #transport: Transport | undefined;
+  #transport: Carrier | undefined;
   #onRestored: (() => void) | undefined;
   #onDrained: (() => void) | undefined;
   #isReplaying = false;
 
   constructor(onAnswer: (command: Command, error: SteadywireError | undefined) => void) {
     this.#onAnswer = onAnswer;
+  }
+
+  /** The commands that set up what exists now, oldest first. */
+  state(): Iterable<Command> {
+    return this.#state.values();
   }
 
   /** The sends that await an answer, oldest first. */
@@ -55,7 +66,7 @@ export class Ledger {
   }
 
   /** Restores the state on a link that has logged in, then repeats the requests. Calls back once the state is back. */
-  attach(transport: Transport, onRestored: () => void): void {
+  attach(transport: Carrier, onRestored: () => void): void {
     transport.on('answer', this.#answer);
     this.#transport = transport;
     for (const command of this.#state.values()) if (command.responseRequired) this.#restoring.add(command);

@@ -1,14 +1,31 @@
-import { SteadywireError } from '@steadywire/errors';
+import type { Duplex } from 'node:stream';
+import { messageOf, printable, SteadywireError } from '@steadywire/errors';
 import type { Frame } from '@steadywire/openwire';
-import type { UriNode } from '@steadywire/uri';
+import {
+  type CustomUri,
+  endpoints,
+  type FailoverUri,
+  failoverOptions,
+  isSecure,
+  type PeerUri,
+  parseUri,
+  type SocketUri,
+  type UriNode,
+  type VmUri,
+} from '@steadywire/uri';
 import { FailoverTransport } from './failover/failover-transport.ts';
+import { FanoutTransport } from './fanout/fanout-transport.ts';
 import { GroupCommitTransport } from './group-commit/group-commit-transport.ts';
 import type { Identity } from './identity.ts';
 import { DirectTransport, type Endpoint } from './link/direct-transport.ts';
 import type { Tracer } from './link/link.ts';
 import { socketEndpoint } from './link/socket.ts';
 import type { TlsOptions } from './link/tls.ts';
+import type { Plugins } from './plugins.ts';
 import type { Transport } from './transport.ts';
+
+/** Opens a stream to a broker in this process, which is the caller's to use until the signal aborts. */
+export type OpenEmbedded = (node: VmUri | PeerUri, signal: AbortSignal) => Promise<Duplex>;
 
 /** What every layer of a stack shares, beyond what its connection string says. */
 export interface StackContext {
@@ -18,17 +35,39 @@ export interface StackContext {
   readonly groupCommit: boolean;
   /** Sees the frames of each address that has `trace=true`. A ConnectionInfo holds the password. */
   readonly trace?: ((uri: string, direction: 'sent' | 'received', frame: Frame) => void) | undefined;
+  /** Whether discovered addresses must use TLS. They must anyway in a composite of which any part does. */
+  readonly requireTls?: boolean | undefined;
+  readonly plugins?: Plugins | undefined;
+  /** Passed in, because the broker depends on this package. */
+  readonly openEmbedded?: OpenEmbedded | undefined;
 }
+
+/** Both ends share one event loop, so silence proves nothing, and `waitForStart` is the only limit. */
+const IN_PROCESS: SocketUri['options'] = { useInactivityMonitor: false, connectionTimeout: 0 };
 
 /** Turns a parsed connection string into a stack of transports. Nothing is opened until `connect`. */
 export function createStack(node: UriNode, context: StackContext): Transport {
+  const discovery = { plugins: context.plugins, requireTls: context.requireTls || isSecure(node) };
+  const build = (member: UriNode): Transport => createStack(member, { ...context, ...discovery });
+  const { openEmbedded } = context;
   switch (node.kind) {
     case 'socket':
       return createLeaf(socketEndpoint(node, context.tls), context);
     case 'failover':
-      return new FailoverTransport(node, (member) => createStack(member, context));
+      return new FailoverTransport(withListLifted(node), build, discovery);
+    case 'fanout':
+      return new FanoutTransport(node, build, discovery);
+    case 'custom':
+      return createPlugged(node, context);
+    case 'vm':
+    case 'peer':
+      if (!openEmbedded) throw unsupported(node);
+      return createLeaf(
+        streamEndpoint(node, IN_PROCESS, (signal) => openEmbedded(node, signal)),
+        context,
+      );
     default:
-      throw new SteadywireError('UNSUPPORTED', `${node.scheme}: is not a transport that this client has`);
+      throw unsupported(node);
   }
 }
 
@@ -36,4 +75,52 @@ export function createStack(node: UriNode, context: StackContext): Transport {
 export function createLeaf(endpoint: Endpoint, { identity, groupCommit, trace }: StackContext): Transport {
   const tracer: Tracer | undefined = endpoint.isTraced ? trace?.bind(undefined, endpoint.uri) : undefined;
   return new GroupCommitTransport((who) => new DirectTransport(endpoint, who, tracer), identity, groupCommit);
+}
+
+/** `discovery:(static:(a,b))` is one failover over a and b. As two, the outer one's options would never come into play. */
+function withListLifted(node: FailoverUri): FailoverUri {
+  const [list, ...others] = node.members;
+  const isList = list?.kind === 'failover' && (list.scheme === 'static' || list.scheme === 'masterslave');
+  if (!isList || others.length > 0) return node;
+  const options = { ...list.options, randomize: failoverOptions(list).randomize, ...node.options };
+  return withListLifted({ ...node, members: list.members, options });
+}
+
+function createPlugged(node: CustomUri, context: StackContext): Transport {
+  const { plugins = {} } = context;
+  const plugin = plugins[node.scheme];
+  if (plugin && 'open' in plugin) {
+    return createLeaf(
+      streamEndpoint(node, {}, (signal) => plugin.open(node, signal)),
+      context,
+    );
+  }
+  if (!plugin || !('createTransport' in plugin)) throw unsupported(node);
+  const customSchemes = Object.keys(plugins);
+  return plugin.createTransport(node, (uri) => createStack(parseUri(uri, { customSchemes }), context));
+}
+
+/** OpenWire over any byte stream, with the settings that a socket would have. */
+function streamEndpoint(
+  node: UriNode,
+  options: SocketUri['options'],
+  open: (signal: AbortSignal) => Duplex | Promise<Duplex>,
+): Endpoint {
+  const uri = printable(endpoints(node).join());
+  return {
+    ...socketEndpoint({ kind: 'socket', scheme: 'tcp', host: '', port: 0, options }),
+    uri,
+    async open(signal) {
+      try {
+        return await open(signal);
+      } catch (cause) {
+        const code = cause instanceof SteadywireError ? cause.code : 'CONNECT_FAILED';
+        throw new SteadywireError(code, `${uri}: ${messageOf(cause)}`, { cause });
+      }
+    },
+  };
+}
+
+function unsupported({ scheme }: UriNode): SteadywireError {
+  return new SteadywireError('UNSUPPORTED', `${scheme}:// cannot be used as a transport here`);
 }

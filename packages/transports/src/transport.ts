@@ -24,6 +24,26 @@ export interface Retry {
   readonly delay: number;
 }
 
+/** One broker of a fanout. */
+export interface MemberStatus {
+  /** Its address, or those of a nested composite, without options or secrets. */
+  readonly uri: string;
+  /** `unlisted` is down and no longer reported by its agent; `failed` is given up for good. */
+  readonly state: 'connecting' | 'connected' | 'interrupted' | 'unlisted' | 'failed';
+  /** Whether it serves the consumers, and the sends that are not fanned out. */
+  readonly isPrimary: boolean;
+  /** The broker, while it is connected. */
+  readonly broker: BrokerDescription | undefined;
+  /** Why it is not connected. */
+  readonly cause: SteadywireError | undefined;
+  /** How many fanned-out messages it has yet to confirm. */
+  readonly lag: number;
+  /** Their bytes, each counting 1 KiB more than its body and properties. */
+  readonly lagBytes: number;
+  /** How many it was skipped for, or refused, in all. */
+  readonly missed: number;
+}
+
 /** What a transport can say of itself at once. */
 export interface TransportStatus {
   /** The address in use, without options or secrets. Absent while there is no link. */
@@ -32,6 +52,8 @@ export interface TransportStatus {
   readonly broker?: BrokerDescription | undefined;
   /** The last failed round of the present outage. */
   readonly retry?: Retry | undefined;
+  /** Each broker of a fanout. */
+  readonly members?: readonly MemberStatus[] | undefined;
 }
 
 /** What a transport tells the layer above it. */

@@ -22,6 +22,8 @@ export interface SocketUri {
   /** The local end to bind, from `tcp://host:port/localAddress:localPort`. */
   readonly localAddress?: string;
   readonly localPort?: number;
+  /** The name that its certificate must bear, where `host` was found by looking that name up. */
+  readonly serverName?: string;
   readonly options: NodeOptions<typeof SOCKET_OPTIONS>;
 }
 

@@ -55,7 +55,8 @@ export class Deliveries {
     const earlier = this.#browsed ? undefined : this.#repeats.find(arrival);
     const delivery = earlier?.awaitsRepeat ? earlier.rebind(arrival) : arrival;
     this.#acknowledger.add(delivery);
-    if (earlier?.state === 'acknowledged' && this.#connection.options['jms.checkForDuplicates']) {
+    const wasHandled = earlier?.state === 'acknowledged' || (delivery === arrival && this.#repeats.wasHandled(arrival));
+    if (wasHandled && this.#connection.options['jms.checkForDuplicates']) {
       this.#connection.counters.suppressed++;
       this.#settle(delivery, 'acknowledged');
     } else if (earlier?.state === 'rejected') {

@@ -1,4 +1,11 @@
-import { type Destination, formatSequenceId, type Message, type MessageId } from '@steadywire/openwire';
+import {
+  type Destination,
+  formatId,
+  formatSequenceId,
+  isTopic,
+  type Message,
+  type MessageId,
+} from '@steadywire/openwire';
 import type { Subscription } from './subscription.ts';
 
 /** How a delivery ends. All but `committed` must still be told to the broker. */
@@ -18,6 +25,7 @@ export type DeliveryState = 'ready' | 'handling' | 'delayed' | 'transacted' | Ve
  */
 export class Delivery {
   readonly #destination: Destination;
+  readonly #origin: Destination | null;
   /** An operator's retry of a dead letter keeps the id, but is a new arrival with a new time. */
   readonly #resentAt: number;
   readonly #countOnArrival: number;
@@ -38,6 +46,7 @@ export class Delivery {
 
   constructor(subscription: Subscription, message: Message) {
     this.#destination = message.destination;
+    this.#origin = message.originalDestination;
     this.#resentAt = message.originalDestination ? message.brokerInTime : 0;
     this.subscription = subscription;
     this.messageId = message.messageId;
@@ -58,6 +67,20 @@ export class Delivery {
   get key(): string {
     const { scope } = this.subscription;
     return `${formatSequenceId(this.messageId)} ${this.#resentAt} ${scope.length} ${scope} ${this.#destination.name}`;
+  }
+
+  /** With `sequence`, the same for every broker's copy of this message to the same subscription. */
+  get stream(): string | undefined {
+    // A virtual topic copies alike on every broker. What an operator moved out of a queue is meant to be seen again.
+    if (this.#origin && !isTopic(this.#origin)) return undefined;
+    if (!Number.isSafeInteger(this.sequence)) return undefined;
+    const { name } = this.#destination;
+    return `${formatId(this.messageId.producerId)} ${this.subscription.scope} ${name.length} ${name} ${this.#origin?.name}`;
+  }
+
+  /** Its place among its producer's messages. */
+  get sequence(): number {
+    return Number(this.messageId.producerSequenceId);
   }
 
   /** Whether a repeat should carry on from here. Once its consumer is closed, nobody is left to finish it. */

@@ -8,10 +8,13 @@ import {
   type UriNode,
   withNestedOptions,
 } from '@steadywire/uri';
+import { atMost, type Deferred, deferred } from '../deferred.ts';
+import { MAX_LEARNED } from '../discovery/agent.ts';
+import { type DiscoverySettings, describeAgent, discover, isAgent } from '../discovery/discover.ts';
 import { readAddressList } from './address-list.ts';
 
-/** How many addresses are kept from each source outside the connection string. */
-const MAX_LEARNED = 64;
+/** How long a pass with no address waits for the agents to find one: three of multicast's usual announcements. */
+const SEARCH_TIME = 1500;
 
 /** Something that a failover can connect to: a broker, or a nested composite. */
 export interface Address {
@@ -20,22 +23,42 @@ export interface Address {
   readonly node: UriNode;
 }
 
-type Source = 'redirect' | 'cluster' | 'list' | 'configured';
+export interface AddressBookHost {
+  readonly signal: AbortSignal;
+  readonly discovery: DiscoverySettings;
+  warn(warning: SteadywireError): void;
+  /** An agent has found an address that it did not list before. */
+  onDiscovered(): void;
+}
+
+type Source = 'redirect' | 'cluster' | 'list' | 'configured' | 'discovered';
 
 /** The addresses that a failover knows, from its string and from outside, and the order in which to try them. */
 export class AddressBook {
   readonly #node: FailoverUri;
   readonly #options: FailoverOptions;
-  readonly #warn: (warning: SteadywireError) => void;
+  readonly #host: AddressBookHost;
+  readonly #agents: readonly UriNode[];
   /** In order of preference. Learned addresses never replace the configured ones, which remain the fallback. */
-  readonly #sources: Record<Source, readonly Address[]> = { redirect: [], cluster: [], list: [], configured: [] };
+  readonly #sources: Record<Source, readonly Address[]> = {
+    redirect: [],
+    cluster: [],
+    list: [],
+    configured: [],
+    discovered: [],
+  };
+  /** Present once the agents run. Resolves at their next find. */
+  #nextFind: Deferred<void> | undefined;
   #lastListFailure: string | undefined;
 
-  constructor(node: FailoverUri, options: FailoverOptions, warn: (warning: SteadywireError) => void) {
+  constructor(node: FailoverUri, options: FailoverOptions, host: AddressBookHost) {
     this.#node = node;
     this.#options = options;
-    this.#warn = warn;
-    this.#sources.configured = node.members.map((member) => this.#toAddress(member));
+    this.#host = host;
+    this.#agents = node.members.filter((member) => isAgent(member, host.discovery.plugins));
+    this.#sources.configured = node.members
+      .filter((member) => !this.#agents.includes(member))
+      .map((member) => this.#toAddress(member));
   }
 
   /** Every address, once. The one that has just failed goes last. */
@@ -59,17 +82,17 @@ export class AddressBook {
     const { priorityBackup, priorityURIs } = this.#options;
     if (!priorityBackup) return false;
     if (priorityURIs) return endpoints(node).some((endpoint) => priorityURIs.includes(endpoint));
-    return name === (this.#sources.configured[0] ?? this.#sources.list[0])?.name;
+    return name === (this.#sources.configured[0] ?? this.#sources.list[0] ?? this.#sources.discovered[0])?.name;
   }
 
   /** Takes a comma-separated list from a broker. Returns its first address, if the list is not the one before. */
   learn(source: 'redirect' | 'cluster', list: string, current: Address): Address | undefined {
-    const requireTls = isSecure(this.#node) || isSecure(current.node);
+    const requireTls = this.#host.discovery.requireTls || isSecure(current.node);
     const nodes = list.split(',', MAX_LEARNED).flatMap((text): UriNode[] => {
       try {
         return text.trim() ? [parseLearnedAddress(text, { requireTls })] : [];
       } catch (cause) {
-        this.#warn(
+        this.#host.warn(
           new SteadywireError('INVALID_URI', `Ignored an address from ${current.name}: ${messageOf(cause)}`, { cause }),
         );
         return [];
@@ -78,18 +101,55 @@ export class AddressBook {
     return this.#replace(source, nodes);
   }
 
-  /** Reads `updateURIsURL`, if set. A failure keeps the last good list, and is reported once. */
+  /** Brings the addresses up to date before a pass. Returns the first of `updateURIsURL`, if its list has changed. */
   async refresh(signal: AbortSignal): Promise<Address | undefined> {
+    const first = await this.#readList(signal);
+    if (this.#agents.length > 0) await this.#search();
+    return first;
+  }
+
+  async #search(): Promise<void> {
+    const isEmpty = (): boolean => Object.values(this.#sources).every(({ length }) => length === 0);
+    const nextFind = this.#nextFind ?? this.#startAgents();
+    if (isEmpty()) await atMost(SEARCH_TIME, nextFind.promise);
+    if (!isEmpty()) return;
+    throw new SteadywireError('CONNECT_FAILED', `No broker found in ${this.#agents.map(describeAgent).join(' or ')}`);
+  }
+
+  #startAgents(): Deferred<void> {
+    const { signal, discovery, warn } = this.#host;
+    const firstFind = deferred();
+    this.#nextFind = firstFind;
+    signal.throwIfAborted();
+    signal.addEventListener('abort', () => this.#nextFind?.resolve());
+    discover(this.#agents, {
+      ...discovery,
+      signal,
+      onWarning: warn,
+      onChange: (found) => {
+        const known = new Set(this.#sources.discovered.map(({ name }) => name));
+        this.#sources.discovered = found.map(({ node }) => this.#toAddress(node));
+        if (found.every(({ name }) => known.has(name))) return;
+        this.#nextFind?.resolve();
+        this.#nextFind = deferred();
+        this.#host.onDiscovered();
+      },
+    });
+    return firstFind;
+  }
+
+  /** A failure keeps the last good list, and is reported once. */
+  async #readList(signal: AbortSignal): Promise<Address | undefined> {
     const { updateURIsURL } = this.#options;
     if (updateURIsURL === undefined) return undefined;
     try {
-      const nodes = await readAddressList(updateURIsURL, isSecure(this.#node), signal);
+      const nodes = await readAddressList(updateURIsURL, this.#host.discovery.requireTls, signal);
       this.#lastListFailure = undefined;
       return this.#replace('list', nodes.slice(0, MAX_LEARNED));
     } catch (cause) {
       const message = `Could not read updateURIsURL: ${messageOf(cause)}`;
       if (message !== this.#lastListFailure && !signal.aborted)
-        this.#warn(new SteadywireError('CONNECT_FAILED', message, { cause }));
+        this.#host.warn(new SteadywireError('CONNECT_FAILED', message, { cause }));
       this.#lastListFailure = message;
       return undefined;
     }

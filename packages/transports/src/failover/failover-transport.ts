@@ -4,6 +4,7 @@ import { type FailoverOptions, type FailoverUri, failoverOptions, type UriNode }
 import { EventEmitter } from 'eventemitter3';
 import { retryWithBackoff } from '../backoff.ts';
 import { atMost, deferred } from '../deferred.ts';
+import type { DiscoverySettings } from '../discovery/discover.ts';
 import { Ledger } from '../ledger.ts';
 import type { Retry, Transport, TransportEvents, TransportStatus } from '../transport.ts';
 import { Attempts } from './attempts.ts';
@@ -30,19 +31,23 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
   readonly #attempts: Attempts;
   readonly #sendDeadline: SendDeadline;
   #phase: 'new' | 'connecting' | 'connected' | 'interrupted' | 'closing' = 'new';
+  /** Aborted to start the back-off afresh, when a broker has appeared. */
+  #backingOff = new AbortController();
   #active: Candidate | undefined;
   /** No longer active, but still saying goodbye. */
   #leaving: Transport | undefined;
   #retry: Retry | undefined;
   #hasDoneWork = false;
 
-  constructor(node: FailoverUri, build: (member: UriNode) => Transport) {
+  constructor(node: FailoverUri, build: (member: UriNode) => Transport, discovery: DiscoverySettings) {
     super();
     this.#options = failoverOptions(node);
     this.#attempts = new Attempts(this.#options);
     this.#sendDeadline = new SendDeadline(this.#ledger, this.#options.timeout);
     this.#navigator = new Navigator(node, this.#options, {
       build,
+      discovery,
+      onDiscovered: () => this.#backingOff.abort(),
       signal: this.#ending.signal,
       warn: (warning) => this.#warn(warning),
       leave: (candidate, reason) => this.#leave(candidate, reason),
@@ -89,6 +94,7 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
     if (this.#ending.signal.aborted) return;
     this.#phase = 'closing';
     this.#ending.abort(cause);
+    this.#backingOff.abort();
     this.#sendDeadline.stop();
     this.#active?.transport.destroy(cause);
     this.#leaving?.destroy(cause);
@@ -99,11 +105,13 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
   async #run(): Promise<never> {
     let loss: SteadywireError | undefined;
     for (;;) {
+      this.#ending.signal.throwIfAborted();
+      this.#backingOff = new AbortController();
       loss = await retryWithBackoff((nextDelay) => this.#connectAndServe(nextDelay), {
         policy: this.#options,
-        signal: this.#ending.signal,
+        signal: this.#backingOff.signal,
         after: this.#navigator.hasSpare ? undefined : loss,
-      });
+      }).catch((error) => (this.#backingOff.signal.aborted ? undefined : Promise.reject(error)));
     }
   }
 

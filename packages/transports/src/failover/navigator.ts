@@ -4,7 +4,7 @@ import type { ConnectionControl } from '@steadywire/openwire';
 import type { FailoverOptions, FailoverUri, UriNode } from '@steadywire/uri';
 import { type BackoffPolicy, longestDelay } from '../backoff.ts';
 import type { Transport } from '../transport.ts';
-import { type Address, AddressBook } from './address-book.ts';
+import { type Address, AddressBook, type AddressBookHost } from './address-book.ts';
 import { type Candidate, race } from './race.ts';
 import { Spares } from './spares.ts';
 
@@ -23,10 +23,8 @@ const SETTLING: BackoffPolicy = {
   backOffMultiplier: 2,
 };
 
-export interface NavigatorHost {
-  readonly signal: AbortSignal;
+export interface NavigatorHost extends AddressBookHost {
   build(member: UriNode): Transport;
-  warn(warning: SteadywireError): void;
   /** Ends a working link, because a better one is ready. */
   leave(current: Candidate, reason: string): Promise<void>;
 }
@@ -46,7 +44,7 @@ export class Navigator {
   constructor(node: FailoverUri, options: FailoverOptions, host: NavigatorHost) {
     this.#options = options;
     this.#host = host;
-    this.#addresses = new AddressBook(node, options, host.warn);
+    this.#addresses = new AddressBook(node, options, host);
     host.signal.addEventListener('abort', () => this.#spares.trim(0, host.signal.reason));
   }
 

@@ -21,7 +21,8 @@ export function socketEndpoint(node: SocketUri, tls?: TlsOptions): Endpoint {
         throw new SteadywireError('CONNECT_FAILED', `${uri}: ${describe(cause)}`, { cause });
       });
       if (!isSecure(node)) return socket;
-      return startTls(socket, node.host, tlsOptionsFor(node.host, options, tls), signal).catch((cause: Error) => {
+      const name = node.serverName ?? node.host;
+      return startTls(socket, name, tlsOptionsFor(name, options, tls), signal).catch((cause: Error) => {
         socket.destroy();
         throw new SteadywireError('TLS_FAILED', `${uri}: ${describe(cause)}`, { cause });
       });
