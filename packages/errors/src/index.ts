@@ -59,6 +59,7 @@ export class SendError extends SteadywireError {
   override name = 'SendError';
   /** What became of the message. */
   readonly outcome: SendOutcome;
+  /** Why it failed. */
   declare readonly cause: SteadywireError;
 
   constructor(outcome: SendOutcome, cause: SteadywireError) {

@@ -203,6 +203,7 @@ const MESSAGE_LAYOUTS = {
     { ...messageFields, remoteBlobUrl: string, mimeType: string, deletedByBroker: boolean },
   ),
 };
+/** Which kind of JMS message it is. `none` is a plain Message. */
 export type BodyType = keyof typeof MESSAGE_LAYOUTS;
 export type MessageInit = Init<typeof messageFields>;
 export type Message = { readonly kind: 'Message'; readonly bodyType: BodyType } & Values<typeof messageFields>;

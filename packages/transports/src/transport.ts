@@ -11,6 +11,7 @@ export interface BrokerDescription {
   readonly advertisedUri: string | undefined;
   /** Such as `ActiveMQ`. */
   readonly product: string | undefined;
+  /** Such as `5.17.2`. */
   readonly version: string | undefined;
 }
 
