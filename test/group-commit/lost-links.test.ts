@@ -1,0 +1,146 @@
+import { ExceptionResponse } from '@steadywire/openwire';
+import { deferred } from '@steadywire/transports';
+import { describe, expect, it } from 'vitest';
+import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
+import { startRelay } from './relay.ts';
+import { expectStoredOnce, isCommit, isMember, isPlain, numbers, startRig } from './rig.ts';
+
+const isLogin = ({ kind }) => kind === 'ConnectionInfo';
+
+/** Matches the answer to the next frame that `matches`. */
+function answerTo(matches) {
+  let request = null;
+  return (frame) => {
+    if (!request && matches(frame)) request = frame;
+    return request !== null && frame.link === request.link && frame.correlationId === request.commandId;
+  };
+}
+
+const MOMENTS = {
+  'amid the members': () => (frame) => isMember(frame) && frame.messageId.producerSequenceId === 30,
+  'before the commit': () => isCommit,
+  'after the commit': () => answerTo(isCommit),
+};
+
+describeWithActiveMq('group commit over links that fail', () => {
+  const broker = sharedActiveMq({ brokerAttributes: { useJmx: true } });
+
+  const FAULTS = {
+    'the batch link is cut': ({ links }) => links[1].cut(),
+    'the main link is cut': async ({ links: [main, batches] }) => {
+      main.cut();
+      // The client ends the other link itself, and this frame must not get there first.
+      batches.drop();
+    },
+    'both links are cut': (proxy) => proxy.cut(),
+    'both links are left half open': (proxy) => proxy.cutClientSide(),
+    'the broker is killed': async (proxy) => {
+      await broker.kill();
+      proxy.cut();
+      await broker.start();
+    },
+  };
+
+  describe.each(Object.entries(FAULTS))('when %s', (_, strike) => {
+    it.each(Object.entries(MOMENTS))('%s, each message is stored once, in order and under its id', async (_, aim) => {
+      const [rig, queue] = [await startRig(broker.uri), uniqueName('cut')];
+      await rig.warmUp();
+      const passed = deferred();
+      void rig.onNext(aim(), async () => {
+        passed.resolve(await strike(rig.proxy));
+        return 'drop';
+      });
+      const sent = await rig.burst(queue, numbers(60));
+      await passed.promise;
+      await rig.burst(queue, numbers(20, 60));
+
+      expect(sent.map(({ id }) => Number(id.split(':').at(-1)))).toEqual(numbers(60, 1));
+      const written = rig.frames.filter(({ kind }) => kind === 'Message');
+      expect(written.length).toBeGreaterThan(80);
+      expect(new Set(written.map(({ messageId }) => JSON.stringify(messageId))).size).toBe(80);
+      await expectStoredOnce(broker, queue, numbers(80));
+    });
+  });
+
+  it('returns under the same connection id, says so on each link, and uses a new transaction', async () => {
+    const rig = await startRig(broker.uri);
+    const first = rig.frames.find(isLogin);
+    await rig.warmUp();
+    const lost = rig.onNext(isCommit, () => 'cut');
+    await rig.burst(uniqueName('return'), numbers(10));
+    const logins = rig.frames.filter(isLogin);
+    const { transactionId } = await lost;
+    await rig.warmUp();
+
+    expect(logins[0].connectionId).toEqual(first.connectionId);
+    expect(logins.filter(({ failoverReconnect }) => !failoverReconnect)).toEqual([]);
+    const commit = rig.onNext(isCommit, () => {});
+    await rig.burst(uniqueName('return'), numbers(10));
+    expect((await commit).transactionId).not.toEqual(transactionId);
+  });
+
+  it('has the broker look for repeats on the very first batch link', async () => {
+    const [rig, queue] = [await startRig(broker.uri), uniqueName('first')];
+    const login = rig.onNext(isLogin, () => {});
+    await rig.burst(queue, numbers(20));
+    expect(await login).toMatchObject({ link: 2, failoverReconnect: true });
+  });
+
+  it('ends the old batch link before it repeats, even with no second connection to be had', async () => {
+    const [rig, queue] = [await startRig(broker.uri), uniqueName('late')];
+    await rig.warmUp();
+    const [main, batches] = rig.proxy.links;
+    const repeating = deferred();
+    await Promise.all([
+      rig.onNext(isCommit, async () => {
+        rig.onFrame((frame) => {
+          if (frame.link > 3) return 'cut';
+          if (!isPlain(frame) || frame.messageId.producerSequenceId !== 5) return 'forward';
+          // The commit of the lost link reaches the broker in the middle of the repeats.
+          repeating.resolve();
+          return batches.closed.then(() => 'forward');
+        });
+        main.cut();
+        await repeating.promise;
+        return 'forward-then-cut';
+      }),
+      rig.burst(queue, numbers(50)),
+    ]);
+    await expectStoredOnce(broker, queue, numbers(50));
+  });
+
+  it('goes on using the main link after it has ended a batch link through it', async () => {
+    const [rig, queue] = [await startRig(broker.uri), uniqueName('after')];
+    await rig.warmUp();
+    rig.proxy.cutClientSide();
+    await rig.warmUp();
+    await rig.mq.transaction((transaction) => transaction.send(queue, 7));
+    expect((await rig.mq.receive(queue)).json()).toBe(7);
+    expect(rig.frames.filter(({ kind }) => kind === 'ConnectionError' || kind === 'ExceptionResponse')).toEqual([]);
+    expect(rig.mq.status.counters.interruptions).toBe(1);
+  });
+
+  it('takes a commit that failed in the store for one that may have been stored', async () => {
+    const [relay, queue] = [await startRelay(() => broker), uniqueName('store')];
+    const rig = await startRig(relay.uri);
+    await rig.warmUp();
+    const exception = { className: 'javax.transaction.xa.XAException', message: 'STORE COMMIT FAILED: rolled back' };
+    void rig.onNext(isCommit, ({ commandId: correlationId }) =>
+      relay.rewrite((frame) =>
+        frame.correlationId === correlationId ? ExceptionResponse.create({ correlationId, exception }) : undefined,
+      ),
+    );
+    await rig.burst(queue, numbers(50));
+    expect(rig.frames.some(({ kind }) => kind === 'ExceptionResponse')).toBe(true);
+    await expectStoredOnce(broker, queue, numbers(50));
+  });
+
+  it.each(['before the commit', 'after the commit'])(
+    'leaves a lone send to several queues in all of them, once, if the link is cut %s',
+    async (moment) => {
+      const [rig, queues] = [await startRig(broker.uri), [uniqueName('a'), uniqueName('b')]];
+      await Promise.all([rig.onNext(MOMENTS[moment](), () => 'cut'), rig.mq.send(queues.join(), 0)]);
+      for (const queue of queues) await expectStoredOnce(broker, queue, [0]);
+    },
+  );
+});

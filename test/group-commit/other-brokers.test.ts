@@ -1,0 +1,63 @@
+import { randomUUID } from 'node:crypto';
+import { BrokerId, decodeMap, encodeMap } from '@steadywire/openwire';
+import { expect, it } from 'vitest';
+import { describeWithActiveMq, owned, sharedActiveMq, startActiveMq, uniqueName } from '../support/vitest.ts';
+import { startRelay } from './relay.ts';
+import { expectStoredOnce, isPlain, numbers, startRig } from './rig.ts';
+
+function renameProduct(frame) {
+  if (frame.kind !== 'WireFormatInfo') return undefined;
+  const properties = decodeMap(frame.properties, true).set('ProviderName', 'Another');
+  return { ...frame, properties: encodeMap(properties) };
+}
+
+function giveUuid(frame) {
+  return frame.kind === 'BrokerInfo' ? { ...frame, brokerId: BrokerId.create({ value: randomUUID() }) } : undefined;
+}
+
+describeWithActiveMq('where batches cannot be had', () => {
+  const broker = sharedActiveMq();
+
+  it.each([
+    ['another product name', renameProduct],
+    ["Artemis's kind of broker id", giveUuid],
+  ])('a broker with %s gets plain sends, as they come', async (_, disguise) => {
+    const [relay, queue] = [await startRelay(() => broker), uniqueName('foreign')];
+    relay.rewrite(disguise);
+    const rig = await startRig(relay.uri);
+    rig.proxy.hold('toClient');
+    const lastWritten = rig.onNext(
+      (frame) => isPlain(frame) && frame.messageId.producerSequenceId === 100,
+      () => rig.proxy.release(),
+    );
+    await Promise.all([lastWritten, rig.burst(queue, numbers(100))]);
+
+    expect([rig.frames.filter(isPlain).length, rig.proxy.linkCount]).toEqual([100, 1]);
+    await expectStoredOnce(broker, queue, numbers(100));
+  });
+
+  it('a broker with maximumConnections=1 gets plain sends', async () => {
+    const strict = await owned(startActiveMq({ connectorQuery: 'maximumConnections=1' }));
+    const rig = await startRig(strict.uri);
+    await rig.burst('q', numbers(50));
+    await strict.waitForLog('Could not accept connection');
+    await rig.burst('q', numbers(50, 50));
+
+    expect(rig.frames.filter(isPlain)).toHaveLength(100);
+    const arrived = [];
+    for await (const message of rig.mq.messages('q')) if (arrived.push(message.json()) === 100) break;
+    expect(arrived).toEqual(numbers(100));
+  });
+
+  it('a load balancer that leads the second link to another broker gets nothing sent there', async () => {
+    const [stranger, queue] = [await owned(startActiveMq({ name: broker.name })), uniqueName('balanced')];
+    const rig = await startRig((await startRelay((link) => (link === 0 ? broker : stranger))).uri);
+    let count = 0;
+    const hasGivenUp = () => rig.proxy.linkCount > 1 && rig.proxy.links.length === 1;
+    for (; count < 100 || !hasGivenUp(); count += 50) await rig.burst(queue, numbers(50, count));
+
+    expect(rig.frames.filter(({ kind, link }) => kind === 'Response' && link === 2)).toHaveLength(1);
+    await expectStoredOnce(broker, queue, numbers(count));
+    await expectStoredOnce(stranger, queue, []);
+  });
+});
