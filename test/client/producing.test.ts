@@ -49,8 +49,7 @@ describeWithActiveMq('producing', () => {
       const start = Date.now();
       await mq.send(queue, 'tick', { delay: 1000, schedule: { period: 100, repeat: 2 } });
       await until(() => arrivals.length === 3);
-      // The scheduler rounds its start down to a whole second.
-      expect(arrivals[2] - start).toBeGreaterThan(200);
+      expect(arrivals[0] - start).toBeGreaterThanOrEqual(1000);
 
       await mq.send(queue, 'next hour', { delay: 3_600_000 });
       await mq.send(queue, 'next leap day', { schedule: { cron: '0 0 29 2 *' } });

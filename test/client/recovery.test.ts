@@ -99,8 +99,8 @@ describeWithActiveMq('consumers over an outage', () => {
     const { mq, proxy } = await openThroughProxy(broker);
     const [service, queue] = [await open(broker), uniqueName()];
     const pending = mq.request(queue, 'pending');
+    await until(() => mq.status.counters.sent === 1);
     const unanswered = failureOf(mq.request(uniqueName(), 'unanswered', { timeout: 1500 }));
-    await until(() => mq.status.counters.sent === 2);
     const [resumed, restored] = [next(mq, 'resumed'), []];
     proxy.onFrame(({ decode }) => void restored.push(decode().kind));
     await broker.restart();
