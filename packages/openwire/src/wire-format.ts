@@ -20,6 +20,8 @@ export interface WireFormat {
 
 export function offerWireFormat(offer: WireFormat): WireFormatInfo {
   const properties: Record<string, TypedPrimitive | undefined> = {
+    // OpenWire peers ignore this. A STOMP port, silent until a blank line, answers it with an error that gives it away.
+    BlankLine: '\n\n',
     MaxFrameSize: java.long(Math.min(offer.maxFrameSize, Number.MAX_SAFE_INTEGER)),
     MaxInactivityDuration: java.long(offer.maxInactivityDuration),
     MaxInactivityDurationInitalDelay: java.long(offer.maxInactivityInitialDelay),

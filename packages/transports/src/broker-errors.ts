@@ -30,7 +30,7 @@ const FAILING_BROKER_CLASSES = new Set([
   'InterruptedIOException',
   'RejectedExecutionException',
 ]);
-const FAILING_BROKER_TEXT = /^(Broker .* is being stopped|PageFile is not loaded|.*send aborted\.)/;
+const FAILING_BROKER_TEXT = /^(Broker .* is being stopped|PageFile is not loaded|STORE COMMIT FAILED|.*send aborted\.)/;
 
 function simpleName(exception: Throwable | null): string {
   return exception?.className?.split('.').at(-1) ?? 'error';

@@ -27,24 +27,12 @@ export class Identity {
   readonly clientId: string;
   readonly #credentials: CredentialsProvider | undefined;
   #isReturning = false;
-  #companion: Identity | undefined;
 
   constructor({ clientId, clientIdPrefix, credentials }: IdentityOptions = {}) {
     const { value } = this.connectionId;
     this.clientId =
       clientId ?? (clientIdPrefix === undefined ? value : `${clientIdPrefix}-${value.slice('ID:'.length)}`);
     this.#credentials = credentials;
-  }
-
-  /** Whether an earlier link has logged in under this identity. */
-  get hasLoggedIn(): boolean {
-    return this.#isReturning;
-  }
-
-  /** The same user on a second connection, for the link that carries batches. */
-  get companion(): Identity {
-    this.#companion ??= new Identity({ credentials: this.#credentials });
-    return this.#companion;
   }
 
   async connectionInfo(): Promise<ConnectionInfo> {
