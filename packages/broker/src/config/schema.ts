@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { invalidConfig } from './errors.ts';
 import { networkConnectorSchema } from './network-schema.ts';
 import { policySchema, virtualTopicSchema } from './policy-schema.ts';
@@ -92,7 +93,7 @@ export function defaultPolicy(): DestinationPolicy {
 }
 
 function describeIssue({ path, message }: z.core.$ZodIssue): string {
-  return path.length === 0 ? message : `${z.core.toDotPath(path)}: ${message}`;
+  return path.length === 0 ? message : `${toDotPath(path)}: ${message}`;
 }
 
 /** The faults that lie between fields. */
