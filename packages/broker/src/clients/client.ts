@@ -23,7 +23,7 @@ import { membersOf } from '../routing/patterns.ts';
 import type { User } from '../security.ts';
 import { Consumers } from './consumers.ts';
 import { Intake } from './intake.ts';
-import { OwnDestinations } from './own-destinations.ts';
+import { checkOwner, OwnDestinations } from './own-destinations.ts';
 import { type Transaction, Transactions } from './transactions.ts';
 
 const MAX_WINDOWED_PRODUCERS = 100_000;
@@ -31,8 +31,8 @@ const MAX_WINDOWED_PRODUCERS = 100_000;
 export interface ClientOptions {
   readonly info: ConnectionInfo;
   readonly user: User;
-  /** A bridge carries ids and temporary destinations that began on other connections. */
-  readonly isBridge: boolean;
+  /** A bridge carries ids and temporary destinations of other connections. Only our own may consume from those. */
+  readonly bridge: 'own' | 'remote' | undefined;
   readonly outlet: Outlet;
   /** Hears that `intake.isOverloaded` may have changed. */
   readonly onProgress: () => void;
@@ -45,23 +45,23 @@ export class Client {
   readonly intake: Intake;
   readonly consumers: Consumers;
   readonly #core: Core;
-  readonly #isBridge: boolean;
+  readonly #bridge: ClientOptions['bridge'];
   readonly #outlet: Outlet;
   readonly #transactions: Transactions;
   readonly #destinations: OwnDestinations;
   /** The producers that wait to be told when their unconfirmed sends have been taken. */
   readonly #windowed = new Set<string>();
 
-  constructor(core: Core, { info, user, isBridge, outlet, onProgress }: ClientOptions) {
+  constructor(core: Core, { info, user, bridge, outlet, onProgress }: ClientOptions) {
     this.#core = core;
     this.info = info;
     this.user = user;
-    this.#isBridge = isBridge;
+    this.#bridge = bridge;
     this.#outlet = outlet;
     this.intake = new Intake(core, user, info.failoverReconnect, onProgress);
     this.consumers = new Consumers(core, user, outlet);
     this.#transactions = new Transactions(core.custody.space);
-    this.#destinations = new OwnDestinations(core.destinations, user, isBridge ? '' : `${info.connectionId.value}:`);
+    this.#destinations = new OwnDestinations(core.destinations, user, bridge ? undefined : info.connectionId);
   }
 
   /** Carries out a command. It either throws or calls back, at once or later. */
@@ -182,7 +182,8 @@ export class Client {
 
   #consume(info: ConsumerInfo, done: Done): void {
     this.#checkOwn(info.consumerId);
-    for (const member of membersOf(info.destination)) this.#destinations.checkOwn(member);
+    if (this.#bridge !== 'own')
+      for (const each of membersOf(info.destination)) checkOwner(each, this.info.connectionId);
     if (info.subscriptionName !== null) info.clientId = this.#clientIdFor(info);
     this.consumers.add(info, done);
   }
@@ -218,7 +219,7 @@ export class Client {
 
   #checkOwn(id: ResourceId): void {
     const connectionId = id.kind === 'ConnectionId' ? id.value : id.connectionId;
-    if (connectionId === this.info.connectionId.value || this.#isBridge) return;
+    if (connectionId === this.info.connectionId.value || this.#bridge) return;
     refuse('NOT_AUTHORIZED', `${formatId(id)} belongs to another connection`);
   }
 }

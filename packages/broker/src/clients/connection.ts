@@ -32,6 +32,12 @@ export interface Channel {
   destroy(cause: SteadywireError): void;
 }
 
+export interface ConnectionOptions {
+  /** False for the near end of one of this broker's own bridges, which is trusted further than a peer that says it is one. */
+  readonly isRemote?: boolean;
+  readonly allowsLinkStealing?: boolean;
+}
+
 export interface ConnectionEvents {
   /** Its ConnectionInfo was accepted, and has been answered. */
   login: [info: ConnectionInfo];
@@ -46,7 +52,7 @@ export class Connection extends EventEmitter<ConnectionEvents> implements Outlet
   intercept: ((command: Command) => boolean) | undefined;
   readonly channel: Channel;
   readonly #core: Core;
-  readonly #allowsLinkStealing: boolean;
+  readonly #options: ConnectionOptions;
   #client: Client | undefined;
   #state: 'open' | 'refused' | 'closed' = 'open';
   #isPaused = false;
@@ -55,11 +61,11 @@ export class Connection extends EventEmitter<ConnectionEvents> implements Outlet
   /** A logout that waits for parked sends. */
   #leave: (() => void) | undefined;
 
-  constructor(core: Core, channel: Channel, allowsLinkStealing: boolean = false) {
+  constructor(core: Core, channel: Channel, options: ConnectionOptions = {}) {
     super();
     this.#core = core;
     this.channel = channel;
-    this.#allowsLinkStealing = allowsLinkStealing;
+    this.#options = options;
   }
 
   /** Undefined while nobody is logged in. */
@@ -148,9 +154,10 @@ export class Connection extends EventEmitter<ConnectionEvents> implements Outlet
       if (this.#state === 'refused') refuse('AUTHENTICATION_FAILED', 'A login has already been refused on this link');
       const user = logIn(this.#core.config, info.userName, info.password);
       info.password = null;
-      this.#core.logins.claim(this, info, user, this.#allowsLinkStealing);
+      this.#core.logins.claim(this, info, user, this.#options.allowsLinkStealing ?? false);
       const onProgress = (): void => this.#regulate();
-      this.#client = new Client(this.#core, { info, user, isBridge: !!this.bridge, outlet: this, onProgress });
+      const bridge = this.bridge && (this.#options.isRemote ? 'remote' : 'own');
+      this.#client = new Client(this.#core, { info, user, bridge, outlet: this, onProgress });
     } catch (error) {
       this.#state = 'refused';
       this.#linger ??= setTimeout(() => this.close(), LINGER_AFTER_REFUSAL);

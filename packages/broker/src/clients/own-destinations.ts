@@ -1,26 +1,34 @@
-import { type Destination, formatDestination, isTemporary } from '@steadywire/openwire';
+import { type ConnectionId, type Destination, formatDestination, isTemporary } from '@steadywire/openwire';
 import { refuse } from '../refusal.ts';
 import type { Destinations } from '../routing/destinations.ts';
 import { isPattern, membersOf } from '../routing/patterns.ts';
 import type { User } from '../security.ts';
 
+/** Refuses a temporary destination that is not named after the connection, and any pattern that could match one. */
+export function checkOwner(destination: Destination, { value }: ConnectionId): void {
+  if (!isTemporary(destination)) return;
+  const { name } = destination;
+  if (name.slice(0, name.lastIndexOf(':')) === value && !isPattern(destination)) return;
+  refuse('INVALID_DESTINATION', `${formatDestination(destination)} belongs to another connection`);
+}
+
 /** Creates and removes destinations for one client, and keeps the temporary ones that end with it. */
 export class OwnDestinations {
   readonly #destinations: Destinations;
   readonly #user: User;
-  /** What the names of the client's temporary destinations start with. A bridge acts for others, so it has none. */
-  readonly #prefix: string;
+  /** Undefined for a bridge, which acts for the connections of other brokers. */
+  readonly #owner: ConnectionId | undefined;
   readonly #temporaries = new Map<string, Destination>();
 
-  constructor(destinations: Destinations, user: User, prefix: string) {
+  constructor(destinations: Destinations, user: User, owner: ConnectionId | undefined) {
     this.#destinations = destinations;
     this.#user = user;
-    this.#prefix = prefix;
+    this.#owner = owner;
   }
 
   add(destination: Destination): void {
     for (const member of membersOf(destination)) {
-      this.checkOwn(member);
+      if (this.#owner) checkOwner(member, this.#owner);
       if (this.#destinations.find(member)) continue;
       this.#destinations.create(member, this.#user);
       if (isTemporary(member)) this.#temporaries.set(formatDestination(member), member);
@@ -30,7 +38,7 @@ export class OwnDestinations {
   remove(destination: Destination): void {
     for (const member of membersOf(destination)) {
       const name = formatDestination(member);
-      this.checkOwn(member);
+      if (this.#owner) checkOwner(member, this.#owner);
       this.#user.check('admin', member);
       if (isTemporary(member) && !this.#temporaries.has(name)) continue;
       const isInUse = this.#destinations.find(member)?.consumers.some(({ info }) => !info.networkSubscription);
@@ -38,14 +46,6 @@ export class OwnDestinations {
       this.#temporaries.delete(name);
       this.#destinations.remove(member);
     }
-  }
-
-  /** Refuses a temporary destination of another connection, and any pattern that could match one. */
-  checkOwn(destination: Destination): void {
-    if (!isTemporary(destination) || this.#prefix === '') return;
-    const isOwn = destination.name.startsWith(this.#prefix) && !destination.name.includes(':', this.#prefix.length);
-    if (isOwn && !isPattern(destination)) return;
-    refuse('INVALID_DESTINATION', `${formatDestination(destination)} belongs to another connection`);
   }
 
   removeTemporaries(): void {

@@ -14,10 +14,10 @@ export class Sequences {
     return (this.#runs[this.#indexFor(sequence)]?.last ?? Number.NaN) >= sequence;
   }
 
-  /** The sequence must not be in the set. */
   add(sequence: number): void {
     const index = this.#indexFor(sequence);
     const run = this.#runs[index];
+    if (run && run.last >= sequence) return;
     if (run?.last === sequence - 1) run.last = sequence;
     else this.#runs.splice(index + 1, 0, { first: sequence, last: sequence });
     if (this.#runs.length > MAX_RUNS) this.#runs.splice(0, MAX_RUNS / 4);

@@ -45,7 +45,8 @@ export class Links {
         providerVersion: undefined,
       },
     });
-    const connection = new Connection(core, link, config.allowLinkStealing || options.allowLinkStealing);
+    const allowsLinkStealing = config.allowLinkStealing || options.allowLinkStealing;
+    const connection = new Connection(core, link, { isRemote: true, allowsLinkStealing });
     this.#open.set(link, connection);
     link.on('ready', () => {
       link.maxInboundFrameSize = Math.min(maxFrameSize, MAX_FRAME_BEFORE_LOGIN);
@@ -55,7 +56,7 @@ export class Links {
       link.maxInboundFrameSize = maxFrameSize;
       core.cluster.greet(connection, config, publicUri);
     });
-    connection.once('login', () => this.#admitBridge(connection));
+    connection.once('login', () => connection.bridge && core.emit('bridge', connection, connection.bridge));
     link.on('command', (command) => connection.handle(command));
     link.on('drain', () => connection.drained());
     link.on('closed', (cause) => {
@@ -80,12 +81,5 @@ export class Links {
 
   destroy(): void {
     for (const connection of this.#open.values()) connection.close();
-  }
-
-  #admitBridge(connection: Connection): void {
-    const { bridge } = connection;
-    if (!bridge) return;
-    if (bridge.brokerUrl) connection.once('closed', this.#core.cluster.join(bridge.brokerUrl));
-    this.#core.emit('bridge', connection, bridge);
   }
 }

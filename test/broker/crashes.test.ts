@@ -1,0 +1,58 @@
+// BROKER_KILLS and BROKER_SEED choose a longer or a different run.
+import { setTimeout as delay } from 'node:timers/promises';
+import fc from 'fast-check';
+import { connect } from 'steadywire';
+import { expect, it } from 'vitest';
+import { claimPort, owned, scratchDirectory } from '../support/vitest.ts';
+import { spawnBroker } from './helpers.ts';
+
+const KILLS = Number(process.env.BROKER_KILLS ?? 4);
+const SEED = Number(process.env.BROKER_SEED ?? 1);
+const WINDOW = 200;
+
+it(`loses and doubles no confirmed message through ${KILLS} SIGKILLs under load (seed ${SEED})`, {
+  timeout: 60_000 + KILLS * 10_000,
+}, async () => {
+  const dataDir = scratchDirectory();
+  const uris = [`tcp://127.0.0.1:${await claimPort()}`, `tcp://127.0.0.1:${await claimPort()}`];
+  const spawn = (index) => owned(spawnBroker({ dataDir, listen: [uris[index % 2]] }));
+  let active = spawn(0);
+  await active.waitForLine('tcp://');
+  const open = () => owned(connect(`failover:(${uris})?maxReconnectDelay=20`));
+  const [producer, consumer] = [await open(), await open()];
+
+  // One member of the composite is consumed as it comes, so that the journal is compacted. The other piles up.
+  const live = [];
+  await consumer.consume('live', (message) => void live.push(Number.parseInt(message.text(), 10)));
+  let sent = 0;
+  let confirmed = 0;
+  let isRunning = true;
+  const load = Array.from({ length: WINDOW }, async () => {
+    while (isRunning) {
+      const number = sent++;
+      await producer.send(number % 50 === 0 ? 'live,kept' : 'live', `${number}`.padEnd(number % 700));
+      confirmed++;
+    }
+  });
+
+  const moments = fc.sample(fc.noBias(fc.nat(150)), { seed: SEED, numRuns: KILLS });
+  for (const [index, moment] of moments.entries()) {
+    const standby = spawn(index + 1);
+    await standby.waitForLine('standby');
+    const before = confirmed;
+    await expect.poll(() => confirmed, { timeout: 30_000, interval: 5 }).toBeGreaterThan(before);
+    await delay(moment);
+    await active.kill();
+    await standby.waitForLine('tcp://');
+    active = standby;
+  }
+  isRunning = false;
+  await Promise.all(load);
+
+  const kept = [];
+  for await (const message of producer.browse('kept')) kept.push(Number.parseInt(message.text(), 10));
+  expect(kept).toEqual(Array.from({ length: Math.ceil(sent / 50) }, (_, index) => index * 50));
+  await expect.poll(() => live.length, { timeout: 50_000 }).toBeGreaterThanOrEqual(sent);
+  expect(live.toSorted((a, b) => a - b).findIndex((number, index) => number !== index)).toBe(-1);
+  if (process.env.BROKER_KILLS) console.log(`${sent} messages confirmed and received`);
+});
