@@ -152,8 +152,8 @@ export class Consumers {
     const [destination] = topics;
     if (!destination) return;
     const policy = this.#core.policyFor(destination);
-    const isLimited = policy.pendingMessageLimit > 0 && !isAdvisory(destination);
-    const capacity = isLimited ? policy.pendingMessageLimit : undefined;
+    const limits = [policy.pendingMessageLimit, consumer.info.maximumPendingMessageLimit || -1];
+    const capacity = isAdvisory(destination) ? undefined : Math.min(...limits.filter((limit) => limit >= 0));
     const queue = new Queue(this.#core, { destination, owner: null, policy, role: 'live', capacity });
     const feed = { topics, queue, filter: consumer.filter };
     queue.attach(consumer);

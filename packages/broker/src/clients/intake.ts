@@ -1,7 +1,7 @@
 import { SteadywireError } from '@steadywire/errors';
 import { formatDestination, type Message, sizeOf } from '@steadywire/openwire';
 import type { Core } from '../core.ts';
-import { type Hold, hasExpired } from '../custody/held.ts';
+import { type Hold, hasExpired, unpin } from '../custody/held.ts';
 import { type Done, refuse } from '../refusal.ts';
 import { countPublished, type Routed, route } from '../routing/router.ts';
 import type { User } from '../security.ts';
@@ -15,6 +15,8 @@ const MIB = 1024 * 1024;
 const MAX_WRITING = 16 * MIB;
 const MAX_PARKED = 64 * MIB;
 const MAX_PARKED_BY_ALL = 256 * MIB;
+/** Composites and virtual topics multiply a send, and all of its copies are made at once. */
+const MAX_COPIED = 1024 * MIB;
 
 /** Takes in one client's messages: checks them, makes them wait for room, and gives them into custody. */
 export class Intake {
@@ -64,6 +66,7 @@ export class Intake {
     message.priority = Math.min(Math.max(message.priority, 0), 9);
     if (this.#core.config.populateJMSXUserID) message.userId = this.#user.name;
     if (this.parking.isEmpty && this.#attempt(send, transaction, done) === undefined) return;
+    unpin(message);
     this.#parkedUnconfirmable += unconfirmable;
     this.parking.run({
       keys: transaction ? [...send.stream.names, transaction.key] : send.stream.names,
@@ -95,6 +98,7 @@ export class Intake {
       const deadline = this.#waitForRoom(message, copies);
       if (deadline !== undefined) return deadline;
       if (transaction) {
+        unpin(message);
         transaction.addSend(send);
         done();
       } else {
@@ -115,20 +119,17 @@ export class Intake {
 
   /** Until when a message may wait, or undefined if it fits. Throws if it may wait no longer. */
   #waitForRoom(message: Message, copies: readonly Routed[]): number | undefined {
-    const { custody, config } = this.#core;
-    for (const copy of copies) {
-      for (const holder of copy.holders) {
-        const limit = custody.space.limitReached(holder, custody.isStored(message, holder));
-        if (!limit) continue;
-        const { policy } = holder;
-        const timeout = policy.sendFailIfNoSpaceAfterTimeout ?? config.limits.sendFailIfNoSpaceAfterTimeout;
-        const failsAtOnce = policy.sendFailIfNoSpace ?? config.limits.sendFailIfNoSpace;
-        const deadline = timeout > 0 ? message.brokerInTime + timeout : Number.POSITIVE_INFINITY;
-        if (!failsAtOnce && Date.now() < deadline) return deadline;
-        refuse('BROKER_FULL', `The ${limit} limit is reached for ${formatDestination(copy.message.destination)}`);
-      }
-    }
-    return undefined;
+    const obstacle = this.#core.custody.obstacleTo(copies);
+    if (!obstacle) return undefined;
+    const { policy } = obstacle.holder;
+    const { limits } = this.#core.config;
+    const timeout = policy.sendFailIfNoSpaceAfterTimeout ?? limits.sendFailIfNoSpaceAfterTimeout;
+    const deadline = timeout > 0 ? message.brokerInTime + timeout : Number.POSITIVE_INFINITY;
+    if (!(policy.sendFailIfNoSpace ?? limits.sendFailIfNoSpace) && Date.now() < deadline) return deadline;
+    refuse(
+      'BROKER_FULL',
+      `The ${obstacle.limit} limit is reached for ${formatDestination(obstacle.message.destination)}`,
+    );
   }
 
   #take(
@@ -139,7 +140,8 @@ export class Intake {
     done: Done,
   ): void {
     let size = 0;
-    for (const { message } of sends) size += sizeOf(message);
+    for (const { message } of add) size += sizeOf(message);
+    if (size > MAX_COPIED) refuse('BROKER_FULL', 'One send or transaction may come to 1 GiB at most, with its copies');
     const finish: Done = (error) => {
       this.#writing -= size;
       if (error) for (const send of sends) remember(send, 'delete');

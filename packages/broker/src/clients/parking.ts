@@ -1,7 +1,6 @@
 import Denque from 'denque';
 import type { Space } from '../custody/space.ts';
-
-const LONGEST_TIMER = 2 ** 31 - 1;
+import { startTimer } from '../timers.ts';
 
 /** A send, or a command that must not overtake one. */
 export interface Step {
@@ -80,7 +79,7 @@ export class Parking {
     if (deadline >= this.#deadline) return;
     this.#deadline = deadline;
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(this.#retry, Math.min(Math.max(deadline - Date.now(), 1), LONGEST_TIMER));
+    this.#timer = startTimer(deadline - Date.now(), this.#retry);
   }
 
   readonly #retry = (): void => {

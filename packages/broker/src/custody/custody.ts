@@ -44,9 +44,15 @@ export class Custody {
     this.#onFailure = onFailure;
   }
 
-  /** Whether this holder would keep this message in the store, and not in memory. */
-  isStored(message: Message, holder: Holder): boolean {
-    return this.#hasDisk && message.persistent && holder.owner !== null;
+  /** The first holder that has no room for its copy, and the limit that it has reached. */
+  obstacleTo(copies: readonly Copy[]): { holder: Holder; message: Message; limit: string } | undefined {
+    for (const { message, holders } of copies) {
+      for (const holder of holders) {
+        const limit = this.space.limitReached(holder, this.#isStored(message, holder));
+        if (limit) return { holder, message, limit };
+      }
+    }
+    return undefined;
   }
 
   /** Consumers see what is added only once it is durable. Throws, with nothing changed, if it cannot be encoded. */
@@ -103,9 +109,14 @@ export class Custody {
     }
   }
 
+  /** Whether this holder would keep this message in the store, and not in memory. */
+  #isStored(message: Message, holder: Holder): boolean {
+    return this.#hasDisk && message.persistent && holder.owner !== null;
+  }
+
   #prepare(copy: Copy, producer: Transfer['producer'], changes: Change[], arrivals: Arrival[]): void {
     const { message, holders, deliverAt = 0 } = copy;
-    const onDisk = holders.filter((holder) => this.isStored(message, holder));
+    const onDisk = holders.filter((holder) => this.#isStored(message, holder));
     if (onDisk.length > 0) {
       const bytes = this.#encode(message);
       const owners = onDisk.map(({ owner }) => owner as string);
@@ -115,7 +126,7 @@ export class Custody {
     }
     if (onDisk.length === holders.length) return;
     const transient = new Transient(message, deliverAt);
-    const inMemory = onDisk.length === 0 ? holders : holders.filter((holder) => !this.isStored(message, holder));
+    const inMemory = onDisk.length === 0 ? holders : holders.filter((holder) => !this.#isStored(message, holder));
     arrivals.push({ holders: inMemory, transient, size: transient.size });
   }
 

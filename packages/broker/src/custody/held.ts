@@ -13,8 +13,7 @@ export class Transient {
   readonly deliverAt: number;
 
   constructor(message: Message, deliverAt: number) {
-    message.content = unpinned(message.content);
-    message.marshalledProperties = unpinned(message.marshalledProperties);
+    unpin(message);
     this.message = message;
     this.size = sizeOf(message);
     this.priority = message.priority;
@@ -23,7 +22,12 @@ export class Transient {
   }
 }
 
-/** A view of a network chunk would keep the whole chunk alive, uncounted. */
+/** Readies a message to be kept: as a view of a network chunk, it would keep the whole chunk alive, uncounted. */
+export function unpin(message: Message): void {
+  message.content = unpinned(message.content);
+  message.marshalledProperties = unpinned(message.marshalledProperties);
+}
+
 function unpinned(bytes: Buffer | null): Buffer | null {
   return bytes && bytes.buffer.byteLength > bytes.length * 2 + Buffer.poolSize ? Buffer.from(bytes) : bytes;
 }

@@ -13,12 +13,12 @@ import {
 import { getOrAdd } from '../collections.ts';
 import type { Held, Hold } from '../custody/held.ts';
 import { type Filter, filterFor } from '../routing/filters.ts';
+import { startTimer } from '../timers.ts';
 import type { History } from './backlog.ts';
 import { Unacknowledged } from './unacknowledged.ts';
 
 /** However much a consumer asks for, no more than this is kept track of for it. */
 const MAX_UNACKNOWLEDGED = 1_000_000;
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** Where a consumer's messages come from. */
 export interface Source {
@@ -114,7 +114,7 @@ export class Consumer {
   pull(timeout: number): void {
     if (this.info.prefetchSize > 0 || this.#isClosed) return;
     this.#endPull();
-    const timer = timeout > 0 ? setTimeout(() => this.deliverNothing(), Math.min(timeout, LONGEST_TIMER)) : undefined;
+    const timer = timeout > 0 ? startTimer(timeout, () => this.deliverNothing()) : undefined;
     this.#pull = { timer };
     this.wake();
     if (this.#pull && timeout === PullTimeout.immediate) this.deliverNothing();

@@ -2,12 +2,11 @@ import type { Destination, Message } from '@steadywire/openwire';
 import type { DestinationPolicy } from '../config/index.ts';
 import type { Custody } from '../custody/custody.ts';
 import { type Held, type Hold, type Holder, hasExpired } from '../custody/held.ts';
+import { startTimer } from '../timers.ts';
 import { Backlog } from './backlog.ts';
 import type { Consumer, Delivery, Source } from './consumer.ts';
 import { Groups } from './groups.ts';
 import { Roster } from './roster.ts';
-
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** What a queue needs of the broker. */
 export interface QueueContext {
@@ -119,14 +118,11 @@ export class Queue implements Holder, Source {
 
   /** Puts what has been passed over to the consumers again, since a filter's answer will have changed by then. */
   reconsiderAfter(milliseconds: number): void {
-    this.#reconsideration ??= setTimeout(
-      () => {
-        this.#reconsideration = undefined;
-        this.#backlog.rewind();
-        this.dispatch();
-      },
-      Math.min(milliseconds, LONGEST_TIMER),
-    ).unref();
+    this.#reconsideration ??= startTimer(milliseconds, () => {
+      this.#reconsideration = undefined;
+      this.#backlog.rewind();
+      this.dispatch();
+    });
   }
 
   /** Stops the timers, and leaves the messages as they are. */

@@ -21,7 +21,8 @@ const PREFIX = 'ActiveMQ.Advisory.';
 const KIND_NAMES = { queue: 'Queue', topic: 'Topic', 'temp-queue': 'TempQueue', 'temp-topic': 'TempTopic' };
 const ANY_ADVISORY: Destination = { kind: 'topic', name: `${PREFIX}>` };
 
-const MAX_WAITING = 100_000;
+/** So many may wait for a subscriber even when memory is full. */
+const ALWAYS_WAITING = 1000;
 
 type Subject = Message['dataStructure'];
 
@@ -115,7 +116,9 @@ export class Advisories {
       marshalledProperties: encodeMap(Object.entries(properties)),
     });
     // Nothing can make an advisory wait, so a subscriber that has reached its limit goes without.
-    const holders = queuesFor(interested, message).filter((queue) => queue.counts.depth < MAX_WAITING);
+    const holders = queuesFor(interested, message).filter(
+      (queue) => queue.counts.depth < ALWAYS_WAITING || !custody.space.limitReached(queue, false),
+    );
     custody.transfer({ add: [{ message, holders }] }, () => {});
   }
 }

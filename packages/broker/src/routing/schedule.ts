@@ -4,12 +4,12 @@ import { type DestinationPolicy, defaultPolicy } from '../config/index.ts';
 import type { Core } from '../core.ts';
 import type { Copy, Held, Holder } from '../custody/held.ts';
 import { refuse } from '../refusal.ts';
+import { startTimer } from '../timers.ts';
 import { propertiesOf, withProperties } from './properties.ts';
 import { countPublished, route } from './router.ts';
 
 const PREFIX = Buffer.from('AMQ_SCHEDULED_');
 const MAX_REPEATS = 1000;
-const LONGEST_TIMER = 2 ** 31 - 1;
 const RETRY_DELAY = 1000;
 
 function amount(message: Message, name: string): number | undefined {
@@ -69,8 +69,7 @@ export class Schedule implements Holder {
     this.stop();
     const next = this.#waiting.peek();
     if (!next || this.#core.isStopping) return;
-    const wait = Math.min(Math.max(next.dueAt - Date.now(), 0), LONGEST_TIMER);
-    this.#timer = setTimeout(() => this.#releaseDue(), wait).unref();
+    this.#timer = startTimer(next.dueAt - Date.now(), () => this.#releaseDue());
   }
 
   #releaseDue(): void {
@@ -95,6 +94,11 @@ export class Schedule implements Holder {
     const repeats = amount(message, 'AMQ_SCHEDULED_REPEAT') ?? 0;
     const add = route(this.#core, this.#occurrenceOf(message, repeats));
     if (repeats > 0) {
+      // Only one copy was admitted, so the repeats must find room of their own.
+      if (custody.obstacleTo(add)) {
+        this.put(held, Date.now() + RETRY_DELAY);
+        return;
+      }
       const rest = withProperties(message, { AMQ_SCHEDULED_REPEAT: java.int(repeats - 1) });
       add.push({
         message: rest,
