@@ -51,6 +51,9 @@ export async function startBroker(options: StartOptions = {}): Promise<Broker> {
   const config = await configure(path, settings, onWarning);
   // A standby should learn of a bad address or certificate now, and not when it is needed.
   const listeners = config.listen.map((listener) => new Listener(listener, config));
+  for (const { ignored } of listeners) {
+    if (ignored.length > 0) onWarning(`These listener options have no effect here: ${ignored.join(', ')}`);
+  }
   checkNotAborted(signal);
   const store = await openStore({
     directory: config.dataDir,

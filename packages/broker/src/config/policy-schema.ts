@@ -28,7 +28,7 @@ export const policySchema = z.strictObject({
   memoryLimit: size.default(0),
   /** Bytes of persistent messages that each destination may hold; 0 leaves only the broker's limit. */
   storeLimit: size.default(0),
-  /** Whether a producer waits when the destination's memory is full. */
+  /** Whether `memoryLimit` is enforced. The broker's own limits always are. */
   producerFlowControl: flag.default(true),
   /** Overrides the broker's setting. */
   sendFailIfNoSpace: flag.optional(),

@@ -4,6 +4,7 @@ import { hostname } from 'node:os';
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import {
   formatUri,
+  ignoredOptions,
   isSecure,
   type ListenOptions,
   type ListenUri,
@@ -35,6 +36,8 @@ function peerOf({ remoteAddress, remotePort, localAddress }: Socket): string {
 export class Listener implements Entrance {
   readonly config: ListenerConfig;
   readonly options: ListenOptions;
+  /** The names of the options that mean nothing here. */
+  readonly ignored: readonly string[];
   /** The address as it was written, with the port that it got and without options. */
   uri = '';
   publicUri = '';
@@ -48,6 +51,7 @@ export class Listener implements Entrance {
     this.config = config;
     this.#address = parseListenUri(config.uri);
     this.options = listenOptions(this.#address);
+    this.ignored = ignoredOptions(this.#address).map(({ name }) => name);
     const isTls = isSecure(this.#address);
     this.#server = isTls ? this.#createTlsServer(brokerConfig) : createServer({ noDelay: true });
     this.#server.prependListener('connection', (socket) => this.#seat(socket));

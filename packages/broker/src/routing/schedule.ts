@@ -9,6 +9,8 @@ import { propertiesOf, withProperties } from './properties.ts';
 import { countPublished, route } from './router.ts';
 
 const PREFIX = Buffer.from('AMQ_SCHEDULED_');
+const REPEAT = 'AMQ_SCHEDULED_REPEAT';
+const FOREVER = -1;
 const MAX_REPEATS = 1000;
 const RETRY_DELAY = 1000;
 
@@ -17,7 +19,7 @@ function amount(message: Message, name: string): number | undefined {
   if (property === undefined) return undefined;
   const value = Number(property instanceof JavaValue ? property.value : property);
   if (!Number.isSafeInteger(value)) refuse('INVALID_ARGUMENT', `${name} must be a whole number`);
-  return Math.max(value, 0);
+  return value;
 }
 
 /** Keeps messages whose AMQ_SCHEDULED_ properties put them off, and routes each when its time comes. */
@@ -48,12 +50,12 @@ export class Schedule implements Holder {
     const properties = propertiesOf(message);
     if (properties.has('scheduledJobId')) return undefined;
     if (properties.has('AMQ_SCHEDULED_CRON')) refuse('UNSUPPORTED', 'This broker does not support AMQ_SCHEDULED_CRON');
-    if ((amount(message, 'AMQ_SCHEDULED_REPEAT') ?? 0) > MAX_REPEATS) {
-      refuse('INVALID_ARGUMENT', `AMQ_SCHEDULED_REPEAT may be at most ${MAX_REPEATS}`);
+    if ((amount(message, REPEAT) ?? 0) > MAX_REPEATS) {
+      refuse('INVALID_ARGUMENT', `${REPEAT} may be at most ${MAX_REPEATS}`);
     }
     const [delay, period] = [amount(message, 'AMQ_SCHEDULED_DELAY'), amount(message, 'AMQ_SCHEDULED_PERIOD')];
     if (delay === undefined && period === undefined) return undefined;
-    return { message, holders: [this], deliverAt: Date.now() + (delay || period || 0) };
+    return { message, holders: [this], deliverAt: Date.now() + Math.max(delay || period || 0, 0) };
   }
 
   put(held: Held, dueAt: number = held.deliverAt): void {
@@ -91,19 +93,19 @@ export class Schedule implements Holder {
     const { custody } = this.#core;
     const message = custody.load(held, this);
     if (!message) return;
-    const repeats = amount(message, 'AMQ_SCHEDULED_REPEAT') ?? 0;
+    const repeats = amount(message, REPEAT) ?? 0;
     const add = route(this.#core, this.#occurrenceOf(message, repeats));
-    if (repeats > 0) {
+    if (repeats !== 0) {
       // Only one copy was admitted, so the repeats must find room of their own.
       if (custody.obstacleTo(add)) {
         this.put(held, Date.now() + RETRY_DELAY);
         return;
       }
-      const rest = withProperties(message, { AMQ_SCHEDULED_REPEAT: java.int(repeats - 1) });
+      const rest = withProperties(message, { [REPEAT]: java.int(Math.max(repeats - 1, FOREVER)) });
       add.push({
         message: rest,
         holders: [this],
-        deliverAt: Date.now() + (amount(message, 'AMQ_SCHEDULED_PERIOD') ?? 0),
+        deliverAt: Date.now() + Math.max(amount(message, 'AMQ_SCHEDULED_PERIOD') ?? 0, 1),
       });
     }
     custody.transfer({ add, remove: [{ held, holder: this }], isOrdered: true }, (error) => {
@@ -121,7 +123,7 @@ export class Schedule implements Holder {
       AMQ_SCHEDULED_PERIOD: undefined,
       AMQ_SCHEDULED_REPEAT: undefined,
     });
-    if (repeats > 0) occurrence.messageId = messageId;
+    if (repeats !== 0) occurrence.messageId = messageId;
     if (message.timestamp > 0 && message.expiration > 0) {
       occurrence.timestamp = Date.now();
       occurrence.expiration = message.expiration + occurrence.timestamp - message.timestamp;

@@ -1,7 +1,7 @@
 import { type FileHandle, mkdir } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { printable, SteadywireError } from '@steadywire/errors';
+import { SteadywireError } from '@steadywire/errors';
 import { asStoreError, storeClosed } from './errors.ts';
 import { syncDirectory } from './files.ts';
 import { Journal } from './journal.ts';
@@ -22,6 +22,10 @@ interface Write {
   readonly grows: boolean;
   resolve(added: StoredMessage[]): void;
   reject(error: Error): void;
+}
+
+function diskFull(): SteadywireError {
+  return new SteadywireError('BROKER_FULL', "The broker's disk is full");
 }
 
 function sizeOf(change: Change): number {
@@ -162,8 +166,17 @@ export class JournalStore implements Store {
         for (const { type } of changes) if (type === 'add') taken++;
         resolve(added.slice(start, taken));
       } else {
-        reject(new SteadywireError('BROKER_FULL', `The disk that holds ${printable(this.#directory)} is full`));
+        reject(diskFull());
       }
+    }
+    if (crowded) this.#refuseWaiting();
+  }
+
+  /** A later message must not be stored past a refused one: its sequence would vouch for both. */
+  #refuseWaiting(): void {
+    for (const write of this.#waiting.splice(0)) {
+      if (write.grows) write.reject(diskFull());
+      else this.#waiting.push(write);
     }
   }
 

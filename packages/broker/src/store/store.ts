@@ -49,6 +49,7 @@ export interface Store {
    * Makes all of the changes or none, and resolves once they are durable, with a handle for each `add`.
    * Writes take effect and settle in the order of the calls, so an empty one waits for those before it.
    * Rejects with BROKER_FULL when the disk is full: nothing has changed, and the store stays usable.
+   * The writes that wait behind such a one are refused with it, unless they only take things away.
    * Rejects with STORE_FAILED on any other fault: the outcome is unknown, and every later write fails too.
    */
   write(changes: readonly Change[]): Promise<StoredMessage[]>;
