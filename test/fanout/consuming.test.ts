@@ -1,0 +1,132 @@
+import { connect } from 'steadywire';
+import { startBroker } from 'steadywire/broker';
+import { expect, it } from 'vitest';
+import { describeWithActiveMq, owned, shared, sharedActiveMq, startActiveMq, uniqueName } from '../support/vitest.ts';
+import { connectedFanoutTo, drain, numbers, proxiesTo, takeDown, until } from './sites.ts';
+
+const [CONSUMER_INFO, MESSAGE_ACK] = [5, 22];
+
+async function collect(mq, destination, options = {}) {
+  const seen = [];
+  const consumer = await mq.consume(destination, (message) => void seen.push(message.json()), options);
+  return { seen, consumer };
+}
+
+describeWithActiveMq('consuming through a fanout', () => {
+  const [a, b] = [sharedActiveMq(), sharedActiveMq()];
+  const c = shared(() => startBroker());
+
+  it('moves to a survivor when its broker is killed, and sees a long history once', async () => {
+    const doomed = await owned(startActiveMq());
+    const { mq, events } = await connectedFanoutTo([doomed, a, c], 'fanOutQueues=true');
+    const queue = uniqueName('history');
+    const { seen, consumer } = await collect(mq, queue);
+    // More than the client remembers one by one.
+    await mq.sendAll(queue, numbers(17_000));
+    await until(() => seen.length >= 16_500);
+    await doomed.kill();
+    await mq.sendAll(queue, numbers(100, 17_000));
+    await until(() => seen.at(-1) === 17_099);
+    await consumer.close();
+
+    expect(seen).toEqual(numbers(17_100));
+    expect(await drain(a, queue)).toEqual([]);
+    expect(mq.status.members.map(({ isPrimary }) => isPrimary)).toEqual([false, true, false]);
+    expect(events).toEqual([]);
+  });
+
+  it('keeps the consumer and its acknowledgements on one broker, also after the first comes back', async () => {
+    const proxies = await proxiesTo(a, b, c);
+    const frames = [];
+    for (const [index, proxy] of proxies.entries()) {
+      proxy.onFrame(({ type }) => void ([CONSUMER_INFO, MESSAGE_ACK].includes(type) && frames.push([index, type])));
+    }
+    const { mq, states } = await connectedFanoutTo(proxies);
+    const queue = uniqueName('one');
+    const { seen, consumer } = await collect(mq, queue);
+    await mq.send(queue, 0);
+    await until(() => frames.length === 2);
+    takeDown(proxies[0]);
+    await until(() => states() === 'interrupted,connected,connected');
+    proxies[0].heal();
+    await until(() => states() === 'connected,connected,connected');
+    await mq.send(queue, 1);
+    await until(() => seen.length === 2);
+    await consumer.close();
+
+    expect(seen).toEqual([0, 1]);
+    expect(frames).toEqual([0, 1].flatMap((index) => [CONSUMER_INFO, MESSAGE_ACK].map((type) => [index, type])));
+  });
+
+  it('hands over on the new broker what was not handled on the old one, however the gaps lie', async () => {
+    const proxies = await proxiesTo(a, b);
+    const { mq, states } = await connectedFanoutTo(proxies, 'fanOutQueues=true');
+    const queue = uniqueName('gaps');
+    await mq.sendAll(queue, numbers(40));
+    const stream = mq.messages(queue);
+    for await (const message of stream) {
+      if (message.json() % 3 !== 0) await message.ack();
+      if (message.json() === 29) break;
+    }
+    takeDown(proxies[0]);
+    await until(() => states() === 'interrupted,connected');
+
+    const expected = numbers(40).filter((number) => number % 3 === 0 || number >= 30);
+    for (const number of expected) {
+      const message = await mq.receive(queue);
+      expect(message.json()).toBe(number);
+      await message.ack();
+    }
+    expect(mq.status.state).toBe('interrupted');
+  });
+
+  it('gives a topic subscriber each message once', async () => {
+    const { mq } = await connectedFanoutTo([a, b, c], 'minAckCount=3');
+    const topic = `topic://${uniqueName('once')}`;
+    const { seen } = await collect(mq, topic);
+    await mq.sendAll(topic, numbers(500));
+    await until(() => seen.includes(499));
+    expect(seen).toEqual(numbers(500));
+  });
+
+  it('keeps a durable subscription on every broker, so that a move loses nothing', async () => {
+    const proxies = await proxiesTo(a, b);
+    const clientId = uniqueName('durable');
+    const { mq, states } = await connectedFanoutTo(proxies, '', { clientId });
+    const topic = `topic://${uniqueName('kept')}`;
+    const first = await collect(mq, topic, { durable: 'all' });
+    await mq.send(topic, 0);
+    await until(() => first.seen.length === 1);
+    await first.consumer.close();
+    await mq.sendAll(topic, numbers(5, 1));
+    takeDown(proxies[0]);
+    await until(() => states() === 'interrupted,connected');
+
+    const second = await collect(mq, topic, { durable: 'all' });
+    await until(() => second.seen.includes(5));
+    expect(second.seen).toEqual(numbers(5, 1));
+    await second.consumer.close();
+    proxies[0].heal();
+    await until(() => states() === 'connected,connected');
+    await mq.unsubscribe('all');
+    await mq.close();
+    for (const { uri } of [a, b]) {
+      const direct = await owned(connect(uri, { clientId }));
+      await expect(direct.unsubscribe('all')).rejects.toMatchObject({ code: 'INVALID_DESTINATION' });
+    }
+  });
+
+  it('carries requests and replies before and after a move', async () => {
+    const proxies = await proxiesTo(a, b);
+    const { mq, states, events } = await connectedFanoutTo(proxies);
+    const queue = uniqueName('service');
+    await mq.consume(queue, (message) => message.reply(message.json() * 2));
+    expect((await mq.request(queue, 2)).json()).toBe(4);
+    await until(() => mq.status.counters.acknowledged === 2);
+    takeDown(proxies[0]);
+    await until(() => states() === 'interrupted,connected');
+    expect((await mq.request(queue, 3)).json()).toBe(6);
+    // Nothing was fanned out, so one broker is enough.
+    expect(events).toEqual([]);
+  });
+});
