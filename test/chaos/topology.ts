@@ -1,4 +1,5 @@
 import type { FaultProxy } from '@steadywire/testing';
+import type { Client } from 'steadywire';
 import type { Rule } from './rules.ts';
 
 /** One store, and the brokers that serve it. */
@@ -22,7 +23,7 @@ export interface Cluster extends AsyncDisposable {
   /** For the producers, through the proxies. */
   readonly producerUri: string;
   /** Resolves when no message is on its way between sites. It is called once every send has settled. */
-  quiesce?(): Promise<void>;
+  quiesce?(producers: readonly Client[]): Promise<void>;
 }
 
 /** An arrangement of brokers, and what must hold in it. */

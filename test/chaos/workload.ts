@@ -75,7 +75,7 @@ export class Workload {
 
   /** Waits for the live consumers to catch up, and then empties the other queues. */
   async collect(): Promise<void> {
-    await this.#cluster.quiesce?.();
+    await this.#cluster.quiesce?.(this.#senders.map(({ client }) => client));
     for (const site of this.#cluster.sites) {
       const auditor = await this.#connect(site.directUri);
       const drain = async (queue: string, record: Recorder): Promise<void> => {
@@ -99,6 +99,7 @@ export class Workload {
 
   async #connect(uri: string): Promise<Client> {
     const client = await connect(uri);
+    client.on('warning', ({ code, message }) => code === 'MESSAGES_MISSED' && this.#history.errors.push(message));
     this.#clients.push(client.on('error', (error) => this.#history.errors.push(error.message)));
     return client;
   }

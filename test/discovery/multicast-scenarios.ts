@@ -41,7 +41,12 @@ function repeat(datagrams) {
   const timer = setInterval(() => {
     for (const datagram of datagrams) socket.send(datagram, 6155, '239.255.2.3');
   }, 20);
-  return { [Symbol.dispose]: () => void (clearInterval(timer), socket.close()) };
+  return {
+    [Symbol.dispose]() {
+      clearInterval(timer);
+      socket.close();
+    },
+  };
 }
 
 const alive = (address, group = 'shop') => `${group}.ActiveMQ-4.alive.%localhost%${address}`;

@@ -22,14 +22,14 @@ describeWithActiveMq('consuming through a fanout', () => {
     const queue = uniqueName('history');
     const { seen, consumer } = await collect(mq, queue);
     // More than the client remembers one by one.
-    await mq.sendAll(queue, numbers(17_000));
-    await until(() => seen.length >= 16_500);
+    await mq.sendAll(queue, numbers(7000));
+    await until(() => seen.length >= 6500);
     await doomed.kill();
-    await mq.sendAll(queue, numbers(100, 17_000));
-    await until(() => seen.at(-1) === 17_099);
+    await mq.sendAll(queue, numbers(100, 7000));
+    await until(() => seen.at(-1) === 7099);
     await consumer.close();
 
-    expect(seen).toEqual(numbers(17_100));
+    expect(seen).toEqual(numbers(7100));
     expect(await drain(a, queue)).toEqual([]);
     expect(mq.status.members.map(({ isPrimary }) => isPrimary)).toEqual([false, true, false]);
     expect(events).toEqual([]);

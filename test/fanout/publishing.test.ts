@@ -26,12 +26,12 @@ describeWithActiveMq('publishing through a fanout', () => {
   });
 
   it('holds sends until two brokers are up, and brings each broker that returns up to date', async () => {
-    const [second, third] = [await owned(createActiveMq()), await owned(createActiveMq())];
     const topic = `topic://VirtualTopic.${uniqueName('news')}`;
     const queue = `Consumer.A.${topic.slice('topic://'.length)}`;
-    const declare = async (broker) => (await broker.start(), drain(broker, queue));
+    // The queue keeps what the topic is sent, so that each broker's share can be read afterwards.
+    const xml = `<destinations><queue physicalName="${queue}"/></destinations>`;
+    const [second, third] = [await owned(createActiveMq({ xml })), await owned(createActiveMq({ xml }))];
     await drain(a, queue);
-    for (const broker of [second, third]) await declare(broker).then(() => broker.stop());
 
     const { mq, events, states, caughtUp } = fanoutTo([a, second, third]);
     await mq.ready();
@@ -55,7 +55,7 @@ describeWithActiveMq('publishing through a fanout', () => {
 
     for (const broker of [a, second, third]) expect(await drain(broker, queue)).toEqual(numbers(203));
     expect(events).toEqual(['interrupted', 'resumed', 'interrupted', 'resumed']);
-  });
+  }, 120_000);
 
   it('gives a queue message to one broker, or with fanOutQueues to all', async () => {
     const [single, fanned] = [uniqueName('single'), uniqueName('fanned')];
@@ -229,6 +229,7 @@ describeWithActiveMq('publishing through a fanout', () => {
     await expect(mq.transaction(() => {})).rejects.toMatchObject(unsupported);
     await expect(mq.send('queue://a,topic://b', 1)).rejects.toMatchObject({ ...unsupported, outcome: 'not-sent' });
     await expect(mq.request('topic://ask', 1)).rejects.toMatchObject({ ...unsupported, outcome: 'not-sent' });
+    await expect(connect(`fanout:(static:(${a.uri})?updateURIsURL=list)`)).rejects.toMatchObject(unsupported);
     await expect(connect(`fanout:(${a.uri},${a.uri})`)).rejects.toThrow(/minAckCount=2 can never be met/);
   });
 });

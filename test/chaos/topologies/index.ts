@@ -1,5 +1,6 @@
 import type { Topology } from '../topology.ts';
+import { fanout, nested } from './fanout.ts';
 import { pair } from './pair.ts';
 
 /** By the name that `--topology` takes. */
-export const TOPOLOGIES: Record<string, Topology> = { pair };
+export const TOPOLOGIES: Record<string, Topology> = { pair, fanout, nested };

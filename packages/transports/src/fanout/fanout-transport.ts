@@ -43,6 +43,9 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
 
   constructor(node: FanoutUri, build: (node: UriNode) => Transport, discovery: DiscoverySettings) {
     super();
+    if (node.members.some(({ scheme, options }) => scheme === 'static' && 'updateURIsURL' in options)) {
+      throw new SteadywireError('UNSUPPORTED', "updateURIsURL cannot add members to a fanout's static: list");
+    }
     const listed = flattenLists(node.members);
     const { minAckCount, fanOutQueues } = fanoutOptions(node);
     this.#node = node;
@@ -139,11 +142,11 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
   }
 
   #createMember(name: string): Member {
-    const member = new Member(name, {
+    const member: Member = new Member(name, {
       maxBacklogSize: fanoutOptions(this.#node).maxBacklogSize,
       isOpen: (message) => this.#quorum.isOpen(message),
       sharedState: () => this.#shared.state(),
-      onVerdict: (message, error) => this.#quorum.count(message, error),
+      onVerdict: (message, error) => this.#quorum.count(member, message, error),
       warn: (warning) => this.emit('warning', warning),
       onChange: () => {
         this.#roster.review(member);

@@ -3,7 +3,8 @@ import type { Message } from '@steadywire/openwire';
 import type { Member } from './member.ts';
 
 interface Tally {
-  confirmations: number;
+  /** The names of the members that have confirmed it. */
+  readonly confirmedBy: string[];
   failures: SendError[] | undefined;
 }
 
@@ -43,7 +44,9 @@ export class Quorum {
 
   /** A broker that has just been found can help to confirm what is still open. */
   admit(member: Member): void {
-    for (const message of this.#tallies.keys()) member.publish(message);
+    for (const [message, { confirmedBy }] of this.#tallies) {
+      if (!confirmedBy.includes(member.name)) member.publish(message);
+    }
   }
 
   /** Call after any change of the members. */
@@ -57,7 +60,7 @@ export class Quorum {
   }
 
   /** Counts one broker's answer. Each broker gives at most one. */
-  count(message: Message, error: SteadywireError | undefined): void {
+  count({ name }: Member, message: Message, error: SteadywireError | undefined): void {
     const tally = this.#tallies.get(message);
     if (!tally) return;
     if (error) {
@@ -65,7 +68,7 @@ export class Quorum {
         ...(tally.failures ?? []),
         error instanceof SendError ? error : new SendError('unknown', error),
       ];
-    } else if (++tally.confirmations >= this.#needed) {
+    } else if (tally.confirmedBy.push(name) >= this.#needed) {
       this.#tallies.delete(message);
       for (const member of this.#members.values()) member.noteResolved(message);
       this.#onAnswer(message, undefined);
@@ -80,12 +83,12 @@ export class Quorum {
     const tally = this.#tallies.get(message);
     const isUnseen = this.#owing(message).map((member) => member.withdraw(message));
     this.#tallies.delete(message);
-    const isStored = tally?.confirmations !== 0 || tally.failures?.some(({ outcome }) => outcome === 'unknown');
+    const isStored = tally?.confirmedBy.length !== 0 || tally.failures?.some(({ outcome }) => outcome === 'unknown');
     return !isStored && !isUnseen.includes(false);
   }
 
   #publish(message: Message): void {
-    this.#tallies.set(message, { confirmations: 0, failures: undefined });
+    this.#tallies.set(message, { confirmedBy: [], failures: undefined });
     for (const member of this.#members.values()) member.publish(message);
   }
 
@@ -94,7 +97,8 @@ export class Quorum {
   }
 
   /** Hears every broker that is up first, so that the outcome does not depend on the order of their answers. */
-  #rejectIfHopeless(message: Message, { confirmations, failures = [] }: Tally): void {
+  #rejectIfHopeless(message: Message, { confirmedBy, failures = [] }: Tally): void {
+    const confirmations = confirmedBy.length;
     const owing = this.#owing(message).filter(({ state }) => state !== 'failed');
     if (confirmations + owing.length >= this.#needed || owing.some(({ isUp }) => isUp)) return;
     const wasRefused = failures.some(({ outcome }) => outcome === 'refused');
