@@ -82,11 +82,12 @@ function established(socket: Socket, event: string, signal: AbortSignal): Promis
   });
 }
 
-function describe(error: Error & { code?: string; reason?: string }): string {
+function describe(error: Error & { code?: string; reason?: string; library?: string }): string {
   // A name with several addresses fails once for each.
   if (error instanceof AggregateError) return error.errors.map(messageOf).join(', ');
   if (error.code === 'ERR_SSL_WRONG_VERSION_NUMBER' || error.code === 'ERR_SSL_PACKET_LENGTH_TOO_LONG') {
     return 'the peer does not speak TLS; use tcp://, or its TLS port';
   }
-  return printable(error.reason ?? error.message);
+  // OpenSSL's own messages bury the reason among thread ids and source paths.
+  return printable((error.library && error.reason) || error.message);
 }
