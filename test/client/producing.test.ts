@@ -73,6 +73,13 @@ describeWithActiveMq('producing', () => {
       expect(copy.typedProperties).toEqual({ a: java.byte(1), b: 'added' });
     });
 
+    it('takes a group from properties, as Java does, and refuses any other header there', async () => {
+      const [mq, queue] = [await open(broker), uniqueName()];
+      await expect(mq.send(queue, '', { properties: { JMSType: 't' } })).rejects.toThrow(/use the option type/);
+      await mq.send(queue, '', { properties: { JMSXGroupID: 'g', JMSXGroupSeq: 2 } });
+      expect(await drain(mq, queue, ({ groupId, groupSequence }) => [groupId, groupSequence])).toEqual([['g', 2]]);
+    });
+
     it('sends to every member of a composite', async () => {
       const [mq, a, b, topic] = [await open(broker), uniqueName(), uniqueName(), `topic://${uniqueName()}`];
       const heard = await collect(mq, topic);

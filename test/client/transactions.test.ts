@@ -105,6 +105,18 @@ describeWithActiveMq('transactions', () => {
     expect([(await drain(mq, results)).sort(), errors.length]).toEqual([numbers(10).map(String), 2]);
   });
 
+  it('finish with what they have received while the client closes', async () => {
+    const [mq, other, jobs, results] = [await open(broker), await open(broker), uniqueName(), uniqueName()];
+    await mq.send(jobs, 'job');
+    const message = await mq.receive(jobs);
+    const committed = mq.transaction(async (tx) => {
+      await tx.send(results, message);
+      await tx.ack(message);
+    });
+    await Promise.all([mq.close(), committed]);
+    expect([await drain(other, jobs), await drain(other, results)]).toEqual([[], ['job']]);
+  });
+
   describe('over a lost link', () => {
     it('publish nothing, and the next one works', async () => {
       const { mq, cut } = await openThroughProxy(broker);

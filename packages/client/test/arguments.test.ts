@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { runInNewContext } from 'node:vm';
 import { decodeText, java } from '@steadywire/openwire';
 import { describe, expect, it } from 'vitest';
 import { checkOptions } from '../src/checks.ts';
@@ -61,6 +62,11 @@ describe('a body', () => {
     ].map((body) => [body]),
   )('is refused if JSON would lose it (%#)', (body) => {
     expect(() => encodeBody(body)).toThrow(refusal('INVALID_ARGUMENT'));
+  });
+
+  it("keeps its type when it comes from another realm, as under a test runner's sandbox", () => {
+    const bodies = runInNewContext('[Uint8Array.of(1), new Map(), { a: 1 }]');
+    expect(Array.from(bodies, (body) => encodeBody(body).bodyType)).toEqual(['bytes', 'map', 'text']);
   });
 
   it('is safe from later changes to its buffer', () => {

@@ -1,4 +1,4 @@
-import { SteadywireError } from '@steadywire/errors';
+import type { SteadywireError } from '@steadywire/errors';
 import { atMost, deferred } from '@steadywire/transports';
 import { checkOptions } from '../checks.ts';
 import { CLOSE_RULES, type CloseOptions, closeTimeout } from '../closing.ts';
@@ -86,7 +86,7 @@ export class MessageIterator implements MessageStream {
 
   async #shutDown(timeout: number): Promise<void> {
     const deadline = performance.now() + timeout;
-    this.#receiver.stop(new SteadywireError('CLOSED', 'The consumer was closed'));
+    this.#receiver.stop();
     if (this.#current && openDeliveryOf(this.#current)) await atMost(timeout, this.#loopEnded.promise);
     await this.#receiver.close(deadline - performance.now());
   }

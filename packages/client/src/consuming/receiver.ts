@@ -22,7 +22,7 @@ export class Receiver {
   #failure: SteadywireError | undefined;
   #isPaused = false;
 
-  constructor(subscribe: (reader: Reader) => Subscription, close: Reader['close'] = (timeout) => this.close(timeout)) {
+  constructor(subscribe: (reader: Reader) => Subscription, close: Reader['close']) {
     this.subscription = subscribe({
       onReady: () => this.#serve(),
       onExhausted: () => this.#onExhausted(),
@@ -71,13 +71,13 @@ export class Receiver {
   }
 
   /** Hands over no more. What has been handed over can still be acknowledged. */
-  stop(cause: SteadywireError): void {
+  stop(cause: SteadywireError = new SteadywireError('CLOSED', 'The consumer was closed')): void {
     this.#failure ??= cause;
     for (const waiter of this.#waiters) waiter.reject(cause);
   }
 
   async close(timeout: number): Promise<void> {
-    this.stop(new SteadywireError('CLOSED', 'The consumer was closed'));
+    this.stop();
     await atMost(Math.max(GOODBYE_TIMEOUT, timeout), this.subscription.close());
   }
 

@@ -87,7 +87,10 @@ export class Subscriptions implements SubscriptionHost {
   #keepReceiver(key: string, target: Target, options: ReceiveOptions): KeptReceiver {
     const isQueue = !isTopic(target.destination);
     const prefetch = options.prefetch ?? target.options.prefetch ?? (isQueue ? 0 : undefined);
-    const receiver = new Receiver(this.prepare(target, { ...options, prefetch }));
+    // It stays until the goodbye, so that a transaction that the client's close waits for can still acknowledge.
+    const receiver: Receiver = new Receiver(this.prepare(target, { ...options, prefetch }), async () =>
+      receiver.stop(),
+    );
     const closeIfIdle = (): void => {
       if (receiver.isWaiting || !receiver.subscription.deliveries.isIdle) idleTimer?.refresh();
       else void receiver.subscription.close();

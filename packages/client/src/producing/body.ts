@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { messageOf } from '@steadywire/errors';
 import {
   type BodyType,
@@ -50,8 +51,8 @@ export function encodeBody(body: Body): EncodedBody {
   if (typeof body === 'string') return new EncodedBody('text', encodeText(body));
   if (body instanceof EncodedBody) return body;
   // Copied, because the caller may reuse its buffer while the send still waits or is repeated.
-  if (body instanceof Uint8Array) return new EncodedBody('bytes', Buffer.from(body));
-  if (body instanceof Map) return new EncodedBody('map', encodeMap(body));
+  if (types.isUint8Array(body)) return new EncodedBody('bytes', Buffer.from(body));
+  if (types.isMap(body)) return new EncodedBody('map', encodeMap(body as Map<string, TypedPrimitive>));
   return new EncodedBody('text', encodeText(toJson(body)));
 }
 

@@ -9,6 +9,16 @@ import { type MessageOptions, SCHEDULE_RULES } from './send-options.ts';
 
 const DEFAULT_PRIORITY = 4;
 
+/** Selectors and Java read these names from the headers, so a property of that name would never be seen. */
+const HEADER_OPTIONS = new Map([
+  ['JMSCorrelationID', 'correlationId'],
+  ['JMSDeliveryMode', 'persistent'],
+  ['JMSExpiration', 'ttl'],
+  ['JMSPriority', 'priority'],
+  ['JMSReplyTo', 'replyTo'],
+  ['JMSType', 'type'],
+]);
+
 /** One sequence of message ids, and the making of the messages that bear them. */
 export class Producer {
   readonly id: wire.ProducerId;
@@ -86,6 +96,8 @@ function encodeProperties(
   if (delay || schedule) all.delete('scheduledJobId');
   for (const name in properties) {
     if (name === '') throw invalidArgument('A property name must not be empty');
+    if (HEADER_OPTIONS.has(name))
+      throw invalidArgument(`${name} is a header: use the option ${HEADER_OPTIONS.get(name)}`);
     if (name !== 'JMSXGroupID' && name !== 'JMSXGroupSeq') all.set(name, properties[name]);
   }
   if (delay) all.set('AMQ_SCHEDULED_DELAY', wire.java.long(Math.ceil(delay)));

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { messageOf, type SendError, type SendOutcome, SteadywireError } from '@steadywire/errors';
 import { type Deferred, deferred } from '@steadywire/transports';
 import { invalidArgument } from '../checks.ts';
@@ -61,7 +62,7 @@ export class BulkSend implements SendListener {
 
   async run(source: Iterable<Body> | AsyncIterable<Body>): Promise<SendAllResult> {
     const isOneBody =
-      typeof source !== 'object' || source === null || source instanceof Uint8Array || source instanceof Map;
+      typeof source !== 'object' || source === null || types.isUint8Array(source) || types.isMap(source);
     if (isOneBody || !(Symbol.iterator in source || Symbol.asyncIterator in source)) {
       throw invalidArgument('sendAll takes an array, an iterable or a stream of bodies; for one body, use send');
     }
