@@ -60,6 +60,13 @@ describe('TLS options', () => {
     await connected(`${misnamed.uri}?socket.verifyHostName=false`, { tls: trusting() });
   });
 
+  it('says so when the broker wants a client certificate', async () => {
+    const { key, cert } = testCertificates().server;
+    const broker = await scriptedBroker({ tls: { key, cert, requestCert: true, ...trusting() } });
+    const error = await failure(connect(broker.uri, { tls: trusting() }));
+    expect(error).toMatchObject({ code: 'TLS_FAILED', message: `${broker.uri}: tlsv13 alert certificate required` });
+  });
+
   it('names the host that it dials, and keeps to the protocols and suites given', async () => {
     const broker = await serving(testCertificates().server);
     const query = 'socket.enabledProtocols=TLSv1.3&socket.enabledCipherSuites=TLS_CHACHA20_POLY1305_SHA256';

@@ -1,3 +1,5 @@
+import { messageOf, printable } from '@steadywire/errors';
+
 const OTHER_PROTOCOLS: readonly (readonly [opening: RegExp, diagnosis: string])[] = [
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the first bytes of a TLS record
   [/^[\x15\x16]\x03/, 'it speaks TLS; use ssl://'],
@@ -14,3 +16,16 @@ export function diagnoseOpening(firstBytes: Buffer): string | undefined {
 
 export const NO_HANDSHAKE_HINT =
   'it may be a TLS port (use ssl://), the port of another protocol, or a broker that is not taking connections';
+
+/** What Node's sockets fail with. `library` and `reason` are OpenSSL's. */
+export type SocketError = Error & { code?: string; reason?: string; library?: string };
+
+export function describeSocketError(error: SocketError): string {
+  // A name with several addresses fails once for each.
+  if (error instanceof AggregateError) return error.errors.map(messageOf).join(', ');
+  if (error.code === 'ERR_SSL_WRONG_VERSION_NUMBER' || error.code === 'ERR_SSL_PACKET_LENGTH_TOO_LONG') {
+    return 'the peer does not speak TLS; use tcp://, or its TLS port';
+  }
+  // OpenSSL's own messages bury the reason among thread ids and source paths.
+  return printable((error.library && error.reason) || error.message);
+}

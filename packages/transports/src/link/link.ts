@@ -12,7 +12,7 @@ import {
   writeFrame,
 } from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
-import { diagnoseOpening, NO_HANDSHAKE_HINT } from './diagnose.ts';
+import { describeSocketError, diagnoseOpening, NO_HANDSHAKE_HINT, type SocketError } from './diagnose.ts';
 import { startWatchdog, type Watch } from './watchdog.ts';
 
 const MAX_HANDSHAKE_SIZE = 16 * 1024;
@@ -219,9 +219,11 @@ export class Link extends EventEmitter<LinkEvents> {
     if (limit > 0) this.#timers.push(startWatchdog({ limit, ...watch }));
   }
 
-  #onEnd(cause?: Error): void {
-    const what = cause?.message ?? 'the peer closed the link';
+  #onEnd(cause?: SocketError): void {
+    const what = cause ? describeSocketError(cause) : 'the peer closed the link';
     if (this.#state === 'ending') this.#fail('CLOSED', 'the link was closed');
+    // Under TLS 1.3, a refusal of our certificate comes after the connection counts as secure.
+    else if (!this.#format && cause?.library) this.#fail('TLS_FAILED', what, cause);
     else if (!this.#format) this.#fail('CONNECT_FAILED', `${what} before its handshake; ${NO_HANDSHAKE_HINT}`, cause);
     else this.#fail('CONNECTION_LOST', this.#decoder.isMidFrame ? `${what} in the middle of a frame` : what, cause);
   }

@@ -1,6 +1,7 @@
 import { connect as connectTcp, type Socket } from 'node:net';
-import { messageOf, printable, SteadywireError } from '@steadywire/errors';
+import { SteadywireError } from '@steadywire/errors';
 import { endpoints, isSecure, type SocketOptions, type SocketUri, socketOptions } from '@steadywire/uri';
+import { describeSocketError } from './diagnose.ts';
 import type { Endpoint } from './direct-transport.ts';
 import type { LinkOptions } from './link.ts';
 import { type TlsOptions, tlsOptionsFor } from './tls.ts';
@@ -18,13 +19,13 @@ export function socketEndpoint(node: SocketUri, tls?: TlsOptions): Endpoint {
     link: linkOptions(options),
     async open(signal) {
       const socket = await openTcp(node, options, signal).catch((cause: Error) => {
-        throw new SteadywireError('CONNECT_FAILED', `${uri}: ${describe(cause)}`, { cause });
+        throw new SteadywireError('CONNECT_FAILED', `${uri}: ${describeSocketError(cause)}`, { cause });
       });
       if (!isSecure(node)) return socket;
       const name = node.serverName ?? node.host;
       return startTls(socket, name, tlsOptionsFor(name, options, tls), signal).catch((cause: Error) => {
         socket.destroy();
-        throw new SteadywireError('TLS_FAILED', `${uri}: ${describe(cause)}`, { cause });
+        throw new SteadywireError('TLS_FAILED', `${uri}: ${describeSocketError(cause)}`, { cause });
       });
     },
   };
@@ -80,14 +81,4 @@ function established(socket: Socket, event: string, signal: AbortSignal): Promis
       resolve(socket);
     });
   });
-}
-
-function describe(error: Error & { code?: string; reason?: string; library?: string }): string {
-  // A name with several addresses fails once for each.
-  if (error instanceof AggregateError) return error.errors.map(messageOf).join(', ');
-  if (error.code === 'ERR_SSL_WRONG_VERSION_NUMBER' || error.code === 'ERR_SSL_PACKET_LENGTH_TOO_LONG') {
-    return 'the peer does not speak TLS; use tcp://, or its TLS port';
-  }
-  // OpenSSL's own messages bury the reason among thread ids and source paths.
-  return printable((error.library && error.reason) || error.message);
 }
