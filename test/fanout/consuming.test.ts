@@ -80,6 +80,23 @@ describeWithActiveMq('consuming through a fanout', () => {
     expect(mq.status.state).toBe('interrupted');
   });
 
+  it('sees each message once and in order while it is chased from broker to broker', async () => {
+    const proxies = await proxiesTo(a, b, c);
+    const [producer, { mq }] = await Promise.all([0, 1].map(() => connectedFanoutTo(proxies, 'fanOutQueues=true')));
+    const queue = uniqueName('chased');
+    const { seen } = await collect(mq, queue, { prefetch: 50 });
+    const primary = () => mq.status.members.findIndex(({ isPrimary }) => isPrimary);
+    for (const round of numbers(12)) {
+      const sending = producer.mq.sendAll(queue, numbers(300, round * 300));
+      await until(() => seen.length > round * 300 && primary() >= 0);
+      const victims = round % 4 === 3 ? proxies : [proxies[primary()]];
+      for (const proxy of victims) proxy.cut();
+      await sending;
+    }
+    await until(() => seen.includes(3599));
+    expect(seen).toEqual(numbers(3600));
+  });
+
   it('gives a topic subscriber each message once', async () => {
     const { mq } = await connectedFanoutTo([a, b, c], 'minAckCount=3');
     const topic = `topic://${uniqueName('once')}`;

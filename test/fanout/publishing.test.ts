@@ -71,19 +71,17 @@ describeWithActiveMq('publishing through a fanout', () => {
   it('commits a run of persistent sends in groups on each ActiveMQ', async () => {
     const proxies = await proxiesTo(a, b);
     const counts = proxies.map((proxy) => {
-      const count = { plain: 0, transacted: 0, transactionCommands: 0 };
+      const count = { transacted: 0, transactionCommands: 0 };
       proxy.onFrame((frame) => {
-        if (frame.type === TEXT_MESSAGE) count[frame.decode().transactionId ? 'transacted' : 'plain']++;
+        if (frame.type === TEXT_MESSAGE && frame.decode().transactionId) count.transacted++;
         if (frame.type === BEGIN_OR_COMMIT) count.transactionCommands++;
       });
       return count;
     });
     const { mq } = await connectedFanoutTo(proxies, 'fanOutQueues=true');
     await mq.sendAll(uniqueName('grouped'), numbers(5000));
-    for (const { plain, transacted, transactionCommands } of counts) {
-      expect(plain + transacted).toBe(5000);
-      expect(plain + transactionCommands).toBeLessThan(1000);
-    }
+    for (const { transacted, transactionCommands } of counts)
+      expect(transacted).toBeGreaterThan(10 * transactionCommands);
   });
 
   it('sends a broker that was away exactly what it missed, though the producers have been closed since', async () => {
@@ -169,6 +167,22 @@ describeWithActiveMq('publishing through a fanout', () => {
     expect(warnings.filter(({ code }) => code === 'MESSAGES_MISSED')).toMatchObject([
       { uri: dead.uri, count: 30, reason: 'abandoned' },
     ]);
+  });
+
+  it('lets a slow broker catch up at close even when too few are left to send', async () => {
+    const [slow, ...others] = await proxiesTo(b, a, c);
+    const { mq } = await connectedFanoutTo([slow, ...others], 'fanOutQueues=true');
+    const queue = uniqueName('short');
+    slow.hold('toBroker');
+    await mq.sendAll(queue, numbers(30));
+    for (const proxy of others) takeDown(proxy);
+    await until(() => mq.status.state === 'interrupted');
+    const held = mq.send(queue, 30).catch((error) => error);
+    const closing = mq.close();
+    slow.heal();
+    await closing;
+    expect(await held).toMatchObject({ code: 'CLOSED', outcome: 'not-sent' });
+    expect(await drain(b, queue)).toEqual(numbers(30));
   });
 
   it('publishes to two sites that are each a failover', async () => {

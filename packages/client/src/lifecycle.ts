@@ -45,8 +45,10 @@ export class Lifecycle {
     const cause = new SteadywireError('CLOSED', 'The client was closed');
     const deadline = performance.now() + timeout;
     this.#closeCause = cause;
-    await this.#whileLinked(timeout, () => this.#finishWork(timeout, cause));
-    await this.#whileLinked(Math.max(GOODBYE_TIMEOUT, deadline - performance.now()), () => this.#sayGoodbye(cause));
+    if (this.#connection.state === 'connected')
+      await this.#whileLinked(timeout, () => this.#finishWork(timeout, cause));
+    const timeLeft = Math.max(GOODBYE_TIMEOUT, deadline - performance.now());
+    if (this.#hasBroker) await this.#whileLinked(timeLeft, () => this.#sayGoodbye(cause));
     this.end(cause);
   }
 
@@ -65,10 +67,15 @@ export class Lifecycle {
     reporter.report('closed', isAsked ? undefined : cause);
   }
 
+  /** A fanout with too few brokers to send still has some, which are owed acknowledgements and their backlogs. */
+  get #hasBroker(): boolean {
+    const { state, transport } = this.#connection;
+    return state === 'connected' || (transport.status.members ?? []).some((member) => member.state === 'connected');
+  }
+
   /** Runs a step of closing for as long as there is both time and a link. */
   async #whileLinked(timeout: number, step: () => Promise<void>): Promise<void> {
-    const { state, transport } = this.#connection;
-    if (state !== 'connected') return;
+    const { transport } = this.#connection;
     const linkLost = new Promise((resolve) => transport.once('interrupted', resolve));
     await atMost(timeout, Promise.race([step(), linkLost, transport.closed]));
   }
