@@ -1,3 +1,5 @@
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
 import { messageOf, printable } from '@steadywire/errors';
 import { type BrokerId, type BrokerInfo, type Destination, MessageId, ProducerId } from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
@@ -29,8 +31,21 @@ export interface CoreEvents {
   failure: [error: unknown];
 }
 
+/** Messages name the brokers that they have been through, so a broker whose messages outlast it keeps its id. */
+function lastingId({ name, dataDir }: BrokerConfig): string | undefined {
+  if (dataDir === undefined) return undefined;
+  const hash = process.getBuiltinModule('node:crypto').createHash('sha256');
+  return `ID:steadywire-${hash
+    .update([hostname(), resolve(dataDir), name].join('\n'))
+    .digest('hex')
+    .slice(0, 24)}`;
+}
+
 /** The parts of one broker, which find each other here. */
 export class Core extends EventEmitter<CoreEvents> implements QueueContext {
+  /** Unique to this run of the broker. */
+  readonly runId = `ID:steadywire-${process.pid}-${Date.now()}-${Math.random().toString(36).slice(2)}`;
+  /** What other brokers know this one by. */
   readonly id: BrokerId;
   readonly config: BrokerConfig;
   readonly store: Store;
@@ -54,10 +69,7 @@ export class Core extends EventEmitter<CoreEvents> implements QueueContext {
 
   constructor(config: BrokerConfig, store: Store) {
     super();
-    this.id = {
-      kind: 'BrokerId',
-      value: `ID:steadywire-${process.pid}-${Date.now()}-${Math.random().toString(36).slice(2)}`,
-    };
+    this.id = { kind: 'BrokerId', value: lastingId(config) ?? this.runId };
     this.config = config;
     this.store = store;
     this.uri = `vm://${config.name}`;
@@ -96,7 +108,7 @@ export class Core extends EventEmitter<CoreEvents> implements QueueContext {
 
   /** An id for a message that the broker makes itself. */
   nextMessageId(): MessageId {
-    this.#producerId ??= ProducerId.create({ connectionId: this.id.value, sessionId: 0, value: 0 });
+    this.#producerId ??= ProducerId.create({ connectionId: this.runId, sessionId: 0, value: 0 });
     return MessageId.create({ producerId: this.#producerId, producerSequenceId: ++this.#lastSequence });
   }
 

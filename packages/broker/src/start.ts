@@ -4,6 +4,7 @@ import { type BrokerConfig, type BrokerOptions, loadConfig, parseConfig } from '
 import { Core } from './core.ts';
 import { register } from './embedded/registry.ts';
 import { announceListener } from './network/announcing.ts';
+import { Bridges } from './network/bridge/index.ts';
 import { Listener } from './network/listener.ts';
 import { openStore, type Store } from './store/index.ts';
 
@@ -54,6 +55,7 @@ export async function startBroker(options: StartOptions = {}): Promise<Broker> {
   for (const { ignored } of listeners) {
     if (ignored.length > 0) onWarning(`These listener options have no effect here: ${ignored.join(', ')}`);
   }
+  const bridges = new Bridges(config);
   checkNotAborted(signal);
   const store = await openStore({
     directory: config.dataDir,
@@ -68,6 +70,8 @@ export async function startBroker(options: StartOptions = {}): Promise<Broker> {
   try {
     if (config.deleteAllMessagesOnStartup) await empty(store);
     core.recover();
+    broker.services.push(bridges);
+    bridges.acceptOn(core);
     for (const listener of listeners) await listener.open(core);
     core.uri = listeners[0]?.publicUri ?? core.uri;
     for (const {
@@ -76,6 +80,7 @@ export async function startBroker(options: StartOptions = {}): Promise<Broker> {
     } of listeners) {
       if (discoveryUri) broker.services.push(await announceListener(discoveryUri, publicUri, onWarning));
     }
+    bridges.dialFrom(core);
     checkNotAborted(signal);
   } catch (error) {
     await broker.kill();

@@ -1,5 +1,5 @@
 export { type BackoffPolicy, longestDelay, retryWithBackoff } from './backoff.ts';
-export { toBrokerError } from './broker-errors.ts';
+export { isBrokerFailing, toBrokerError } from './broker-errors.ts';
 export { atMost, type Deferred, deferred } from './deferred.ts';
 export type { Observer } from './discovery/agent.ts';
 export { type DiscoverOptions, describeAgent, discover, type Found, isAgent } from './discovery/discover.ts';

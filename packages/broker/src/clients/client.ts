@@ -110,7 +110,7 @@ export class Client {
         this.#remove(command);
         break;
       case 'DestinationInfo':
-        if (command.operationType === DestinationOperation.add) this.#destinations.add(command.destination);
+        if (command.operationType === DestinationOperation.add) this.#destinations.add(command);
         else this.#destinations.remove(command.destination);
         break;
       case 'RemoveSubscriptionInfo':

@@ -137,7 +137,7 @@ export class Connection extends EventEmitter<ConnectionEvents> implements Outlet
       this.#leaveAfterSends(command, done);
     } else if (client) {
       client.handle(command, done);
-    } else if (command.kind === 'ConnectionControl') {
+    } else if (command.kind === 'ConnectionControl' || command.kind === 'BrokerSubscriptionInfo') {
       done();
     } else {
       refuse('AUTHENTICATION_FAILED', 'User is not authenticated.');

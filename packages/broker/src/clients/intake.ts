@@ -3,7 +3,7 @@ import { formatDestination, type Message, sizeOf } from '@steadywire/openwire';
 import type { Core } from '../core.ts';
 import { type Hold, hasExpired, unpin } from '../custody/held.ts';
 import { type Done, refuse } from '../refusal.ts';
-import { countPublished, type Routed, route } from '../routing/router.ts';
+import { countPublished, type Routed, route, routeOnward } from '../routing/router.ts';
 import type { User } from '../security.ts';
 import type { NewMessage } from '../store/index.ts';
 import { Parking } from './parking.ts';
@@ -113,6 +113,7 @@ export class Intake {
   #route({ message, stream }: Send): Routed[] {
     const { targets } = stream;
     if (hasExpired(message.expiration)) return [];
+    if (stream.isEcho(message)) return routeOnward(this.#core, message, targets);
     const postponed = this.#core.schedule.postpone(message);
     return postponed ? [postponed] : route(this.#core, message, targets);
   }
@@ -144,14 +145,14 @@ export class Intake {
     if (size > MAX_COPIED) refuse('BROKER_FULL', 'One send or transaction may come to 1 GiB at most, with its copies');
     const finish: Done = (error) => {
       this.#writing -= size;
-      if (error) for (const send of sends) remember(send, 'delete');
+      if (error) for (const send of sends) send.stream.remember(send.message, 'delete');
       else countPublished(add);
       done(error);
       this.#onProgress();
     };
     const isOrdered = this.#writing > 0;
     this.#writing += size;
-    for (const send of sends) remember(send, 'add');
+    for (const send of sends) send.stream.remember(send.message, 'add');
     try {
       this.#core.custody.transfer({ add, remove, producer, isOrdered }, finish);
     } catch (error) {
@@ -165,9 +166,4 @@ export class Intake {
       done(stream.isReplay(message) ? undefined : new SteadywireError('BROKER_FULL', 'The disk is full'));
     });
   }
-}
-
-function remember({ message, stream }: Send, change: 'add' | 'delete'): void {
-  const sequence = message.messageId.producerSequenceId;
-  if (typeof sequence === 'number') stream.taken?.[change](sequence);
 }

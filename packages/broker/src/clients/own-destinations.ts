@@ -1,4 +1,10 @@
-import { type ConnectionId, type Destination, formatDestination, isTemporary } from '@steadywire/openwire';
+import {
+  type ConnectionId,
+  type Destination,
+  type DestinationInfo,
+  formatDestination,
+  isTemporary,
+} from '@steadywire/openwire';
 import { refuse } from '../refusal.ts';
 import type { Destinations } from '../routing/destinations.ts';
 import { isPattern, membersOf } from '../routing/patterns.ts';
@@ -26,11 +32,11 @@ export class OwnDestinations {
     this.#owner = owner;
   }
 
-  add(destination: Destination): void {
+  add({ destination, brokerPath }: DestinationInfo): void {
     for (const member of membersOf(destination)) {
       if (this.#owner) checkOwner(member, this.#owner);
       if (this.#destinations.find(member)) continue;
-      this.#destinations.create(member, this.#user);
+      this.#destinations.create(member, this.#user, brokerPath);
       if (isTemporary(member)) this.#temporaries.set(formatDestination(member), member);
     }
   }

@@ -1,4 +1,11 @@
-import { type Destination, formatDestination, formatId, type Message, type ProducerId } from '@steadywire/openwire';
+import {
+  type Destination,
+  formatDestination,
+  formatId,
+  isTopic,
+  type Message,
+  type ProducerId,
+} from '@steadywire/openwire';
 import { forgetOlderHalf } from '../collections.ts';
 import type { Core } from '../core.ts';
 import type { Queue } from '../delivery/queue.ts';
@@ -16,6 +23,8 @@ export class Stream {
   readonly names: readonly string[];
   /** Undefined if replays are not to be suppressed. */
   readonly taken: Sequences | undefined;
+  /** What has come by any route, if this is a topic's stream from another broker. */
+  readonly #arrived: Sequences | undefined;
   readonly #core: Core;
   readonly #user: User;
   readonly #key: string;
@@ -25,7 +34,8 @@ export class Stream {
   #targets: readonly (Queue | Topic)[] = [];
   #version = -1;
 
-  constructor(core: Core, user: User, key: string, { destination }: Message, isReconnect: boolean) {
+  constructor(core: Core, user: User, key: string, message: Message, isReconnect: boolean) {
+    const { destination, brokerPath, messageId } = message;
     this.#core = core;
     this.#user = user;
     this.#key = key;
@@ -34,6 +44,8 @@ export class Stream {
     this.names = this.#members.map(formatDestination);
     const isAudited = this.#members.some((member) => core.policyFor(member).enableAudit);
     this.taken = isAudited ? core.replays.takenFrom(key) : undefined;
+    const mayEcho = isAudited && brokerPath && isTopic(destination);
+    this.#arrived = mayEcho ? core.replays.takenFrom(keyOf(messageId.producerId, destination, 'any', user)) : undefined;
     this.#storedUpTo = isReconnect ? core.store.highestSequence(key) : -1;
   }
 
@@ -53,6 +65,19 @@ export class Stream {
     return this.taken?.has(sequence) || (isMarked(message) && sequence <= this.#storedUpTo);
   }
 
+  /** Whether a mesh has already brought this message by a route of another length. */
+  isEcho({ messageId: { producerSequenceId: sequence } }: Message): boolean {
+    return typeof sequence === 'number' && !!this.#arrived?.has(sequence);
+  }
+
+  /** Notes that a message has been taken, or that it was not after all. */
+  remember(message: Message, change: 'add' | 'delete'): void {
+    const sequence = message.messageId.producerSequenceId;
+    if (typeof sequence !== 'number') return;
+    this.taken?.[change](sequence);
+    this.#arrived?.[change](sequence);
+  }
+
   /** What tells the store that this message, and every earlier one of the stream, has been taken. */
   markFor(message: Message): NewMessage['producer'] {
     const sequence = message.messageId.producerSequenceId;
@@ -63,6 +88,11 @@ export class Stream {
 /** Messages from transactions and from other brokers can arrive out of order, so no highest sequence sums them up. */
 function isMarked({ persistent, transactionId, brokerPath }: Message): boolean {
   return persistent && !transactionId && !brokerPath;
+}
+
+/** With the user in the key, nobody can spend another's sequences. With the hops, a message may come back. */
+function keyOf(producerId: ProducerId, destination: Destination, hops: number | 'any', user: User): string {
+  return `${formatId(producerId)}\n${formatDestination(destination)}\n${hops}\n${user.name ?? ''}`;
 }
 
 /** The streams of one client. */
@@ -86,8 +116,7 @@ export class Streams {
     const hops = message.brokerPath?.length ?? 0;
     const last = this.#last;
     if (last?.producerId === producerId && last.destination === destination && last.hops === hops) return last.stream;
-    // With the user in the key, nobody can spend another's sequences. With the hops, a message may come back.
-    const key = `${formatId(producerId)}\n${formatDestination(destination)}\n${hops}\n${this.#user.name ?? ''}`;
+    const key = keyOf(producerId, destination, hops, this.#user);
     let stream = this.#byKey.get(key);
     if (!stream) {
       stream = new Stream(this.#core, this.#user, key, message, this.#isReconnect);

@@ -1,9 +1,18 @@
 import type { Duplex } from 'node:stream';
 import { SteadywireError } from '@steadywire/errors';
 import { createPipe } from '@steadywire/transports';
-import { formatUri, type PeerOptions, type PeerUri, type VmOptions, type VmUri, vmOptions } from '@steadywire/uri';
+import {
+  formatUri,
+  type PeerOptions,
+  type PeerUri,
+  peerOptions,
+  type VmOptions,
+  type VmUri,
+  vmOptions,
+} from '@steadywire/uri';
 import type { Broker } from '../broker.ts';
 import type { StartOptions } from '../start.ts';
+import { peerSettings } from './peer.ts';
 import { findBroker, waitForBroker } from './registry.ts';
 import { SharedBrokers } from './shared-brokers.ts';
 
@@ -17,12 +26,16 @@ export async function openEmbedded(node: VmUri | PeerUri, signal: AbortSignal): 
   // An open connection holds the process, as it would with a socket.
   const hold = setInterval(() => {}, LONGEST_TIMER);
   signal.addEventListener('abort', () => clearInterval(hold), { once: true });
-  if (node.kind === 'peer') throw new SteadywireError('UNSUPPORTED', 'peer:// is not supported');
-  const broker = await brokerOf(node, signal);
+  const broker = await (node.kind === 'peer' ? peerOf(node, signal) : brokerOf(node, signal));
   signal.throwIfAborted();
   const [clientEnd, brokerEnd] = createPipe();
   broker.accept(brokerEnd);
   return clientEnd;
+}
+
+function peerOf(node: PeerUri, signal: AbortSignal): Promise<Broker> {
+  const key = `peer://${node.group}/${node.name ?? ''}`;
+  return started.use(key, { ...peerSettings(node), ...storeSettings(peerOptions(node)) }, signal);
 }
 
 async function brokerOf(node: VmUri, signal: AbortSignal): Promise<Broker> {

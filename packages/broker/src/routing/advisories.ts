@@ -24,15 +24,21 @@ const ANY_ADVISORY: Destination = { kind: 'topic', name: `${PREFIX}>` };
 /** So many may wait for a subscriber even when memory is full. */
 const ALWAYS_WAITING = 1000;
 
+/** What the topics start with that tell of consumers, and of consumers that stand for a virtual topic. */
+export const CONSUMER_TOPICS = `${PREFIX}Consumer.`;
+export const VIRTUAL_CONSUMER_TOPICS = `${PREFIX}VirtualDestination.Consumer.`;
+/** The topics that tell of temporary destinations. */
+export const TEMPORARY_TOPICS = [PREFIX + KIND_NAMES['temp-queue'], PREFIX + KIND_NAMES['temp-topic']];
+
 type Subject = Message['dataStructure'];
 
 export function isAdvisory({ kind, name }: Destination): boolean {
   return kind === 'topic' && name.includes(PREFIX);
 }
 
-function consumerTopicOf(destination: Destination): Destination {
+function consumerTopicOf(destination: Destination, prefix: string = CONSUMER_TOPICS): Destination {
   const name = destination.name.replaceAll(',', '&sbquo;');
-  return { kind: 'topic', name: `${PREFIX}Consumer.${isTopic(destination) ? 'Topic' : 'Queue'}.${name}` };
+  return { kind: 'topic', name: `${prefix}${isTopic(destination) ? 'Topic' : 'Queue'}.${name}` };
 }
 
 /** Tells subscribers of the consumers and destinations that come and go, and new subscribers of those that exist. */
@@ -59,7 +65,8 @@ export class Advisories {
 
   destinationChanged(destination: Destination, change: 'add' | 'remove', feeds?: Iterable<Feed>): void {
     if (this.#feeds.size === 0 || isAdvisory(destination)) return;
-    const subject = DestinationInfo.create({ destination, operationType: DestinationOperation[change] });
+    const brokerPath = this.#core.destinations.origins.get(formatDestination(destination)) ?? null;
+    const subject = DestinationInfo.create({ destination, operationType: DestinationOperation[change], brokerPath });
     this.#publish({ kind: 'topic', name: PREFIX + KIND_NAMES[destination.kind] }, subject, undefined, feeds);
   }
 
@@ -74,7 +81,10 @@ export class Advisories {
     if (!this.#consumers.delete(consumer)) return;
     const { destination, consumerId } = consumer.info;
     this.#count(destination, -1);
-    this.#publish(consumerTopicOf(destination), RemoveInfo.create({ objectId: consumerId }), destination);
+    const subject = RemoveInfo.create({ objectId: consumerId });
+    this.#publish(consumerTopicOf(destination), subject, destination);
+    const topic = this.#virtualTopicOf(destination);
+    if (topic) this.#publish(consumerTopicOf(topic, VIRTUAL_CONSUMER_TOPICS), subject, topic);
   }
 
   durableRemoved(topic: Destination, info: RemoveSubscriptionInfo): void {
@@ -86,6 +96,15 @@ export class Advisories {
     // A Java subscriber would choke on any other kind of predicate.
     subject.additionalPredicate = bridgeFilterOf(info);
     this.#publish(consumerTopicOf(info.destination), subject, info.destination, feeds);
+    const topic = this.#virtualTopicOf(info.destination);
+    if (!topic) return;
+    const forTopic = ConsumerInfo.create({ ...subject, destination: topic });
+    this.#publish(consumerTopicOf(topic, VIRTUAL_CONSUMER_TOPICS), forTopic, topic, feeds);
+  }
+
+  /** The topic that a consumer of this queue counts as demand for. */
+  #virtualTopicOf(queue: Destination): Destination | undefined {
+    return this.#core.config.useVirtualDestSubs ? this.#core.virtualTopics.topicOf(queue) : undefined;
   }
 
   #count(destination: Destination, change: number): void {

@@ -1,4 +1,4 @@
-import { type Destination, formatDestination, isTemporary, isTopic } from '@steadywire/openwire';
+import { type BrokerId, type Destination, formatDestination, isTemporary, isTopic } from '@steadywire/openwire';
 import type { Core } from '../core.ts';
 import type { Consumer } from '../delivery/consumer.ts';
 import { Queue } from '../delivery/queue.ts';
@@ -15,6 +15,8 @@ export class Destinations {
   /** Rises whenever a destination comes or goes. */
   version = 0;
   readonly feeds = new Set<Feed>();
+  /** By name, the brokers through which each temporary destination that belongs elsewhere became known here. */
+  readonly origins = new Map<string, readonly BrokerId[]>();
   readonly #core: Core;
   readonly #byName = new Map<string, Queue | Topic>();
   /** Consumers that may match queues yet to come. */
@@ -40,7 +42,7 @@ export class Destinations {
     return this.create(destination, user);
   }
 
-  create(destination: Destination, user?: User): Queue | Topic {
+  create(destination: Destination, user?: User, brokerPath?: readonly BrokerId[] | null): Queue | Topic {
     user?.check('admin', destination);
     if (user && this.#byName.size >= MAX_DESTINATIONS) {
       refuse('BROKER_FULL', `The broker has its limit of ${MAX_DESTINATIONS} destinations`);
@@ -50,6 +52,7 @@ export class Destinations {
     const owner = isTemporary(destination) ? null : name;
     const created = isTopic(destination) ? this.#createTopic(destination) : this.#createQueue(destination, owner);
     this.#byName.set(name, created);
+    if (brokerPath && !owner) this.origins.set(name, brokerPath);
     this.version++;
     if (owner && !store.declared.has(owner)) custody.record({ type: 'declare', owner, bytes: new Uint8Array() });
     advisories.destinationChanged(destination, 'add');
@@ -66,6 +69,7 @@ export class Destinations {
     if (found instanceof Queue) found.destroy();
     if (!isTemporary(destination)) this.#core.custody.record({ type: 'drop', owner: name });
     this.#core.advisories.destinationChanged(destination, 'remove');
+    this.origins.delete(name);
   }
 
   /** The destinations that match any of these names or patterns. */

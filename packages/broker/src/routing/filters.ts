@@ -6,7 +6,8 @@ import { lookUp } from './properties.ts';
 /** Whether a consumer wants a message. `queue` is given for a queue's message, and not for a topic's. */
 export type Filter = (message: Message, queue?: Queue) => boolean;
 
-type BridgeFilter = ReturnType<typeof NetworkBridgeFilter.create>;
+/** A bridge in this process can narrow it further, with `admits`. */
+export type BridgeFilter = ReturnType<typeof NetworkBridgeFilter.create> & { admits?: Filter };
 
 /** The filter by which a bridge's subscription names the broker at its far end. */
 export function bridgeFilterOf({ additionalPredicate }: ConsumerInfo): BridgeFilter | null {
@@ -34,6 +35,7 @@ function acrossBridge({ networkBrokerId, messageTtl }: BridgeFilter): Filter {
 export function filterFor(info: ConsumerInfo): Filter | undefined {
   const filters: Filter[] = [];
   const bridge = bridgeFilterOf(info);
+  if (bridge?.admits) filters.push(bridge.admits);
   if (bridge) filters.push(acrossBridge(bridge));
   if (info.noLocal) filters.push(({ producerId }) => producerId.connectionId !== info.consumerId.connectionId);
   if (info.selector) {

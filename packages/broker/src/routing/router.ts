@@ -34,6 +34,14 @@ export function route(core: Core, message: Message, targets?: readonly (Queue | 
   return copies;
 }
 
+/** Where a topic's message goes that has been here before: only to bridges, as it may now have more hops left. */
+export function routeOnward(core: Core, message: Message, targets: readonly (Queue | Topic)[]): Routed[] {
+  return route(core, message, targets).flatMap(({ message: own, topic }) => {
+    const bridges = [...(topic?.feeds ?? [])].filter(({ queue }) => queue.consumers[0]?.info.networkSubscription);
+    return topic ? { message: own, holders: queuesFor(bridges, own) } : [];
+  });
+}
+
 /** Counts copies that have been taken into custody. */
 export function countPublished(copies: readonly Routed[]): void {
   for (const { topic } of copies) if (topic) topic.enqueued++;

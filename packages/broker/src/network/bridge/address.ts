@@ -1,0 +1,84 @@
+import { SteadywireError } from '@steadywire/errors';
+import type { BackoffPolicy } from '@steadywire/transports';
+import {
+  failoverOptions,
+  ignoredOptions,
+  type MulticastUri,
+  multicastOptions,
+  nodesOf,
+  parseMulticastUri,
+  parseUri,
+  type SocketUri,
+  type UriNode,
+  withNestedOptions,
+} from '@steadywire/uri';
+
+const DIALLABLE = ['socket', 'failover', 'multicast', 'dns'];
+const RECONNECT_OPTIONS = [
+  'initialReconnectDelay',
+  'maxReconnectDelay',
+  'useExponentialBackOff',
+  'backOffMultiplier',
+  'maxReconnectAttempts',
+];
+
+/** What a connector's `uri` says. */
+export interface ConnectorAddress {
+  readonly root: UriNode;
+  /** What to discover brokers from. */
+  readonly members: readonly UriNode[];
+  /** With `maxReconnectAttempts` at 0 or -1, a broker is never given up. */
+  readonly policy: BackoffPolicy & { readonly maxReconnectAttempts: number };
+  /** Options that only a client has use for. */
+  readonly unused: readonly string[];
+}
+
+/** Throws INVALID_URI, or INVALID_CONFIG for what a bridge cannot dial. */
+export function parseConnectorAddress(uri: string): ConnectorAddress {
+  const root = /^\s*multicast:/i.test(uri) ? parseMulticastUri(uri) : parseUri(uri);
+  const members = root.kind === 'failover' && root.scheme === 'discovery' ? root.members : [root];
+  for (const node of members.flatMap(nodesOf)) {
+    const isChoice = node.kind === 'failover' && node.scheme !== 'static';
+    const stray = nodesOf(node).find(({ kind }) => !(isChoice ? ['socket', 'failover'] : DIALLABLE).includes(kind));
+    if (!stray) continue;
+    const advice = 'use static:(...), masterslave:(...) or multicast://';
+    throw new SteadywireError('INVALID_CONFIG', `A network connector cannot use ${stray.scheme}: there; ${advice}`);
+  }
+  const written = Object.entries(root.options).filter(([name]) => RECONNECT_OPTIONS.includes(name));
+  const options = Object.fromEntries(written);
+  const policy = failoverOptions({ kind: 'failover', scheme: 'static', members: [], options });
+  return { root, members, policy, unused: unusedOptions(root) };
+}
+
+function unusedOptions(root: UriNode): string[] {
+  const harmless = [...RECONNECT_OPTIONS, 'randomize', ...ignoredOptions(root).map(({ name }) => name)];
+  const isUnused = (node: UriNode, [name, value]: [string, unknown]): boolean => {
+    if (name.startsWith('jms.')) return true;
+    // Whatever is switched off is off for a bridge too.
+    return node.kind === 'failover' && value !== false && !name.includes('.') && !harmless.includes(name);
+  };
+  const entries = nodesOf(root).flatMap((node) => Object.entries(node.options).filter((each) => isUnused(node, each)));
+  return [...new Set(entries.map(([name]) => name))];
+}
+
+/** The addresses of one far broker, in the order in which to try them now. */
+export function addressesOf(node: UriNode): SocketUri[] {
+  if (node.kind !== 'failover') return node.kind === 'socket' ? [node] : [];
+  const { randomize } = failoverOptions(node);
+  return node.members
+    .map((member, index) => ({ member, rank: randomize ? Math.random() : index }))
+    .sort((a, b) => a.rank - b.rank)
+    .flatMap(({ member }) => addressesOf(withNestedOptions(node, member)));
+}
+
+function isLoopback(host: string | undefined): boolean {
+  return host !== undefined && /^(127(\.\d+){3}|::1|localhost)$/.test(host);
+}
+
+/**
+ * Whether an announcement comes from beyond a group that is kept to the loopback interface. A socket hears such ones
+ * as soon as any other program joins the same address on another interface.
+ */
+export function isStranger(found: UriNode, group: MulticastUri): boolean {
+  return isLoopback(multicastOptions(group).interface) && !(found.kind === 'socket' && isLoopback(found.host));
+}
