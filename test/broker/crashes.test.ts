@@ -9,6 +9,7 @@ import { spawnBroker } from './helpers.ts';
 const KILLS = Number(process.env.BROKER_KILLS ?? 4);
 const SEED = Number(process.env.BROKER_SEED ?? 1);
 const WINDOW = 200;
+const logger = { debug() {}, info() {}, warn() {}, error() {} };
 
 it(`loses and doubles no confirmed message through ${KILLS} SIGKILLs under load (seed ${SEED})`, {
   timeout: 60_000 + KILLS * 10_000,
@@ -18,7 +19,7 @@ it(`loses and doubles no confirmed message through ${KILLS} SIGKILLs under load 
   const spawn = (index) => owned(spawnBroker({ dataDir, listen: [uris[index % 2]] }));
   let active = spawn(0);
   await active.waitForLine('tcp://');
-  const open = () => owned(connect(`failover:(${uris})?maxReconnectDelay=20`));
+  const open = () => owned(connect(`failover:(${uris})?maxReconnectDelay=20`, { logger }));
   const [producer, consumer] = [await open(), await open()];
 
   // One member of the composite is consumed as it comes, so that the journal is compacted. The other piles up.

@@ -4,7 +4,7 @@ import { Duplex } from 'node:stream';
 import * as wire from '@steadywire/openwire';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { owned } from '../support/vitest.ts';
+import { owned, scratchDirectory } from '../support/vitest.ts';
 import { queueNamed, textOf, WirePeer } from '../support/wire-peer.ts';
 import { start } from './helpers.ts';
 
@@ -77,6 +77,23 @@ describe('bad bytes', () => {
     await good.send('health', 'ok');
     expect(broker.stats().destinations['queue://health'].depth).toBe(1);
   });
+});
+
+it('stores and recovers messages whose headers are at their extremes', async () => {
+  const dataDir = scratchDirectory();
+  const { broker, logIn } = await start({ dataDir });
+  const [peer, queue] = [await logIn(), `\0\ud800\n${'é'.repeat(30_000)}`];
+  const delayed = (delay) => ({ marshalledProperties: wire.encodeMap([['AMQ_SCHEDULED_DELAY', delay]]) });
+  const extremes = [
+    { expiration: 2 ** 63, priority: 127, sequence: -5 },
+    { expiration: -(2 ** 63), priority: -128, sequence: 2n ** 63n - 1n },
+    { marshalledProperties: Buffer.from('AMQ_SCHEDULED_ is no map'), sequence: Number.MAX_SAFE_INTEGER },
+  ];
+  for (const [index, fields] of extremes.entries()) await peer.send(queue, `${index}`, fields);
+  await peer.send(queue, 'never', delayed(Number.MAX_SAFE_INTEGER));
+  await expect(peer.send(queue, 'x', delayed('soon'))).rejects.toThrow(/whole number/);
+  await broker.stop();
+  expect(await (await (await start({ dataDir })).logIn()).browse(queue)).toEqual(['0', '1', '2']);
 });
 
 describe('a peer that has not logged in', () => {

@@ -62,7 +62,7 @@ export class Stream {
   isReplay(message: Message): boolean {
     const sequence = message.messageId.producerSequenceId;
     if (typeof sequence !== 'number') return false;
-    return this.taken?.has(sequence) || (isMarked(message) && sequence <= this.#storedUpTo);
+    return this.taken?.has(sequence) || (isMarked(message) && sequence >= 0 && sequence <= this.#storedUpTo);
   }
 
   /** Whether a mesh has already brought this message by a route of another length. */
