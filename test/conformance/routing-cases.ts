@@ -171,11 +171,4 @@ export function routingCases(open) {
     await client.send(queue, 'tick', { properties: { AMQ_SCHEDULED_PERIOD: 10, AMQ_SCHEDULED_REPEAT: 1 } });
     await vi.waitFor(async () => expect(await client.browse(queue)).toEqual(['tick', 'tick']), 20_000);
   });
-
-  it('repeats a scheduled message without end at -1', async () => {
-    const [client, topic] = [await open(), `topic://${uniqueName('beat')}`];
-    const subscriber = await client.subscribe(topic);
-    await client.send(topic, 'tick', { properties: { AMQ_SCHEDULED_PERIOD: 100, AMQ_SCHEDULED_REPEAT: -1 } });
-    expect(await subscriber.texts(3)).toEqual(['tick', 'tick', 'tick']);
-  });
 }

@@ -1,5 +1,5 @@
 // What takes exact commands to stage: replays, each kind of acknowledgement and limits.
-import { ConsumerControl } from '@steadywire/openwire';
+import { ConsumerControl, encodeMap } from '@steadywire/openwire';
 import { expect, it, vi } from 'vitest';
 import { owned, uniqueName } from '../support/vitest.ts';
 import { textOf, WirePeer } from '../support/wire-peer.ts';
@@ -82,6 +82,14 @@ export function wireCases(broker) {
       firsts.push((await peer.next()).message.groupFirstForConsumer);
     }
     expect(firsts).toEqual([true, false, false, true]);
+  });
+
+  it('repeats a scheduled message without end at -1', async () => {
+    const [peer, topic] = [await logIn(), { kind: 'topic', name: uniqueName('beat') }];
+    await peer.consume(topic);
+    const schedule = Object.entries({ AMQ_SCHEDULED_PERIOD: 100, AMQ_SCHEDULED_REPEAT: -1 });
+    await peer.send(topic, 'tick', { marshalledProperties: encodeMap(schedule) });
+    expect((await peer.take(3)).map(textOf)).toEqual(['tick', 'tick', 'tick']);
   });
 
   it('fails the commit of a transaction in which a send failed', async () => {
