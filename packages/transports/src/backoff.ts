@@ -16,6 +16,11 @@ export function longestDelay(policy: BackoffPolicy, failures: number): number {
   return Math.round(Math.max(1, Math.min(policy.maxReconnectDelay, grown)));
 }
 
+/** How long to leave an optional improvement alone after it has failed this many times in a row: 1 s, doubling to 60 s. */
+export function restingTime(failures: number): number {
+  return Math.min(60_000, 1000 * 2 ** (failures - 1));
+}
+
 export interface RetryOptions {
   readonly policy: BackoffPolicy;
   /** Ends the retrying, which is otherwise endless. */

@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
 import type { ConnectionControl } from '@steadywire/openwire';
 import type { FailoverOptions, FailoverUri, UriNode } from '@steadywire/uri';
-import { type BackoffPolicy, longestDelay } from '../backoff.ts';
+import { restingTime } from '../backoff.ts';
 import type { Transport } from '../transport.ts';
 import { type Address, AddressBook, type AddressBookHost } from './address-book.ts';
 import { type Candidate, race } from './race.ts';
@@ -15,13 +15,6 @@ const UPKEEP_INTERVAL = 500;
 const LIST_INTERVAL = 5000;
 /** A move has failed if it does not reach its target, or loses it again within this time. */
 const MOVE_TRIAL = 2000;
-/** How long to stay put after a failed move. */
-const SETTLING: BackoffPolicy = {
-  initialReconnectDelay: 1000,
-  maxReconnectDelay: 60_000,
-  useExponentialBackOff: true,
-  backOffMultiplier: 2,
-};
 
 export interface NavigatorHost extends AddressBookHost {
   build(member: UriNode): Transport;
@@ -78,7 +71,7 @@ export class Navigator {
   #judgeMove(hasHeld: boolean): void {
     this.#arrivedAt = undefined;
     this.#failedMoves = hasHeld ? 0 : this.#failedMoves + 1;
-    if (!hasHeld) this.#stayUntil = performance.now() + longestDelay(SETTLING, this.#failedMoves);
+    if (!hasHeld) this.#stayUntil = performance.now() + restingTime(this.#failedMoves);
   }
 
   get #poolSize(): number {
