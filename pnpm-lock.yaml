@@ -149,6 +149,9 @@ importers:
       '@steadywire/openwire':
         specifier: workspace:*
         version: link:../openwire
+      '@steadywire/transports':
+        specifier: workspace:*
+        version: link:../transports
 
   packages/transports:
     dependencies:

@@ -13,7 +13,7 @@ const bins = Object.fromEntries(
 );
 
 export default defineConfig({
-  entry: { ...libraries, ...bins },
+  entry: { ...libraries, ...bins, 'broker-main': 'packages/testing/src/brokers/broker-main.ts' },
   format: 'esm',
   target: 'node20',
   splitting: true,

@@ -1,9 +1,17 @@
 export {
+  type BrokerGroup,
+  type BrokerPair,
+  type ClusterOptions,
   type Direction,
   type FaultProxy,
   type FrameHook,
+  type GroupOptions,
+  type Member,
+  type MemberState,
   type ProxyFrame,
   type ProxyLink,
+  startCluster,
   startFaultProxy,
+  startPair,
   type Verdict,
 } from '@steadywire/testing';
