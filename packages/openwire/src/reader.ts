@@ -1,5 +1,6 @@
 import { SteadywireError } from '@steadywire/errors';
 import { decodeUtf8 } from './modified-utf8.ts';
+import { decodeShortText, MAX_CACHED_LENGTH } from './short-text.ts';
 
 /** How deep commands, maps and lists may nest. */
 export const MAX_DEPTH = 32;
@@ -111,6 +112,9 @@ export class Reader {
   }
 
   shortText(): string {
-    return this.text(this.uint16());
+    const length = this.uint16();
+    return length > MAX_CACHED_LENGTH
+      ? this.text(length)
+      : decodeShortText(this.buffer, this.skip(length), this.position);
   }
 }
