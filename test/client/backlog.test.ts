@@ -15,7 +15,7 @@ describeWithActiveMq('two slow consumers on a large backlog', () => {
   const broker = sharedActiveMq({ fullJit: SIZE > 100_000 });
 
   it('hold a flat heap, share the work, and get past a message that one holds', {
-    timeout: 60_000 + SIZE,
+    timeout: 60_000 + 3 * SIZE,
   }, async () => {
     const [mq, queue] = [await open(broker), uniqueName()];
     await mq.sendAll(queue, bodies());

@@ -1,5 +1,5 @@
 import { TransactionOperation } from '@steadywire/openwire';
-import { SteadywireError } from 'steadywire';
+import { SteadywireError, selector } from 'steadywire';
 import { describe, expect, it } from 'vitest';
 import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import {
@@ -157,12 +157,13 @@ describeWithActiveMq('transactions', () => {
       await rival.sendAll(jobs, numbers(6));
       const stream = mq.messages(jobs);
       const work = async (tx) => {
-        for (const message of await take(stream, 3)) {
+        const consumed = await take(stream, 3);
+        for (const message of consumed) {
           await tx.ack(message);
           await tx.send(results, message);
         }
         await block();
-        const stolen = await rival.receive(jobs, { selector: 'JMSPriority = 4' });
+        const stolen = await rival.receive(jobs, { selector: selector`JMSMessageID = ${consumed[0].id}` });
         expect([stolen.text(), await stolen.ack()]).toEqual(['0', true]);
         await unblock();
       };

@@ -39,7 +39,7 @@ describeWithActiveMq('a consumer whose handlers fail and whose link is cut again
     proxy.onFrame(undefined);
     await mq.close();
 
-    expect(mq.status.counters.interruptions).toBeGreaterThan(3);
+    expect(proxy.linkCount).toBeGreaterThan(CUTS);
     const byGroup = (list) => numbers(GROUPS).map((group) => list.filter((number) => number % GROUPS === group));
     // ActiveMQ itself sends messages again out of order when it rolls back the transactions of a lost link.
     if (options.ack === 'transacted') done.sort((a, b) => a - b);
