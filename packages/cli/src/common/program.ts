@@ -2,7 +2,7 @@ import { messageOf, printable } from '@steadywire/errors';
 import { maskSecrets } from '@steadywire/uri';
 import { Command, InvalidArgumentError } from 'commander';
 import { version } from '../../../../package.json';
-import { Exit, exitCodeOf, Failure, misuse } from './failure.ts';
+import { Exit, exitCodeOf, Failure } from './failure.ts';
 
 /** As long as a Node timer can wait. */
 export const MAX_MILLISECONDS = 2 ** 31 - 1;
@@ -57,11 +57,4 @@ export const milliseconds: (text: string) => number = integer(1, MAX_MILLISECOND
 /** Gathers the values of an option that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
-}
-
-/** The broker would take `failover:(…)` for the name of a new queue, password and all. */
-export function refuseConnectionString(destination: string): void {
-  if (/^\s*([a-z]+:\(|([a-z]+:)?(tcp|ssl|nio|nio\+ssl):\/\/)/i.test(destination)) {
-    throw misuse('A connection string stands where a destination should. Give it with --url, or in MQ_URL');
-  }
 }

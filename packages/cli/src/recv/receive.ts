@@ -1,10 +1,9 @@
 import { fstatSync } from 'node:fs';
-import { parseDestination } from '@steadywire/client';
 import { messageOf } from '@steadywire/errors';
 import { clientOptions, type UriNode } from '@steadywire/uri';
 import { readAccess } from '../common/access.ts';
+import { checkDestination } from '../common/destination.ts';
 import { Exit, exitCodeOf, Failure, misuse } from '../common/failure.ts';
-import { refuseConnectionString } from '../common/program.ts';
 import { Session } from '../common/session.ts';
 import { Interruption } from '../common/signals.ts';
 import { counted } from '../common/style.ts';
@@ -68,12 +67,8 @@ export async function receive(destinations: string[], flags: ReceiveFlags): Prom
 }
 
 function checkUsage(destinations: string[], { moveTo, durable, unsubscribe, count }: ReceiveFlags): void {
-  const keyOf = (destination: string): string => {
-    refuseConnectionString(destination);
-    return parseDestination(destination).key;
-  };
-  const sources = destinations.map(keyOf);
-  if (moveTo !== undefined && sources.includes(keyOf(moveTo)) && count === undefined) {
+  const sources = destinations.map(checkDestination);
+  if (moveTo !== undefined && sources.includes(checkDestination(moveTo)) && count === undefined) {
     throw misuse('Moving messages to where they come from would never end; give a --count');
   }
   if (unsubscribe && durable === undefined) throw misuse('--unsubscribe needs the name in --durable');

@@ -1,8 +1,8 @@
 import { envelope, SendAllError, type SendCounts } from '@steadywire/client';
 import { messageOf, SendError, SteadywireError } from '@steadywire/errors';
 import { readAccess } from '../common/access.ts';
+import { checkDestination } from '../common/destination.ts';
 import { Exit, exitCodeOf, Failure } from '../common/failure.ts';
-import { refuseConnectionString } from '../common/program.ts';
 import { Session } from '../common/session.ts';
 import { counted } from '../common/style.ts';
 import type { SendFlags } from './flags.ts';
@@ -19,7 +19,7 @@ interface Job {
 
 /** Runs mq-send. It returns only if every message was confirmed. */
 export async function send(destination: string, body: string | undefined, flags: SendFlags): Promise<void> {
-  refuseConnectionString(destination);
+  checkDestination(destination);
   const input = new Input(body, flags);
   const isTyped = input.readsStdin && process.stdin.isTTY;
   const counts = { confirmed: 0, 'not-sent': 0, refused: 0, unknown: 0 };
