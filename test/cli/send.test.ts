@@ -27,6 +27,7 @@ describeWithActiveMq('mq-send', () => {
 
   it.each([
     ['lines as Windows saves them', [], '\ufeffa\r\n\r\n b é', ['a', '', ' b é']],
+    ['empty lines, except at the end', [], '\na\n\r\n\n', ['', 'a']],
     ['lines that are not empty', ['--skip-empty'], 'a\n\r\nb\n\n', ['a', 'b']],
     ['all of stdin', ['--whole'], 'a\r\nb\n', ['a\r\nb\n']],
     ['records that end with NUL', ['-0', '--count', '2'], 'a\nb\0c\0', ['a\nb', 'a\nb', 'c', 'c']],

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { readRecord } from '../src/records/read.ts';
 import { valueFromJson, valueToJson } from '../src/records/values.ts';
-import { split } from '../src/send/split.ts';
+import { split, withoutEmptyEnd } from '../src/send/split.ts';
 
 describe('typed values in JSON', () => {
   const { value } = fc.letrec<{ value: TypedPrimitive }>((tie) => ({
@@ -57,14 +57,19 @@ describe('a record', () => {
 describe('split', () => {
   async function piecesOf(chunks: Iterable<Buffer>) {
     const pieces = [];
-    for await (const some of split(Readable.from(chunks), 10)) pieces.push(...some.map(String));
+    for await (const some of withoutEmptyEnd(split(Readable.from(chunks), 10))) pieces.push(...some.map(String));
     return pieces;
   }
 
   it('gives the same lines wherever the input is cut', async () => {
-    const input = Buffer.from('é\r\n\n😀 b\nlast');
+    const input = Buffer.from('é\r\n\n😀 b\nlast\n\r\n\n');
     for (let cut = 0; cut <= input.length; cut++) {
-      expect(await piecesOf([input.subarray(0, cut), input.subarray(cut)])).toEqual(['é\r\n', '\n', '😀 b\n', 'last']);
+      expect(await piecesOf([input.subarray(0, cut), input.subarray(cut)])).toEqual([
+        'é\r\n',
+        '\n',
+        '😀 b\n',
+        'last\n',
+      ]);
     }
   });
 

@@ -1,5 +1,6 @@
 import { type Client, createClient } from '@steadywire/client';
 import { SteadywireError } from '@steadywire/errors';
+import type { OpenEmbedded } from '@steadywire/transports';
 import { endpoints } from '@steadywire/uri';
 import type { Command } from 'commander';
 import { type Access, type AccessFlags, addAccessOptions } from './access.ts';
@@ -10,6 +11,9 @@ import { onSignals } from './signals.ts';
 
 /** How long an orderly stop may take before the way to cut it short is mentioned. */
 const SLOW_STOP = 500;
+
+const openEmbedded: OpenEmbedded = async (node, signal) =>
+  (await import('@steadywire/broker')).openEmbedded(node, signal);
 
 /** The flags that mq-send and mq-recv share. */
 export interface SessionFlags extends AccessFlags {
@@ -42,7 +46,7 @@ export class Session implements AsyncDisposable {
   #outageTimer: NodeJS.Timeout | undefined;
 
   constructor({ url, tree, ...login }: Access, flags: SessionFlags, settings: SessionSettings) {
-    const client = createClient(url, { ...login, clientId: flags.clientId });
+    const client = createClient(url, { ...login, clientId: flags.clientId }, openEmbedded);
     const isLive = (flags.progress ?? settings.isLive) && process.stderr.isTTY && process.env.TERM !== 'dumb';
     const addresses = endpoints(tree).join(', ');
     this.client = client;

@@ -85,25 +85,3 @@ export class ConsumingIntake implements Intake {
     this.#arrival.reject(cause);
   }
 }
-
-/** What is in the queues, one queue after another. */
-export function browsingIntake(
-  { client, stopping: signal }: Session,
-  queues: string[],
-  options: ConsumeOptions,
-): Intake {
-  const left = [...queues];
-  let browser: AsyncIterator<Message> | undefined;
-  return {
-    async take(limit) {
-      const batch: Message[] = [];
-      while (batch.length < limit && (browser || left.length > 0)) {
-        browser ??= client.browse(left.shift() as string, { ...options, signal });
-        const next = await browser.next();
-        if (next.done) browser = undefined;
-        else batch.push(next.value);
-      }
-      return batch;
-    },
-  };
-}

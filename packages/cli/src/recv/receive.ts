@@ -8,8 +8,9 @@ import { Session } from '../common/session.ts';
 import { Interruption } from '../common/signals.ts';
 import { counted } from '../common/style.ts';
 import { chooseView } from '../records/views.ts';
+import { browsingIntake } from './browse.ts';
 import type { ReceiveFlags } from './flags.ts';
-import { browsingIntake, ConsumingIntake, type Intake } from './intake.ts';
+import { ConsumingIntake, type Intake } from './intake.ts';
 import { movingSink, printingSink, type Sink, type Tally } from './sinks.ts';
 
 const BATCH_SIZE = 250;
@@ -84,7 +85,7 @@ function clientIdFor(tree: UriNode, { clientId, durable }: ReceiveFlags): string
 
 async function openIntake(session: Session, destinations: string[], flags: ReceiveFlags): Promise<Intake> {
   const { selector, durable, timeout, count = USUAL_PREFETCH } = flags;
-  if (flags.browse) return browsingIntake(session, destinations, { selector, timeout });
+  if (flags.browse) return browsingIntake(session, destinations, flags);
   // Other consumers cannot have what this one has prefetched.
   const prefetch = flags.prefetch ?? (count < USUAL_PREFETCH ? count : undefined);
   const intake = new ConsumingIntake(session, timeout);

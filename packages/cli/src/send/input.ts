@@ -7,7 +7,7 @@ import { type Failure, misuse } from '../common/failure.ts';
 import type { Session } from '../common/session.ts';
 import type { Outgoing } from '../records/read.ts';
 import { headersFrom, type SendFlags } from './flags.ts';
-import { split, transcode } from './split.ts';
+import { split, transcode, withoutEmptyEnd } from './split.ts';
 
 const [NUL, NEWLINE] = [0, 10];
 const STDIN = 0;
@@ -85,13 +85,14 @@ export class Input {
 
   async *#pieces(signal: AbortSignal): AsyncGenerator<(Buffer | string)[]> {
     if (this.#argument !== undefined) return yield [this.#argument];
-    const { file: files, whole, json, encoding } = this.#flags;
+    const { file: files, whole, json, bytes, encoding } = this.#flags;
     for (const file of files ?? [undefined]) {
       const isLines = !whole && (file === undefined || json);
       this.#source = file ?? 'stdin';
       this.#line = isLines ? 1 : 0;
       const stream = addAbortSignal(signal, file === undefined ? process.stdin : createReadStream(file));
-      yield* split(encoding ? transcode(stream, encoding) : stream, isLines ? this.#separator : undefined);
+      const pieces = split(encoding ? transcode(stream, encoding) : stream, isLines ? this.#separator : undefined);
+      yield* isLines && !bytes && this.#separator === NEWLINE ? withoutEmptyEnd(pieces) : pieces;
     }
   }
 

@@ -1,6 +1,8 @@
 import { misuse } from '../common/failure.ts';
 
 const MAX_MEBIBYTES = 256;
+const MAX_BATCH = 65_536;
+const EMPTY_LINES = [Buffer.from('\n'), Buffer.from('\r\n')];
 
 /**
  * Cuts a stream at each `separator` byte, and gives the pieces that each chunk completes. Each keeps its separator,
@@ -36,4 +38,19 @@ export async function* transcode(chunks: AsyncIterable<Buffer>, encoding: string
   const decoder = new TextDecoder(encoding, { fatal: true });
   for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }));
   yield Buffer.from(decoder.decode());
+}
+
+/** Holds empty lines back until another line follows, so that those which an editor left at the end count for nothing. */
+export async function* withoutEmptyEnd(batches: AsyncIterable<Buffer[]>): AsyncGenerator<Buffer[]> {
+  let held = 0;
+  for await (const lines of batches) {
+    const end = lines.findLastIndex((line) => !EMPTY_LINES.some((empty) => empty.equals(line))) + 1;
+    while (end > 0 && held > 0) {
+      const count = Math.min(held, MAX_BATCH);
+      yield Array(count).fill(EMPTY_LINES[0]);
+      held -= count;
+    }
+    held += lines.length - end;
+    yield lines.slice(0, end);
+  }
 }
