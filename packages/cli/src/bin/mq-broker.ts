@@ -27,4 +27,4 @@ const program = createProgram('mq-broker', 'Run the reference broker, for develo
     10_000,
   );
 
-await run(program.action(serve));
+void run(program.action(serve));

@@ -20,4 +20,4 @@ const program = createProgram('mq-doctor', 'Explain a connection string, and pro
   .option('-j, --json', 'print the report as JSON')
   .option('-t, --timeout <ms>', 'how long each address has to answer', milliseconds, 5000);
 
-await run(addAccessOptions(program).action(doctor));
+void run(addAccessOptions(program).action(doctor));

@@ -25,4 +25,4 @@ const program = createProgram(
   EPILOGUE,
 ).argument('<destination...>', 'queues, or topic://name');
 
-await run(addReceiveOptions(program).action(receive));
+void run(addReceiveOptions(program).action(receive));

@@ -22,4 +22,4 @@ const program = createProgram('mq-send', 'Send messages to an ActiveMQ queue or 
   .argument('<destination>', 'a queue, or topic://name')
   .argument('[body]', 'the message; without it, each line of stdin is one');
 
-await run(addSendOptions(program).action(send));
+void run(addSendOptions(program).action(send));
