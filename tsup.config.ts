@@ -1,4 +1,5 @@
-import { defineConfig } from 'tsup';
+import { rmSync } from 'node:fs';
+import { defineConfig, type Options } from 'tsup';
 
 const libraries = {
   index: 'src/index.ts',
@@ -8,18 +9,43 @@ const libraries = {
   testing: 'src/testing.ts',
 };
 
-const bins = Object.fromEntries(
-  ['mq-send', 'mq-recv', 'mq-doctor', 'mq-broker'].map((name) => [name, `packages/cli/src/bin/${name}.ts`]),
-);
+const bins = (...names: string[]): Record<string, string> =>
+  Object.fromEntries(names.map((name) => [name, `packages/cli/src/bin/${name}.ts`]));
 
-export default defineConfig({
-  entry: { ...libraries, ...bins, 'broker-main': 'packages/testing/src/brokers/broker-main.ts' },
+const common: Options = {
   format: 'esm',
   target: 'node20',
   splitting: true,
-  clean: true,
   removeNodeProtocol: false,
-  // Bundled, these load in a fraction of the time.
-  noExternal: ['zod', 'fastest-levenshtein'],
-  dts: { entry: libraries, compilerOptions: { ignoreDeprecations: '6.0' } },
-});
+};
+
+// Bundled, these load in a fraction of the time.
+const bundled = ['zod', 'fastest-levenshtein'];
+
+export default defineConfig([
+  {
+    ...common,
+    entry: {
+      ...libraries,
+      ...bins('mq-recv', 'mq-doctor', 'mq-broker'),
+      'broker-main': 'packages/testing/src/brokers/broker-main.ts',
+    },
+    // The two builds run at once, so this one spares the other's files.
+    clean: ['!mq-send.js', '!mq-send/**'],
+    noExternal: bundled,
+    dts: { entry: libraries, compilerOptions: { ignoreDeprecations: '6.0' } },
+  },
+  // Scripts run mq-send once per message. A bundle of its own, with no package to look up, halves its start-up time.
+  {
+    ...common,
+    entry: bins('mq-send'),
+    noExternal: [...bundled, 'commander', 'denque', 'eventemitter3', 'p-retry'],
+    // Commander is CommonJS, and requires some of Node's own modules.
+    banner: { js: 'const require = process.getBuiltinModule;' },
+    minifyWhitespace: true,
+    esbuildOptions(options) {
+      options.chunkNames = 'mq-send/[name]-[hash]';
+    },
+    plugins: [{ name: 'clean', buildStart: () => rmSync('dist/mq-send', { recursive: true, force: true }) }],
+  },
+]);

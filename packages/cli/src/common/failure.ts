@@ -21,7 +21,7 @@ const EXIT_BY_CODE: Partial<Record<ErrorCode, number>> = {
 /** Ends a command with a chosen status. An empty message prints nothing. */
 export class Failure extends Error {
   readonly exitCode: number;
-  /** A second line, which says how far the work got. */
+  /** How far the work got. It is printed first, so that the cause is the last line of a log. */
   readonly outcome: string | undefined;
 
   constructor(exitCode: number, message: string, outcome?: string) {

@@ -35,7 +35,7 @@ export async function run(program: Command): Promise<void> {
     await program.parseAsync();
   } catch (error) {
     process.exitCode = exitCodeOf(error);
-    for (const line of [messageOf(error), error instanceof Failure && error.outcome]) {
+    for (const line of [error instanceof Failure && error.outcome, messageOf(error)]) {
       if (line) console.error(`${program.name()}: ${printable(line)}`);
     }
   }
