@@ -38,7 +38,7 @@ export class HiddenTransaction {
   }
 }
 
-/** Whether a commit that failed so has stored nothing. One that failed in the store may be in the journal all the same. */
-export function isRolledBack({ code, message }: SteadywireError): boolean {
-  return code === 'TRANSACTION_ROLLED_BACK' && !message.startsWith('STORE COMMIT FAILED');
+/** Whether a commit that failed so is known to have stored nothing. */
+export function isRolledBack({ code }: SteadywireError): boolean {
+  return code === 'TRANSACTION_ROLLED_BACK';
 }
