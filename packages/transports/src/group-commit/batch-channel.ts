@@ -1,6 +1,6 @@
 import { SteadywireError } from '@steadywire/errors';
 import type { ProducerId } from '@steadywire/openwire';
-import { type BackoffPolicy, longestDelay } from '../backoff.ts';
+import { restingTime } from '../backoff.ts';
 import type { Identity } from '../identity.ts';
 import type { DirectTransport } from '../link/direct-transport.ts';
 import { BatchLink, type BatchLinkHost } from './batch-link.ts';
@@ -9,14 +9,6 @@ import { BatchLink, type BatchLinkHost } from './batch-link.ts';
 const BATCH_SIZE = { most: 1024 * 1024, least: 16 * 1024 };
 /** How long batches stay small after a stall, whose cause may have been a mere pause. */
 const SHRUNK_FOR = 300_000;
-
-/** How long sends go plain after a failure, before batches are tried again. */
-const REST: BackoffPolicy = {
-  initialReconnectDelay: 1000,
-  maxReconnectDelay: 60_000,
-  useExponentialBackOff: true,
-  backOffMultiplier: 2,
-};
 
 export interface BatchChannelHost extends BatchLinkHost {
   /** Whether a transport has reached the same broker as the main link. Behind a load balancer it may not have. */
@@ -126,6 +118,6 @@ export class BatchChannel {
 
   #rest(): void {
     this.#transport = this.#link = undefined;
-    this.#restUntil = performance.now() + longestDelay(REST, ++this.#failures);
+    this.#restUntil = performance.now() + restingTime(++this.#failures);
   }
 }
