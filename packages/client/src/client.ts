@@ -179,7 +179,10 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     return new MessageIterator(this.#subscriptions.prepare(this.#consumable(destination, options), options), options);
   }
 
-  /** The messages that are in a queue, for `for await`. They stay there. */
+  /**
+   * The messages that are in a queue, for `for await`. They stay there. With a selector, ActiveMQ stops at the first
+   * page that has no match, so filter in code to search a long queue.
+   */
   browse(destination: string, options: BrowseOptions = NO_OPTIONS): MessageStream {
     checkOptions(options, BROWSE_RULES);
     return new MessageIterator(
