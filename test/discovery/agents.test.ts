@@ -109,7 +109,8 @@ describe('plug-ins', () => {
     expect(sockets).toHaveLength(2);
   });
 
-  it('refuses a plug-in of no known shape, and an agent that stands alone', () => {
+  it('refuses a plug-in of no known shape or with a built-in scheme, and an agent that stands alone', () => {
+    expect(() => createClient('vm://a', { plugins: { vm: registry() } })).toThrow('built-in scheme vm');
     expect(() => createClient('x://a', { plugins: { x: {} } })).toThrow(/discover, open or createTransport/);
     expect(() => createClient('x://a', { plugins: { x: registry() } })).toThrow('write discovery:(x://...)');
   });

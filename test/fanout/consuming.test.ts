@@ -123,9 +123,12 @@ describeWithActiveMq('consuming through a fanout', () => {
     await until(() => second.seen.includes(5));
     expect(second.seen).toEqual(numbers(5, 1));
     await second.consumer.close();
-    proxies[0].heal();
+    takeDown(proxies[1]);
+    await until(() => states() === 'interrupted,interrupted');
+    const unsubscribing = mq.unsubscribe('all');
+    for (const proxy of proxies) proxy.heal();
+    await unsubscribing;
     await until(() => states() === 'connected,connected');
-    await mq.unsubscribe('all');
     await mq.close();
     for (const { uri } of [a, b]) {
       const direct = await owned(connect(uri, { clientId }));

@@ -24,6 +24,8 @@ export function openConnection(
   const settings = clientOptions(tree);
   const { username = settings['jms.userName'], password = settings['jms.password'], tls, plugins } = options;
   const agents = nodesOf(tree).filter((node) => isAgent(node, plugins));
+  const shadowed = nodesOf(tree).find(({ kind, scheme }) => kind !== 'custom' && plugins?.[scheme]);
+  if (shadowed) throw invalidArgument(`A plug-in cannot replace the built-in scheme ${shadowed.scheme}`);
   if (tls) assertEncrypted(tree);
   if (agents.includes(tree)) {
     throw new SteadywireError(

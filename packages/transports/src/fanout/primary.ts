@@ -28,7 +28,11 @@ export class Primary {
     onReady: () => void,
   ) {
     this.#members = members;
-    this.#ledger = new Ledger(onAnswer);
+    this.#ledger = new Ledger((command, error) => {
+      // Only now is it known which members are the others.
+      if (command.kind === 'RemoveSubscriptionInfo') this.#mirror(command);
+      onAnswer(command, error);
+    });
     this.#onReady = onReady;
   }
 
@@ -43,9 +47,7 @@ export class Primary {
 
   send(command: Command): void {
     // The others first, so that they are under way by the time that the primary answers.
-    if (command.kind === 'ConsumerInfo' || command.kind === 'RemoveSubscriptionInfo') {
-      for (const member of this.#members.values()) if (member !== this.#member) mirror(command, member);
-    }
+    if (command.kind === 'ConsumerInfo') this.#mirror(command);
     this.#ledger.send(command);
   }
 
@@ -69,6 +71,10 @@ export class Primary {
       this.#isReady = true;
       this.#onReady();
     });
+  }
+
+  #mirror(command: Command): void {
+    for (const member of this.#members.values()) if (member !== this.#member) mirror(command, member);
   }
 
   /** The member's own failover would otherwise bring the consumers back with its next link. */
