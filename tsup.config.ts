@@ -7,6 +7,7 @@ const libraries = {
   transports: 'src/transports.ts',
   broker: 'src/broker.ts',
   testing: 'src/testing.ts',
+  otel: 'src/otel.ts',
 };
 
 const bins = (...names: string[]): Record<string, string> =>

@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { Child, ROOT, scratchDirectory } from './support/index.ts';
 
 const INSTALL_TIMEOUT = 300_000;
+const PEER = '@opentelemetry/api';
 
 const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 const entries = Object.keys(manifest.exports)
@@ -49,6 +50,7 @@ describe.each([
 ])('installed from a %s', (kind, prepare) => {
   let app = '';
   let source = '';
+  let failingWithoutPeer = '';
   const node = (type, script) => run(app, process.execPath, `--input-type=${type}`, '--eval', script);
   const exportedNames = async (entry) =>
     JSON.parse(await node('module', `console.log(JSON.stringify(Object.keys(await import('${entry}'))))`));
@@ -56,8 +58,24 @@ describe.each([
   beforeAll(async () => {
     app = scratchDirectory();
     source = await prepare();
-    await run(app, 'npm', 'install', '--prefix', app, '--prefer-offline', '--no-audit', '--no-fund', source);
+    const install = (what) =>
+      run(app, 'npm', 'install', '--prefix', app, '--prefer-offline', '--no-audit', '--no-fund', what);
+    await install(source);
+    const tryEach = `for (const entry of ${JSON.stringify(entries)}) await import(entry).catch(() => console.log(entry))`;
+    failingWithoutPeer = await node('module', tryEach);
+    await install(`${PEER}@${manifest.devDependencies[PEER]}`);
   }, INSTALL_TIMEOUT);
+
+  it('needs the optional peer for steadywire/otel alone', () => {
+    expect(failingWithoutPeer).toBe('steadywire/otel');
+  });
+
+  it('fails a pair of bundled brokers over', async () => {
+    const script = `const pair = await require('steadywire/testing').startPair();
+      console.log((await pair.failOver()).name);
+      await pair.close();`;
+    expect(await node('commonjs', `(async () => { ${script} })()`)).toBe('broker-2');
+  });
 
   it.each(entries)('%s gives import and require what its source exports', async (entry) => {
     const names = Object.keys(await import(entry)).sort();

@@ -20,6 +20,7 @@ import type { Message } from './consuming/message.ts';
 import { MessageIterator, type MessageStream } from './consuming/message-stream.ts';
 import { Subscriptions } from './consuming/subscriptions.ts';
 import { parseDestination, type Target } from './destination.ts';
+import { channels, traced } from './diagnostics.ts';
 import { type ClientEvents, Reporter } from './events.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { explainEnd, openConnection } from './open-connection.ts';
@@ -170,7 +171,9 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   /** The next message, or undefined once `timeout` is up. Follow with `message.ack()` or `message.nack()`. */
   async receive(destination: string, options: ReceiveOptions = NO_OPTIONS): Promise<Message | undefined> {
     checkOptions(options, RECEIVE_RULES);
-    return this.#subscriptions.receive(this.#consumable(destination, options), options);
+    const target = this.#consumable(destination, options);
+    const receive = (): Promise<Message | undefined> => this.#subscriptions.receive(target, options);
+    return traced(channels.receive, this.#connection, { destination: target.key }, receive);
   }
 
   /** Messages for `for await`, each to be acknowledged. The loop ends when `timeout` passes without one, or on `close`. */
@@ -242,7 +245,9 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     const timeLeft = countDown(options);
     while (this.#connection.state !== 'connected') await within(timeLeft(), this.#connection.linked);
     this.#transactionProducer ??= new Producer(this.#connection);
-    return this.#lifecycle.track(new LocalTransaction(this.#connection, this.#transactionProducer).run(work, timeLeft));
+    const transaction = new LocalTransaction(this.#connection, this.#transactionProducer);
+    const run = (): Promise<T> => transaction.run(work, timeLeft);
+    return this.#lifecycle.track(traced(channels.transaction, this.#connection, {}, run));
   }
 
   /**

@@ -1,8 +1,10 @@
+import { channel } from 'node:diagnostics_channel';
 import { inspect } from 'node:util';
 import { messageOf, printable, SteadywireError } from '@steadywire/errors';
 import type { Frame } from '@steadywire/openwire';
 import type { TransportEvents } from '@steadywire/transports';
 import type { EventEmitter } from 'eventemitter3';
+import type { Client } from './client.ts';
 
 /** What a client tells its listeners. */
 export interface ClientEvents extends Pick<TransportEvents, 'interrupted' | 'resumed' | 'retrying' | 'warning'> {
@@ -38,23 +40,24 @@ const LOG_ENTRIES: { [Name in keyof ClientEvents]: (...event: ClientEvents[Name]
   closed: (cause) => ['info', { err: cause }, 'Closed'],
 };
 
-/** Tells listeners and the logger what happens. Nothing that they throw reaches the client's own state. */
+/** Tells listeners, the logger and the channels what happens. Nothing that they throw reaches the client's own state. */
 export class Reporter {
-  readonly #emitter: EventEmitter<ClientEvents>;
+  readonly client: Client;
   readonly #logger: Logger | undefined;
 
-  constructor(emitter: EventEmitter<ClientEvents>, logger: Logger | undefined) {
-    this.#emitter = emitter;
+  constructor(client: Client, logger: Logger | undefined) {
+    this.client = client;
     this.#logger = logger;
   }
 
   report<Name extends keyof ClientEvents>(name: Name, ...event: ClientEvents[Name]): void {
     const [level, fields, message] = LOG_ENTRIES[name](...event);
     this.#guard(() => this.#logger?.[level](fields, message));
-    this.#guard(() => (this.#emitter as unknown as EventEmitter).emit(name, ...event));
-    const [problem] = event;
-    if ((name === 'error' || name === 'warning') && !this.#isHeard(name, problem as SteadywireError))
-      warn(problem as SteadywireError);
+    this.#guard(() => (this.client as unknown as EventEmitter).emit(name, ...event));
+    const [detail] = event;
+    channel(`steadywire:${name}`).publish({ client: this.client, detail });
+    if ((name === 'error' || name === 'warning') && !this.#isHeard(name, detail as SteadywireError))
+      warn(detail as SteadywireError);
   }
 
   /** Logs a frame without its password or its message's body and properties. */
@@ -67,7 +70,7 @@ export class Reporter {
   #isHeard(name: 'error' | 'warning', { code }: SteadywireError): boolean {
     const isOutage = name === 'warning' && code === 'CONNECT_FAILED';
     const names: (keyof ClientEvents)[] = isOutage ? [name, 'retrying'] : [name];
-    return this.#logger !== undefined || names.some((each) => this.#emitter.listenerCount(each) > 0);
+    return this.#logger !== undefined || names.some((each) => this.client.listenerCount(each) > 0);
   }
 
   #guard(call: () => void): void {

@@ -13,6 +13,15 @@ export { Message, type Typed, wireMessageOf } from './consuming/message.ts';
 export type { MessageStream } from './consuming/message-stream.ts';
 export type { RedeliveryOptions } from './consuming/redelivery.ts';
 export { parseDestination } from './destination.ts';
+export {
+  type Channel,
+  channels,
+  type Operation,
+  type ProcessOperation,
+  type ReceiveOperation,
+  type RunOperation,
+  type SendOperation,
+} from './diagnostics.ts';
 export type { ClientEvents, Logger } from './events.ts';
 export { type Body, type EncodedBody, java } from './producing/body.ts';
 export { type Envelope, envelope } from './producing/envelope.ts';

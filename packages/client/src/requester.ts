@@ -6,6 +6,7 @@ import type { Message } from './consuming/message.ts';
 import type { Reader, Subscription } from './consuming/subscription.ts';
 import type { Subscriptions } from './consuming/subscriptions.ts';
 import { parseDestination, type Target } from './destination.ts';
+import { channels, traced } from './diagnostics.ts';
 import type { Body } from './producing/body.ts';
 import { notSent, type Outbox } from './producing/outbox.ts';
 import { SEND_RULES, type SendOptions } from './producing/send-options.ts';
@@ -68,11 +69,14 @@ export class Requester implements Reader {
           for (const key of keys) this.#waiting.set(key, reply);
         });
       }).catch((cause) => Promise.reject(notSent(cause)));
-      return await within(timeLeft(), reply.promise).catch((cause: SteadywireError) => {
-        throw cause.code === 'TIMEOUT'
-          ? new SteadywireError('TIMEOUT', `No reply from ${target.key} within ${timeout} ms`)
-          : cause;
-      });
+      const waitForReply = (): Promise<Message> => within(timeLeft(), reply.promise);
+      return await traced(channels.receive, this.#connection, { destination: queue.name }, waitForReply).catch(
+        (cause: SteadywireError) => {
+          throw cause.code === 'TIMEOUT'
+            ? new SteadywireError('TIMEOUT', `No reply from ${target.key} within ${timeout} ms`)
+            : cause;
+        },
+      );
     } finally {
       for (const key of keys) this.#waiting.delete(key);
     }

@@ -1,10 +1,12 @@
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import { LocalTransactionId, sizeOf, TransactionInfo, TransactionOperation } from '@steadywire/openwire';
+import { deferred } from '@steadywire/transports';
 import { checkOptions, invalidArgument } from './checks.ts';
 import type { Connection } from './connection.ts';
 import type { Delivery } from './consuming/delivery.ts';
 import { Message, openDeliveryOf } from './consuming/message.ts';
-import { parseDestination } from './destination.ts';
+import { parseDestination, type Target } from './destination.ts';
+import { channels, traceSend } from './diagnostics.ts';
 import type { Body } from './producing/body.ts';
 import type { Producer } from './producing/producer.ts';
 import { MESSAGE_RULES, type MessageOptions, type SendResult } from './producing/send-options.ts';
@@ -70,20 +72,13 @@ export class LocalTransaction implements Transaction {
   send(destination: string, body: Body, options: MessageOptions = {}): Promise<SendResult> {
     return this.#step(() => {
       checkOptions(options, MESSAGE_RULES);
-      const message = this.#producer.compose(parseDestination(destination).destination, body, options);
-      const result = { id: this.#producer.idOf(message) };
-      message.transactionId = this.#id;
-      this.#sends++;
-      this.#unansweredBytes += sizeOf(message);
-      // Unanswered sends share the commit's disk sync, but one that meets a full queue blocks the whole link.
-      // That is back-pressure for a producer, and a deadlock for the consumer that would have made room.
-      if (this.#connection.recipients.size > 0 || this.#unansweredBytes >= UNANSWERED_BYTES) {
-        this.#unansweredBytes = 0;
-        return this.#connection.request(message).then(() => result);
-      }
-      message.responseRequired = false;
-      this.#connection.sendUnanswered(message);
-      return result;
+      const target = parseDestination(destination);
+      if (!channels.send.hasSubscribers) return this.#send(target, body, options);
+      const sent = deferred<SendResult>();
+      traceSend(this.#connection, target, options, sent, (traced, { resolve, reject }) => {
+        Promise.resolve(this.#send(target, body, traced)).then(resolve, reject);
+      });
+      return sent.promise;
     });
   }
 
@@ -117,6 +112,23 @@ export class LocalTransaction implements Transaction {
 
   get #isLinkAlive(): boolean {
     return this.#connection.linkNumber === this.#linkNumber && !this.#connection.endCause;
+  }
+
+  #send({ destination }: Target, body: Body, options: MessageOptions): SendResult | Promise<SendResult> {
+    const message = this.#producer.compose(destination, body, options);
+    const result = { id: this.#producer.idOf(message) };
+    message.transactionId = this.#id;
+    this.#sends++;
+    this.#unansweredBytes += sizeOf(message);
+    // Unanswered sends share the commit's disk sync, but one that meets a full queue blocks the whole link.
+    // That is back-pressure for a producer, and a deadlock for the consumer that would have made room.
+    if (this.#connection.recipients.size > 0 || this.#unansweredBytes >= UNANSWERED_BYTES) {
+      this.#unansweredBytes = 0;
+      return this.#connection.request(message).then(() => result);
+    }
+    message.responseRequired = false;
+    this.#connection.sendUnanswered(message);
+    return result;
   }
 
   async #perform<T>(work: (transaction: Transaction) => T | Promise<T>): Promise<T> {

@@ -3,6 +3,7 @@ import { formatDestination } from '@steadywire/openwire';
 import { atMost, deferred } from '@steadywire/transports';
 import { checkOptions } from '../checks.ts';
 import { CLOSE_RULES, type CloseOptions, closeTimeout, GOODBYE_TIMEOUT } from '../closing.ts';
+import { channels, traced } from '../diagnostics.ts';
 import { describeThrown } from '../events.ts';
 import { type WaitOptions, within } from '../wait.ts';
 import type { Delivery } from './delivery.ts';
@@ -124,7 +125,7 @@ export class HandlerPool implements Consumer {
     this.#running++;
     let result: unknown;
     try {
-      result = this.#settings.handler(message);
+      result = channels.process.hasSubscribers ? this.#handleTraced(message) : this.#settings.handler(message);
     } catch (error) {
       result = Promise.reject(error);
     }
@@ -147,6 +148,12 @@ export class HandlerPool implements Consumer {
         this.#fill();
       },
     );
+  }
+
+  #handleTraced(message: Message): Promise<unknown> {
+    const { host, info } = this.#subscription;
+    const details = { message, durable: info.subscriptionName ?? undefined };
+    return traced(channels.process, host.connection, details, async () => this.#settings.handler(message));
   }
 
   /** After a `nack`, the acknowledgement does nothing. */

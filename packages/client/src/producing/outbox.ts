@@ -3,6 +3,7 @@ import { type Message, RemoveInfo, sizeOf } from '@steadywire/openwire';
 import { type Deferred, deferred } from '@steadywire/transports';
 import type { Connection } from '../connection.ts';
 import type { Target } from '../destination.ts';
+import { channels, traceSend } from '../diagnostics.ts';
 import { limitWait } from '../wait.ts';
 import type { Body } from './body.ts';
 import { Producer } from './producer.ts';
@@ -22,6 +23,8 @@ export interface SendListener {
   resolve(result: SendResult): void;
   reject(error: SendError): void;
 }
+
+type Amend = (message: Message, id: string) => void;
 
 /**
  * Each destination has a producer of its own. ActiveMQ drops a repeated send if it has stored a later one from that
@@ -98,13 +101,14 @@ export class Outbox {
    * Takes a send, and returns its message. If it throws, nothing was sent.
    * `amend` may change the message, whose id is settled by then, before it goes.
    */
-  add(
-    target: Target,
-    body: Body,
-    options: SendOptions,
-    listener: SendListener,
-    amend?: (message: Message, id: string) => void,
-  ): Message {
+  add(target: Target, body: Body, options: SendOptions, listener: SendListener, amend?: Amend): Message {
+    if (!channels.send.hasSubscribers) return this.#add(target, body, options, listener, amend);
+    return traceSend(this.#connection, target, options, listener, (...traced) =>
+      this.#add(target, body, ...traced, amend),
+    );
+  }
+
+  #add(target: Target, body: Body, options: SendOptions, listener: SendListener, amend?: Amend): Message {
     this.#connection.assertOpen();
     if (this.#closeCause) throw this.#closeCause;
     const route = this.#routeTo(target);

@@ -1,0 +1,1 @@
+export { contextOf, instrument } from '@steadywire/otel';
