@@ -150,10 +150,29 @@ describe('status', () => {
     ['send', (mq, body) => mq.send('refused', body)],
     ['sendAll', (mq, body) => mq.sendAll('refused', [body])],
     ['request', (mq, body) => mq.request('refused', body)],
-    ['a transaction', (mq, body) => mq.transaction((tx) => tx.send('refused', body))],
   ])('counts a message that %s rejects at once', async (_, call) => {
     const mq = await open(broker, '', LOGIN);
     await failureOf(call(mq, Symbol('no body')));
     expect(mq.status.counters).toMatchObject({ sent: 0, failed: 1 });
+  });
+
+  it('counts what sendAll reads after a failure as not sent, whatever became of the failed one', async () => {
+    const { mq, proxy } = await openThroughProxy(broker, '', LOGIN);
+    proxy.drop('toClient');
+    async function* bodies() {
+      yield 'first';
+      // The second keeps sendAll waiting once the time of the first is up.
+      vi.advanceTimersByTime(50);
+      yield 'second';
+      vi.advanceTimersByTime(50);
+      yield 'late';
+    }
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
+    onTestFinished(() => vi.useRealTimers());
+    const failure = failureOf(mq.sendAll('slow', bodies(), { timeout: 100 }));
+    await new Promise(setImmediate);
+    vi.advanceTimersByTime(50);
+    expect((await failure).counts).toEqual({ confirmed: 0, unknown: 2, refused: 0, 'not-sent': 1 });
+    expect(mq.status.counters.failed).toBe(3);
   });
 });

@@ -35,7 +35,7 @@ describe('OpenTelemetry', () => {
   it('carries one trace from the caller, through the send, into the handler', async () => {
     // The span in which a client was opened must not adopt its handlers.
     const mq = await inSpan('start-up', () => open(broker, '', { clientId: 'shop' }));
-    await mq.consume('orders', async () => {
+    const consumer = await mq.consume('orders', async () => {
       await mq.ready();
       await inSpan('query', async () => {});
     });
@@ -58,8 +58,10 @@ describe('OpenTelemetry', () => {
     expect([linksOf(process), process.status.code]).toEqual([[idOf(send)], SpanStatusCode.UNSET]);
 
     stop();
+    consumer.pause();
     await mq.send('orders', 'untraced');
     stop = instrument();
+    await inSpan('resuming', async () => consumer.resume());
     await until(() => named('process orders').length === 2);
     expect(parentOf(named('process orders')[1])).toBeUndefined();
   });

@@ -25,7 +25,7 @@ import { type ClientEvents, Reporter } from './events.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { explainEnd, openConnection } from './open-connection.ts';
 import type { Body } from './producing/body.ts';
-import { notSent, Outbox } from './producing/outbox.ts';
+import { Outbox } from './producing/outbox.ts';
 import { Producer } from './producing/producer.ts';
 import { BulkSend, type SendAllResult } from './producing/send-all.ts';
 import { SEND_RULES, type SendOptions, type SendResult } from './producing/send-options.ts';
@@ -114,8 +114,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
         checkOptions(options, SEND_RULES);
         this.#outbox.add(parseDestination(destination), body, options, { resolve, reject });
       } catch (error) {
-        this.#connection.counters.failed++;
-        reject(notSent(error));
+        reject(this.#outbox.refuse(error));
       }
     });
   }

@@ -25,7 +25,7 @@ export type ClientState = 'connecting' | 'connected' | 'interrupted' | 'closing'
 export interface Counters {
   /** Sends that a broker confirmed. */
   sent: number;
-  /** Sends that were rejected. */
+  /** Sends outside transactions that were rejected. */
   failed: number;
   /** Messages handed to the application, redeliveries included. */
   received: number;

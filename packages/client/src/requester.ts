@@ -1,4 +1,4 @@
-import { printable, SteadywireError } from '@steadywire/errors';
+import { printable, SendError, SteadywireError } from '@steadywire/errors';
 import { type Deferred, deferred } from '@steadywire/transports';
 import { invalidArgument, type Rules } from './checks.ts';
 import type { Connection } from './connection.ts';
@@ -8,7 +8,7 @@ import type { Subscriptions } from './consuming/subscriptions.ts';
 import { parseDestination, type Target } from './destination.ts';
 import { channels, traced } from './diagnostics.ts';
 import type { Body } from './producing/body.ts';
-import { notSent, type Outbox } from './producing/outbox.ts';
+import type { Outbox } from './producing/outbox.ts';
 import { SEND_RULES, type SendOptions } from './producing/send-options.ts';
 import { createTemporary } from './temporary.ts';
 import { countDown, within } from './wait.ts';
@@ -49,7 +49,9 @@ export class Requester implements Reader {
     const queue = this.#queue;
     // A batch could otherwise overtake the creation of the queue, and be answered before it exists.
     if (!queue.isReady)
-      await within(timeLeft(), queue.subscription.accepted).catch((cause) => Promise.reject(notSent(cause)));
+      await within(timeLeft(), queue.subscription.accepted).catch((cause) =>
+        Promise.reject(this.#outbox.refuse(cause)),
+      );
     queue.isReady = true;
     if (correlationId !== undefined && this.#waiting.has(correlationId)) {
       throw invalidArgument(
@@ -68,7 +70,7 @@ export class Requester implements Reader {
           keys.push(id, message.correlationId);
           for (const key of keys) this.#waiting.set(key, reply);
         });
-      }).catch((cause) => Promise.reject(notSent(cause)));
+      }).catch((cause) => Promise.reject(cause instanceof SendError ? cause : this.#outbox.refuse(cause)));
       const waitForReply = (): Promise<Message> => within(timeLeft(), reply.promise);
       return await traced(channels.receive, this.#connection, { destination: queue.name }, waitForReply).catch(
         (cause: SteadywireError) => {

@@ -108,6 +108,15 @@ export class Outbox {
     );
   }
 
+  /** Counts a send that failed before it was under way, and gives its error. */
+  refuse(thrown: unknown): SendError {
+    this.#connection.counters.failed++;
+    // Another send's failure may be the reason, but its outcome is not this one's.
+    const cause = thrown instanceof SendError ? thrown.cause : thrown;
+    if (cause instanceof SteadywireError) return new SendError('not-sent', cause);
+    return new SendError('not-sent', new SteadywireError('INVALID_ARGUMENT', String(cause), { cause }));
+  }
+
   #add(target: Target, body: Body, options: SendOptions, listener: SendListener, amend?: Amend): Message {
     this.#connection.assertOpen();
     if (this.#closeCause) throw this.#closeCause;
@@ -244,14 +253,4 @@ export class Outbox {
     this.#emptied?.resolve();
     this.#emptied = undefined;
   }
-}
-
-/** For what goes wrong before a send is under way. */
-export function notSent(thrown: unknown): SendError {
-  if (thrown instanceof SendError) return thrown;
-  const cause =
-    thrown instanceof SteadywireError
-      ? thrown
-      : new SteadywireError('INVALID_ARGUMENT', String(thrown), { cause: thrown });
-  return new SendError('not-sent', cause);
 }

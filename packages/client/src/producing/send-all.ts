@@ -6,7 +6,7 @@ import type { Target } from '../destination.ts';
 import { aborted, onAbort } from '../wait.ts';
 import type { Body } from './body.ts';
 import { Envelope } from './envelope.ts';
-import { notSent, type Outbox, type SendListener } from './outbox.ts';
+import type { Outbox, SendListener } from './outbox.ts';
 import type { SendOptions } from './send-options.ts';
 
 /** How far `sendAll` reads ahead of the confirmations: enough to keep two batches under way and a third ready. */
@@ -119,7 +119,7 @@ export class BulkSend implements SendListener {
       else this.#outbox.add(this.#target, item, this.#options, this);
       this.#averageSize += (this.#outbox.bytes - before - this.#averageSize) / Math.max(1, this.#pending);
     } catch (error) {
-      this.reject(notSent(error));
+      this.reject(this.#outbox.refuse(error));
     }
     return this.#hasRoom(1);
   }
