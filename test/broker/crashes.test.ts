@@ -2,9 +2,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import fc from 'fast-check';
 import { connect } from 'steadywire';
+import { startPair } from 'steadywire/testing';
 import { expect, it } from 'vitest';
-import { claimPort, owned, scratchDirectory } from '../support/vitest.ts';
-import { spawnBroker } from './helpers.ts';
+import { owned } from '../support/vitest.ts';
 
 const KILLS = Number(process.env.BROKER_KILLS ?? 4);
 const SEED = Number(process.env.BROKER_SEED ?? 1);
@@ -14,12 +14,8 @@ const logger = { debug() {}, info() {}, warn() {}, error() {} };
 it(`loses and doubles no confirmed message through ${KILLS} SIGKILLs under load (seed ${SEED})`, {
   timeout: 60_000 + KILLS * 10_000,
 }, async () => {
-  const dataDir = scratchDirectory();
-  const uris = [`tcp://127.0.0.1:${await claimPort()}`, `tcp://127.0.0.1:${await claimPort()}`];
-  const spawn = (index) => owned(spawnBroker({ dataDir, listen: [uris[index % 2]] }));
-  let active = spawn(0);
-  await active.waitForLine('tcp://');
-  const open = () => owned(connect(`failover:(${uris})?maxReconnectDelay=20`, { logger }));
+  const pair = await owned(startPair());
+  const open = () => owned(connect(pair.uri, { logger }));
   const [producer, consumer] = [await open(), await open()];
 
   // One member of the composite is consumed as it comes, so that the journal is compacted. The other piles up.
@@ -37,15 +33,11 @@ it(`loses and doubles no confirmed message through ${KILLS} SIGKILLs under load 
   });
 
   const moments = fc.sample(fc.noBias(fc.nat(150)), { seed: SEED, numRuns: KILLS });
-  for (const [index, moment] of moments.entries()) {
-    const standby = spawn(index + 1);
-    await standby.waitForLine('standby');
+  for (const moment of moments) {
     const before = confirmed;
     await expect.poll(() => confirmed, { timeout: 30_000, interval: 5 }).toBeGreaterThan(before);
     await delay(moment);
-    await active.kill();
-    await standby.waitForLine('tcp://');
-    active = standby;
+    await pair.failOver();
   }
   isRunning = false;
   await Promise.all(load);
