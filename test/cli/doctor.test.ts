@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import {
   claimPort,
   describeWithActiveMq,
+  describeWithPrivateNetwork,
   type Identity,
   owned,
   STORE_PASSWORD,
@@ -14,7 +15,7 @@ import {
 } from '../support/vitest.ts';
 import { commandsFor, fileWith, printed } from './commands.ts';
 
-const { doctor, send, recv } = commandsFor(() => '');
+const { doctor, send, recv, shell } = commandsFor(() => '');
 
 async function examine(args: string[], env?: NodeJS.ProcessEnv) {
   const { code, lines } = await doctor([...args, '--json'], { env }).exited;
@@ -77,6 +78,18 @@ describe('mq-doctor', () => {
       dns.lookup = () => process.abort();`;
     const env = { NODE_OPTIONS: `--require ${fileWith(stub, 'stub.cjs')}` };
     expect((await examine(['tcp://broker.invalid:61616'], env)).probes).toMatchObject([failure('name', /spelling/)]);
+  });
+});
+
+describeWithPrivateNetwork('mq-doctor, with multicast discovery', () => {
+  it('says that nothing announces itself, and probes a broker once one does', async () => {
+    const listener = { uri: 'tcp://127.0.0.1:0', discoveryUri: 'multicast://default' };
+    const config = fileWith(JSON.stringify({ name: 'found', listen: [listener] }), 'broker.json');
+    const check = `mq doctor 'discovery:(multicast://default)'`;
+    const script = `${check} -t 200; timeout 30 "${process.execPath}" dist/mq-broker.js -c ${config} &
+      ${check} -t 20000; status=$?; kill $!; exit $status`;
+    const lines = await printed(shell(script, { privateNetwork: true }));
+    expect(lines.join('\n')).toMatch(/✗ discovery no broker was found.*would not connect.*broker +found .*1 of 1/s);
   });
 });
 
