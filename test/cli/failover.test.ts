@@ -1,28 +1,22 @@
-import { connect } from 'steadywire';
+import { startFaultProxy } from '@steadywire/testing';
 import { expect, it } from 'vitest';
 import { type ActiveMq, describeWithActiveMq, owned, startActiveMq, startActiveMqPair } from '../support/vitest.ts';
 import { commandsFor, countsIn, numbered, printed } from './commands.ts';
 
-/** Kills the broker once it has stored a message with the given text, with more on their way to it. */
-async function killOnceStored(broker: ActiveMq, text: string): Promise<void> {
-  await using watcher = await connect(`failover:(${broker.uri})`);
-  for await (const message of watcher.messages('copy')) {
-    if (message.text() === text) return await broker.kill();
-    void message.ack();
-  }
+/** An address for the broker, which is killed as the 10,000th message is on its way to it. */
+async function doomed(broker: ActiveMq): Promise<string> {
+  const proxy = await owned(startFaultProxy(broker.uri));
+  let sends = 0;
+  proxy.onFrame(({ decode }) => (decode().kind === 'Message' && ++sends === 10_000 ? broker.kill() : undefined));
+  return proxy.uri;
 }
 
 describeWithActiveMq('mq-send when its broker is killed midway', () => {
-  // The copy shows how far the broker has got, without a consumer on the queue itself.
-  const xml = `<destinationInterceptors><virtualDestinationInterceptor><virtualDestinations>
-    <compositeQueue name="numbers" forwardOnly="false"><forwardTo><queue physicalName="copy"/></forwardTo></compositeQueue>
-  </virtualDestinations></virtualDestinationInterceptor></destinationInterceptors>`;
-
   it('exits 0 with a standby, and mq-recv then prints every line once, in order', async () => {
-    const pair = await owned(startActiveMqPair({ xml }));
+    const pair = await owned(startActiveMqPair());
     const { shell, recv, contents } = commandsFor(() => pair.uri);
-    const sender = shell('seq 20000 | mq send numbers');
-    await killOnceStored(pair.brokers[0], '5000');
+    const url = `failover:(${await doomed(pair.brokers[0])},${pair.brokers[1].uri})`;
+    const sender = shell(`seq 20000 | mq send numbers --url '${url}'`);
     await printed(sender);
     expect(sender.stderr).toMatch(new RegExp(`Link lost[^]*Connected to ${pair.brokers[1].uri}`));
     expect(await printed(recv(['numbers', '--count', '20000']))).toEqual(numbered(20_000));
@@ -30,9 +24,9 @@ describeWithActiveMq('mq-send when its broker is killed midway', () => {
   });
 
   it('fails with true counts when no broker is left, having read no faster than it could send', async () => {
-    const broker = await owned(startActiveMq({ xml }));
-    const { send, recv } = commandsFor(() => `failover:(${broker.uri})?maxReconnectAttempts=7`);
-    const sender = send(['numbers']);
+    const broker = await owned(startActiveMq());
+    const { send, recv } = commandsFor(() => broker.uri);
+    const sender = send(['numbers', '--url', `failover:(${await doomed(broker)})?maxReconnectAttempts=3`]);
     const lines = numbered(30_000).map((text) => text.padEnd(200));
     let written = 0;
     const feed = (error?: Error | null): void => {
@@ -41,7 +35,6 @@ describeWithActiveMq('mq-send when its broker is killed midway', () => {
       sender.process.stdin.write(`${lines.slice(written - 100, written).join('\n')}\n`, feed);
     };
     feed();
-    await killOnceStored(broker, lines[4999]);
 
     const { code, stderr } = await sender.exited;
     const { confirmed, notSent, unknown } = countsIn(stderr);

@@ -30,8 +30,9 @@ describeWithActiveMq('mq-recv', () => {
 
   it('reads several destinations, and exits 4 if the time runs out short of the count', async () => {
     const queues = [await filled(['a']), await filled(['b'])];
-    const { code, lines, stderr } = await recv([...queues, '--count', '3', '--timeout', '1000']).exited;
-    expect([code, lines.sort(), stderr]).toEqual([4, ['a', 'b'], expect.stringContaining('2 messages received')]);
+    expect((await printed(recv([...queues, '--count', '2']))).sort()).toEqual(['a', 'b']);
+    const { code, stderr } = await recv([...queues, '--count', '1', '--timeout', '50']).exited;
+    expect([code, stderr]).toEqual([4, expect.stringContaining('0 messages received')]);
   });
 
   it('browses with a selector, shows headers, and takes nothing', async () => {
@@ -149,8 +150,8 @@ describeWithActiveMq('mq-recv', () => {
     expect([await contents(source), await contents(piped)]).toEqual([[], []]);
   });
 
-  it('moves each message once and in order, though the link is cut in a transaction and on both sides of a commit', async () => {
-    const [source, target] = [await filled(numbered(1200)), uniqueName('target')];
+  it('moves each message once, though the link is cut in a transaction and on both sides of a commit', async () => {
+    const [source, target] = [await filled(numbered(1500)), uniqueName('target')];
     const proxy = await owned(startFaultProxy(broker.uri));
     let [sends, commits] = [0, 0];
     proxy.onFrame(({ decode, link }) => {
@@ -161,10 +162,13 @@ describeWithActiveMq('mq-recv', () => {
       if (commits === 4) link.drop('toClient');
       return commits === 4 ? 'forward-then-cut' : undefined;
     });
-    await printed(recv([source, '--move-to', target, '--timeout', '1500', '--url', `failover:(${proxy.uri})`]));
+    const mover = recv([source, '--move-to', target, '--url', `failover:(${proxy.uri})`]);
+    const moved = await printed(recv([target, '--count', '1500']));
+    // ActiveMQ may serve the new link before it has taken back what the old one held.
+    expect(moved.sort()).toEqual(numbered(1500).sort());
+    expect((await mover.kill('SIGINT')).code).toBe(0);
     expect(proxy.linkCount).toBe(4);
-    expect(texts(await contents(target))).toEqual(numbered(1200));
-    expect(await contents(source)).toEqual([]);
+    expect([await contents(source), await contents(target)]).toEqual([[], []]);
   });
 
   it('replays dead letters to where each was sent', async () => {
