@@ -72,6 +72,22 @@ describe('a full destination', () => {
     await peer.send('c', 'x');
   });
 
+  it('counts long headers against the memory limit', async () => {
+    const peer = await (await start({ limits: { memory: '64 kb', sendFailIfNoSpace: true } })).logIn();
+    await peer.send('q', 'x', { correlationId: 'c'.repeat(60_000) });
+    await expect(peer.send('q', 'x')).rejects.toThrow(/memory limit/);
+  });
+
+  it('refuses a send that comes behind the waiting commit of its transaction', async () => {
+    const peer = await (await start({ policies: [{ destinations: 'q', memoryLimit: 1 }] })).logIn();
+    await peer.send('q', '1');
+    const { transactionId, commit } = await peer.begin();
+    const steps = [peer.send('q', '2', { transactionId }), commit(), peer.send('other', '3', { transactionId })];
+    const outcomes = Promise.allSettled(steps);
+    await drain(peer, 'q', 1);
+    expect((await outcomes).map(({ status }) => status)).toEqual(['fulfilled', 'fulfilled', 'rejected']);
+  });
+
   it('refuses a transaction that outgrows the memory, and frees it', async () => {
     const { logIn } = await start({ limits: { memory: '4kb' } });
     const peer = await logIn();
@@ -155,6 +171,39 @@ describe('a replay', () => {
     await again.send('q', '2', { sequence: 2 });
     await again.send('other', '3', { sequence: 3 });
     expect([await again.browse('q'), await again.browse('other')]).toEqual([['1', '2'], ['3']]);
+  });
+
+  it('is suppressed however many other producers have come and gone meanwhile', async () => {
+    const stage = await start();
+    const [peer, busy] = [await stage.logIn(), await stage.logIn()];
+    await peer.send('q', '1');
+    const producerIds = numbers(4100).map((value) => ({ ...busy.producerId, value: Number(value) }));
+    await Promise.all(producerIds.map((producerId) => busy.send('other', 'x', { producerId })));
+    await peer.send('q', '2');
+    const again = await reconnect(stage, peer);
+    await again.send('q', '2', { sequence: 2 });
+    expect(await again.browse('q')).toEqual(['1', '2']);
+  });
+
+  it.each([
+    ['commit', ['1', '2']],
+    ['rollback', ['2', '1']],
+    ['nothing', ['2', '1']],
+  ])('of a transaction that ended with %s is stored once, on a new broker', async (ending, expected) => {
+    const dataDir = scratchDirectory();
+    const transact = async (peer, sequence, step) => {
+      const transaction = await peer.begin();
+      await peer.send('q', `${sequence}`, { sequence, transactionId: transaction.transactionId });
+      await transaction[step]?.();
+    };
+    const first = await start({ dataDir });
+    const peer = await first.logIn();
+    await transact(peer, 1, ending);
+    await transact(peer, 2, 'commit');
+    await first.broker.kill();
+    const again = await reconnect(await start({ dataDir }), peer);
+    await transact(again, 1, 'commit');
+    expect(await again.browse('q')).toEqual(expected);
   });
 
   it('is not suppressed where enableAudit is off', async () => {

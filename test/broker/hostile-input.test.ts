@@ -96,6 +96,14 @@ it('stores and recovers messages whose headers are at their extremes', async () 
   expect(await (await (await start({ dataDir })).logIn()).browse(queue)).toEqual(['0', '1', '2']);
 });
 
+it('makes no more destinations once long names have taken their share of memory', async () => {
+  const peer = await (await start()).logIn();
+  const sendTo = (number) => peer.send(`${number}`.padEnd(50_000, 'q'), 'x');
+  for (let number = 0; number < 400; number++) await sendTo(number);
+  await expect(sendTo(400)).rejects.toThrow(/ResourceAllocationException.*characters in names/);
+  await sendTo(0);
+});
+
 describe('a peer that has not logged in', () => {
   it('can do nothing, and send nothing large', async () => {
     const { broker } = await start();

@@ -1,12 +1,15 @@
 import { writeFileSync } from 'node:fs';
+import { connect as connectTcp } from 'node:net';
 import { join } from 'node:path';
-import { createPipe } from '@steadywire/transports';
+import { connect as connectTls } from 'node:tls';
+import { DestinationInfo, DestinationOperation } from '@steadywire/openwire';
+import { createPipe, Link } from '@steadywire/transports';
 import { connect } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
 import { expect, it } from 'vitest';
 import { claimPort, owned, runScript, scratchDirectory, testCertificates } from '../support/vitest.ts';
 import { WirePeer } from '../support/wire-peer.ts';
-import { numbers, spawnBroker, start } from './helpers.ts';
+import { delayedBy, eventually, numbers, spawnBroker, start } from './helpers.ts';
 
 it('listens on a free loopback port, and names itself', async () => {
   const { broker, logIn } = await start({ name: 'blue' });
@@ -88,10 +91,36 @@ it('keeps a delayed message through a restart, and empties the store only when t
   await mq.close();
   await first.broker.kill();
   const second = await start({ dataDir });
-  await expect.poll(() => second.statsOf('q').depth, { timeout: 20_000 }).toBe(1);
+  await eventually(() => second.statsOf('q').depth).toBe(1);
   await second.broker.stop();
   const { broker } = await start({ dataDir, deleteAllMessagesOnStartup: true });
   expect(broker.stats()).toMatchObject({ storeBytes: 0, destinations: {} });
+});
+
+const change = (peer, operation, destination) =>
+  peer.request(DestinationInfo.create({ destination, operationType: DestinationOperation[operation] }));
+
+it('keeps a queue that was deleted and made again at once through a restart', async () => {
+  const [dataDir, queue] = [scratchDirectory(), { kind: 'queue', name: 'Consumer.a.VirtualTopic.t' }];
+  const first = await start({ dataDir, destinations: queue.name });
+  const peer = await first.logIn();
+  await Promise.all([change(peer, 'remove', queue), change(peer, 'add', queue)]);
+  await first.broker.kill();
+  const again = await (await start({ dataDir })).logIn();
+  await again.send({ kind: 'topic', name: 'VirtualTopic.t' }, 'copied');
+  expect(await again.browse(queue)).toEqual(['copied']);
+});
+
+it('delivers a delayed message to the destinations that are left', async () => {
+  const { logIn, statsOf } = await start();
+  const peer = await logIn();
+  const temporary = { kind: 'temp-queue', name: `${peer.id}:1` };
+  await change(peer, 'add', temporary);
+  await Promise.all([
+    peer.send(`q,temp-queue://${temporary.name}`, 'x', delayedBy(200)),
+    change(peer, 'remove', temporary),
+  ]);
+  await eventually(() => statsOf('q').depth).toBe(1);
 });
 
 it('reads a configuration file, under the options given beside it', async () => {
@@ -116,6 +145,30 @@ it('demands a trusted client certificate where needClientAuth is set', async () 
   await (await connectAs(client)).send('q', 'in');
   for (const stranger of [{}, unknownCa]) await expect(connectAs(stranger)).rejects.toThrow(broker.uri);
   expect(broker.stats().connections).toBe(1);
+});
+
+it('admits a client with no certificate where wantClientAuth is set, over the protocols that are enabled', async () => {
+  const { ca, server } = testCertificates();
+  const suite = 'TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384';
+  const query = `wantClientAuth=true&transport.enabledProtocols=TLSv1.2&transport.enabledCipherSuites=${suite}`;
+  const tls = { keyFile: server.keyFile, certFile: server.certFile, caFile: ca.certFile };
+  const { broker } = await start({ listen: [`ssl://127.0.0.1:0?${query}`], tls });
+  const socket = connectTls({ host: '127.0.0.1', port: Number(new URL(broker.uri).port), ca: ca.cert });
+  await owned(WirePeer.logIn(socket));
+  expect(socket.getProtocol()).toBe('TLSv1.2');
+  expect(suite).toContain(socket.getCipher().standardName);
+});
+
+it("offers its listener's timers and frame size", async () => {
+  const query =
+    'maxInactivityDuration=7000&wireFormat.maxInactivityDurationInitalDelay=3000&wireFormat.maxFrameSize=99999';
+  const { broker } = await start({ listen: [`tcp://127.0.0.1:0?wireFormat.${query}`] });
+  const socket = connectTcp({ host: '127.0.0.1', port: Number(new URL(broker.uri).port) });
+  const offer = { maxFrameSize: 2 ** 30, maxInactivityDuration: 60_000, maxInactivityInitialDelay: 60_000 };
+  const link = new Link(socket, { peerName: 'broker', handshakeTimeout: 0, offer });
+  const format = await new Promise((resolve) => link.once('ready', resolve));
+  socket.destroy();
+  expect(format).toMatchObject({ maxInactivityDuration: 7000, maxInactivityInitialDelay: 3000, maxFrameSize: 99_999 });
 });
 
 it('stands by with no port open, and takes over when the active broker is killed', async () => {

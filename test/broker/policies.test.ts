@@ -1,9 +1,7 @@
 import * as wire from '@steadywire/openwire';
 import { expect, it } from 'vitest';
 import { textOf } from '../support/wire-peer.ts';
-import { numbers, start } from './helpers.ts';
-
-const withProperties = (properties) => ({ marshalledProperties: wire.encodeMap(Object.entries(properties)) });
+import { delayedBy, numbers, start, withProperties } from './helpers.ts';
 
 async function poisoned(deadLetter, fields) {
   const stage = await start({ policies: [{ destinations: 'q', deadLetter }] });
@@ -62,7 +60,7 @@ it('neither delays nor advises where those are switched off', async () => {
   const peer = await (await start({ schedulerSupport: false, advisorySupport: false })).logIn();
   await peer.consume({ kind: 'topic', name: 'ActiveMQ.Advisory.>' });
   await peer.consume('q');
-  await peer.send('q', 'now', withProperties({ AMQ_SCHEDULED_DELAY: 3_600_000 }));
+  await peer.send('q', 'now', delayedBy(3_600_000));
   expect(peer.inbox.map(textOf)).toEqual(['now']);
 });
 
@@ -80,4 +78,29 @@ it('lets in a client that names no user as the anonymous one', async () => {
   const peer = await (await start({ authentication: { anonymous: {} }, authorization })).logIn();
   await peer.send('open', 'x');
   await expect(peer.send('shut', 'x')).rejects.toThrow(/User anonymous is not authorized/);
+});
+
+it("stamps a message with its sender's name, whatever it claims, where told to", async () => {
+  const peer = await (await start({ populateJMSXUserID: true })).logIn({ userName: 'shop' });
+  await peer.consume('q');
+  await peer.send('q', 'x', { userId: 'admin' });
+  expect((await peer.next()).message.userId).toBe('shop');
+});
+
+it('names individual dead-letter queues as told, and keeps no expired message where told not to', async () => {
+  const affixes = { queuePrefix: 'q<', queueSuffix: '>q', topicPrefix: 't<', topicSuffix: '>t' };
+  const deadLetter = { strategy: 'individual', processExpired: false, ...affixes };
+  const { logIn, statsOf } = await start({ policies: [{ destinations: 'a,topic://a', deadLetter }] });
+  const peer = await logIn();
+  for (const [kind, subscriptionName] of [
+    ['queue', null],
+    ['topic', 's'],
+  ]) {
+    await peer.consume({ kind, name: 'a' }, { subscriptionName });
+    for (const type of ['poison', 'expired']) {
+      await peer.send({ kind, name: 'a' }, type);
+      await peer.ack(type, await peer.take(1));
+    }
+  }
+  expect([statsOf('q<a>q').depth, statsOf('t<a>t').depth]).toEqual([1, 1]);
 });

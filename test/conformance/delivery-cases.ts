@@ -84,11 +84,7 @@ export function deliveryCases(open) {
     const [client, mark] = [await open(), uniqueName('mark')];
     const letters = await client.subscribe('ActiveMQ.DLQ', { selector: `mark = '${mark}'` });
     await client.send(`swept.${mark}`, 'fleeting', { ttl: 300, persistent: false, properties: { mark } });
-    // One that has expired before it arrives, as on a slow machine, is not even dead-lettered.
-    for (let ttl = 300, start = 0; Date.now() - start >= ttl / 4; ttl *= 2) {
-      start = Date.now();
-      await client.send(`swept.${mark}`, 'kept', { ttl, properties: { mark } });
-    }
+    await client.send(`swept.${mark}`, 'kept', { ttl: 300, properties: { mark } });
     expect(await letters.next()).toMatchObject({
       text: 'kept',
       properties: { dlqDeliveryFailureCause: expect.stringContaining('Message Expired') },

@@ -61,6 +61,17 @@ export function wireCases(broker) {
     expect(await left(`DLQ.${queue}`)).toContain('late');
   });
 
+  it.each([false, true])(
+    'dead-letters a message that has expired when it arrives (transacted: %s)',
+    async (isTransacted) => {
+      const { peer, queue, left } = await staged(0);
+      const transaction = isTransacted ? await peer.begin() : undefined;
+      await peer.send(queue, 'late', { expiration: 1, transactionId: transaction?.transactionId });
+      await transaction?.commit();
+      expect([await left(), await left(`DLQ.${queue}`)]).toEqual([[], ['late']]);
+    },
+  );
+
   it('drops the oldest messages of a slow topic subscriber, where the policy says so', async () => {
     const [peer, topic] = [await logIn(), { kind: 'topic', name: `lossy.${uniqueName('t')}` }];
     await peer.consume(topic, { prefetchSize: 2 });

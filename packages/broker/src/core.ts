@@ -8,12 +8,12 @@ import { Logins } from './clients/logins.ts';
 import { Replays } from './clients/replays.ts';
 import type { BrokerConfig, DestinationPolicy } from './config/index.ts';
 import { Custody } from './custody/custody.ts';
-import type { Hold, Holder } from './custody/held.ts';
+import type { Holder } from './custody/held.ts';
 import { Queue, type QueueContext } from './delivery/queue.ts';
 import { Cluster } from './network/cluster.ts';
 import { Links } from './network/links.ts';
 import { Advisories } from './routing/advisories.ts';
-import { bury } from './routing/dead-letters.ts';
+import { DeadLetters } from './routing/dead-letters.ts';
 import { Destinations } from './routing/destinations.ts';
 import { Durables } from './routing/durables.ts';
 import { parseDestination } from './routing/patterns.ts';
@@ -52,9 +52,10 @@ export class Core extends EventEmitter<CoreEvents> implements QueueContext {
   readonly custody: Custody;
   readonly policyFor: (destination: Destination) => DestinationPolicy;
   readonly virtualTopics: VirtualTopics;
+  readonly schedule: Schedule;
+  readonly deadLetters: DeadLetters;
   readonly destinations = new Destinations(this);
   readonly durables = new Durables(this);
-  readonly schedule = new Schedule(this);
   readonly advisories = new Advisories(this);
   readonly links = new Links(this);
   readonly logins = new Logins();
@@ -76,22 +77,24 @@ export class Core extends EventEmitter<CoreEvents> implements QueueContext {
     this.custody = new Custody(config, store, (error) => this.emit('failure', error));
     this.policyFor = choosePolicies(config);
     this.virtualTopics = new VirtualTopics(config.virtualTopics, this.destinations);
+    this.schedule = new Schedule(this);
+    this.deadLetters = new DeadLetters(this);
   }
 
   /** Rebuilds what the store holds, and adds the destinations that are declared in advance. */
   recover(): void {
     const holders = new Map<string, Holder | undefined>([[this.schedule.owner, this.schedule]]);
-    const open = (owner: string): Holder | undefined => {
-      const found = this.destinations.open(parseDestination(owner));
+    const holderOf = (owner: string, how: 'restore' | 'open'): Holder | undefined => {
+      const found = this.destinations[how](parseDestination(owner));
       return found instanceof Queue ? found : undefined;
     };
     for (const [owner, record] of [...this.store.declared]) {
-      holders.set(owner, this.durables.recover(owner, record) ?? open(owner));
+      holders.set(owner, this.durables.recover(owner, record) ?? holderOf(owner, 'restore'));
     }
     for (const held of this.store.messages()) {
       for (const owner of held.owners) {
         // A full disk can keep a record from being written, and yet take a later message.
-        if (!holders.has(owner)) holders.set(owner, owner.startsWith('queue://') ? open(owner) : undefined);
+        if (!holders.has(owner)) holders.set(owner, owner.startsWith('queue://') ? holderOf(owner, 'open') : undefined);
         const holder = holders.get(owner);
         if (holder) this.custody.recover(held, holder);
       }
@@ -100,10 +103,6 @@ export class Core extends EventEmitter<CoreEvents> implements QueueContext {
       if (!holder && !this.store.declared.has(owner)) this.custody.record({ type: 'drop', owner });
     }
     for (const name of this.config.destinations) this.destinations.open(parseDestination(name));
-  }
-
-  bury(hold: Hold, cause?: string): void {
-    bury(this, hold, cause);
   }
 
   /** An id for a message that the broker makes itself. */
@@ -120,6 +119,7 @@ export class Core extends EventEmitter<CoreEvents> implements QueueContext {
   halt(): void {
     this.isStopping = true;
     this.schedule.stop();
+    this.deadLetters.stop();
     this.destinations.stop();
     for (const { client } of this.logins.connections) client?.intake.parking.clear();
   }

@@ -38,6 +38,12 @@ export interface ClientOptions {
   readonly onProgress: () => void;
 }
 
+/** Whether a command takes something out of the store. */
+function removes(command: Command): boolean {
+  if (command.kind === 'DestinationInfo') return command.operationType === DestinationOperation.remove;
+  return command.kind === 'MessageAck' || command.kind === 'RemoveSubscriptionInfo';
+}
+
 /** A connection that has logged in: what it has opened, and what its commands do. */
 export class Client {
   readonly info: ConnectionInfo;
@@ -76,7 +82,7 @@ export class Client {
   }
 
   close(lastDelivered: number = LastDelivered.unknown): void {
-    this.intake.parking.clear();
+    this.intake.close();
     this.consumers.haltAll();
     this.#transactions.rollBackAll();
     this.consumers.removeAll(lastDelivered);
@@ -85,8 +91,9 @@ export class Client {
 
   /** An answer vouches for all that went before it, acknowledgements included. */
   #confirm(command: Command, done: Done, error?: unknown): void {
-    if (command.responseRequired && !error) this.#core.custody.afterWrites(done);
-    else done(error);
+    if (error || !command.responseRequired) done(error);
+    else if (removes(command)) this.#core.custody.afterRemovals(done);
+    else this.#core.custody.afterWrites(done);
   }
 
   #apply(command: Command): void {
@@ -168,12 +175,12 @@ export class Client {
   #end(transaction: Transaction, isCommit: boolean, done: Done): void {
     const isFirstEnd = this.#transactions.claim(transaction);
     const finish: Done = (error) => {
-      if (isFirstEnd) transaction.end(isCommit && !error);
+      if (isFirstEnd) this.#transactions.end(transaction, isCommit && !error);
       done(error);
     };
     try {
       if (!isFirstEnd) refuse('TRANSACTION_ROLLED_BACK', `Transaction '${transaction.key}' has already ended`);
-      if (isCommit) this.intake.commit(transaction, finish);
+      if (isCommit) this.intake.commit(transaction, this.#transactions.areAllCommitted, finish);
       else finish();
     } catch (error) {
       finish(error);

@@ -133,9 +133,11 @@ export class Consumers {
   #dispose(delivery: Delivery, { ackType, poisonCause }: MessageAck): void {
     const hold = delivery.source.holdOf(delivery);
     if (!hold) return;
-    if (ackType === AckType.expired) this.#core.bury(hold);
-    else if (ackType !== AckType.poison) this.#core.custody.release(hold.held, hold.holder);
-    else this.#core.bury(hold, [poisonCause?.className, poisonCause?.message].filter(Boolean).join(': '));
+    const { custody, deadLetters } = this.#core;
+    if (ackType === AckType.expired) deadLetters.bury(hold);
+    else if (ackType !== AckType.poison) custody.release(hold.held, hold.holder);
+    else
+      deadLetters.bury({ ...hold, cause: [poisonCause?.className, poisonCause?.message].filter(Boolean).join(': ') });
   }
 
   #browse(consumer: Consumer): void {

@@ -1,11 +1,10 @@
-import { SteadywireError } from '@steadywire/errors';
-import { formatDestination, type Message, sizeOf } from '@steadywire/openwire';
+import { formatDestination, type Message } from '@steadywire/openwire';
 import type { Core } from '../core.ts';
-import { type Hold, hasExpired, unpin } from '../custody/held.ts';
+import { type Hold, hasExpired, unpin, weightOf } from '../custody/held.ts';
 import { type Done, refuse } from '../refusal.ts';
 import { countPublished, type Routed, route, routeOnward } from '../routing/router.ts';
 import type { User } from '../security.ts';
-import type { NewMessage } from '../store/index.ts';
+import { diskFull } from '../store/index.ts';
 import { Parking } from './parking.ts';
 import { Streams } from './streams.ts';
 import type { Send, Transaction } from './transactions.ts';
@@ -32,6 +31,8 @@ export class Intake {
    * never hear of the refusal, and replay that send to the next broker, so this link leaves no more marks.
    */
   #hasRefused = false;
+  /** Whether what the client sent over its former link has reached the disk, or has failed to. */
+  #isPastSettled = false;
 
   constructor(core: Core, user: User, isReconnect: boolean, onProgress: () => void) {
     this.#core = core;
@@ -39,6 +40,9 @@ export class Intake {
     this.#streams = new Streams(core, user, isReconnect);
     this.#onProgress = onProgress;
     this.parking = new Parking(core.custody.space, onProgress);
+    core.custody.afterWrites(() => {
+      this.#isPastSettled = true;
+    });
   }
 
   get isOverloaded(): boolean {
@@ -70,7 +74,7 @@ export class Intake {
     this.#parkedUnconfirmable += unconfirmable;
     this.parking.run({
       keys: transaction ? [...send.stream.names, transaction.key] : send.stream.names,
-      size: sizeOf(message),
+      size: weightOf(message),
       attempt: () => {
         const deadline = this.#attempt(send, transaction, done);
         if (deadline === undefined) this.#parkedUnconfirmable -= unconfirmable;
@@ -79,22 +83,32 @@ export class Intake {
     });
   }
 
-  /** Room was checked as each message was sent, so a commit never waits for it. */
-  commit(transaction: Transaction, done: Done): void {
+  /**
+   * Room was checked as each message was sent, so a commit never waits for it.
+   * `vouches` says that no earlier transacted send has been left behind, which the client might yet replay.
+   */
+  commit(transaction: Transaction, vouches: boolean, done: Done): void {
     transaction.checkSound();
     const sends = transaction.sends.filter(({ message, stream }) => !stream.isReplay(message));
-    const copies = sends.flatMap((send) => this.#route(send));
-    this.#take(sends, copies, transaction.holds, undefined, done);
+    const copies = sends.flatMap((send) => this.#route(send, vouches));
+    this.#take(sends, copies, transaction.holds, done);
+  }
+
+  close(): void {
+    this.parking.clear();
+    this.#streams.close();
   }
 
   #attempt(send: Send, transaction: Transaction | undefined, done: Done): number | undefined {
     const { message, stream } = send;
     try {
-      if (!transaction && stream.isReplay(message)) {
+      const isReplay = stream.isReplay(message);
+      if (isReplay && !this.#isPastSettled) return Number.POSITIVE_INFINITY;
+      if (isReplay && !transaction) {
         this.#confirmReplay(send, done);
         return undefined;
       }
-      const copies = this.#route(send);
+      const copies = this.#route(send, !transaction);
       const deadline = this.#waitForRoom(message, copies);
       if (deadline !== undefined) return deadline;
       if (transaction) {
@@ -102,7 +116,7 @@ export class Intake {
         transaction.addSend(send);
         done();
       } else {
-        this.#take([send], copies, undefined, this.#hasRefused ? undefined : stream.markFor(message), done);
+        this.#take([send], copies, undefined, done);
       }
     } catch (error) {
       done(error);
@@ -110,9 +124,16 @@ export class Intake {
     return undefined;
   }
 
-  #route({ message, stream }: Send): Routed[] {
+  #route(send: Send, vouches: boolean): Routed[] {
+    const copies = this.#copiesOf(send);
+    const producer = vouches && !this.#hasRefused ? send.stream.markFor(send.message) : undefined;
+    if (producer) for (const copy of copies) copy.producer = producer;
+    return copies;
+  }
+
+  #copiesOf({ message, stream }: Send): Routed[] {
     const { targets } = stream;
-    if (hasExpired(message.expiration)) return [];
+    if (hasExpired(message.expiration)) return this.#core.deadLetters.inPlaceOf(route(this.#core, message, targets));
     if (stream.isEcho(message)) return routeOnward(this.#core, message, targets);
     const postponed = this.#core.schedule.postpone(message);
     return postponed ? [postponed] : route(this.#core, message, targets);
@@ -133,15 +154,9 @@ export class Intake {
     );
   }
 
-  #take(
-    sends: readonly Send[],
-    add: readonly Routed[],
-    remove: readonly Hold[] | undefined,
-    producer: NewMessage['producer'],
-    done: Done,
-  ): void {
+  #take(sends: readonly Send[], add: readonly Routed[], remove: readonly Hold[] | undefined, done: Done): void {
     let size = 0;
-    for (const { message } of add) size += sizeOf(message);
+    for (const { message } of add) size += weightOf(message);
     if (size > MAX_COPIED) refuse('BROKER_FULL', 'One send or transaction may come to 1 GiB at most, with its copies');
     const finish: Done = (error) => {
       this.#writing -= size;
@@ -154,7 +169,7 @@ export class Intake {
     this.#writing += size;
     for (const send of sends) send.stream.remember(send.message, 'add');
     try {
-      this.#core.custody.transfer({ add, remove, producer, isOrdered }, finish);
+      this.#core.custody.transfer({ add, remove, isOrdered }, finish);
     } catch (error) {
       finish(error);
     }
@@ -163,7 +178,7 @@ export class Intake {
   /** The first copy may still be on its way to the disk, and may yet fail to get there. */
   #confirmReplay({ message, stream }: Send, done: Done): void {
     this.#core.custody.afterWrites(() => {
-      done(stream.isReplay(message) ? undefined : new SteadywireError('BROKER_FULL', 'The disk is full'));
+      done(stream.isReplay(message) ? undefined : diskFull());
     });
   }
 }

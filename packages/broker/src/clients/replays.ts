@@ -48,8 +48,13 @@ export class Replays {
 
   takenFrom(stream: string): Sequences {
     const sequences = this.#streams.get(stream) ?? new Sequences();
+    this.keep(stream, sequences);
+    return sequences;
+  }
+
+  /** Makes a stream the most recent. */
+  keep(stream: string, sequences: Sequences): void {
     this.#streams.delete(stream);
     if (this.#streams.set(stream, sequences).size > MAX_STREAMS) forgetOlderHalf(this.#streams);
-    return sequences;
   }
 }

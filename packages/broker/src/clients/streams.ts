@@ -17,6 +17,13 @@ import type { Sequences } from './replays.ts';
 
 const MAX_STREAMS = 1024;
 
+/** The name under which the store keeps a stream's highest sequence. */
+interface Mark {
+  readonly id: string;
+  /** Everything up to this was stored before the link began, perhaps by an earlier broker. */
+  readonly storedUpTo: number;
+}
+
 /** What one producer sends to one destination over one link, and what has been worked out about it. */
 export class Stream {
   /** The names of the destinations, which tell whose order it shares. */
@@ -27,10 +34,9 @@ export class Stream {
   readonly #arrived: Sequences | undefined;
   readonly #core: Core;
   readonly #user: User;
-  readonly #key: string;
   readonly #members: readonly Destination[];
-  /** Everything up to this was stored before the link began, perhaps by an earlier broker. */
-  readonly #storedUpTo: number;
+  /** A transaction's sends reach the store later than plain ones, so each kind has a mark of its own. */
+  readonly #marks: { readonly plain: Mark; readonly transacted: Mark };
   #targets: readonly (Queue | Topic)[] = [];
   #version = -1;
 
@@ -38,7 +44,6 @@ export class Stream {
     const { destination, brokerPath, messageId } = message;
     this.#core = core;
     this.#user = user;
-    this.#key = key;
     this.#members = membersOf(destination);
     for (const member of this.#members) user.check('write', member);
     this.names = this.#members.map(formatDestination);
@@ -46,7 +51,8 @@ export class Stream {
     this.taken = isAudited ? core.replays.takenFrom(key) : undefined;
     const mayEcho = isAudited && brokerPath && isTopic(destination);
     this.#arrived = mayEcho ? core.replays.takenFrom(keyOf(messageId.producerId, destination, 'any', user)) : undefined;
-    this.#storedUpTo = isReconnect ? core.store.highestSequence(key) : -1;
+    const markOf = (id: string): Mark => ({ id, storedUpTo: isReconnect ? core.store.highestSequence(id) : -1 });
+    this.#marks = { plain: markOf(key), transacted: markOf(`transacted ${key}`) };
   }
 
   /** The destinations, created if need be. Throws if one cannot be. */
@@ -62,7 +68,7 @@ export class Stream {
   isReplay(message: Message): boolean {
     const sequence = message.messageId.producerSequenceId;
     if (typeof sequence !== 'number') return false;
-    return this.taken?.has(sequence) || (isMarked(message) && sequence >= 0 && sequence <= this.#storedUpTo);
+    return this.taken?.has(sequence) || (sequence >= 0 && sequence <= (this.#markOf(message)?.storedUpTo ?? -1));
   }
 
   /** Whether a mesh has already brought this message by a route of another length. */
@@ -78,16 +84,18 @@ export class Stream {
     this.#arrived?.[change](sequence);
   }
 
-  /** What tells the store that this message, and every earlier one of the stream, has been taken. */
+  /** What tells the store that this message, and every earlier one of its kind, has been taken. */
   markFor(message: Message): NewMessage['producer'] {
     const sequence = message.messageId.producerSequenceId;
-    return isMarked(message) && typeof sequence === 'number' ? { id: this.#key, sequence } : undefined;
+    const mark = this.#markOf(message);
+    return mark && typeof sequence === 'number' ? { id: mark.id, sequence } : undefined;
   }
-}
 
-/** Messages from transactions and from other brokers can arrive out of order, so no highest sequence sums them up. */
-function isMarked({ persistent, transactionId, brokerPath }: Message): boolean {
-  return persistent && !transactionId && !brokerPath;
+  /** Messages from other brokers can arrive out of order, so no highest sequence sums them up. */
+  #markOf({ persistent, transactionId, brokerPath }: Message): Mark | undefined {
+    if (!persistent || brokerPath) return undefined;
+    return transactionId ? this.#marks.transacted : this.#marks.plain;
+  }
 }
 
 /** With the user in the key, nobody can spend another's sequences. With the hops, a message may come back. */
@@ -107,6 +115,11 @@ export class Streams {
     this.#core = core;
     this.#user = user;
     this.#isReconnect = isReconnect;
+  }
+
+  /** Replays follow the end of a link, so that is when its streams must be remembered, however old they are. */
+  close(): void {
+    for (const [key, { taken }] of this.#byKey) if (taken) this.#core.replays.keep(key, taken);
   }
 
   /** Throws if the user may not send the message. */

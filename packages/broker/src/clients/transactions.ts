@@ -1,6 +1,6 @@
 import { messageOf } from '@steadywire/errors';
-import { type Message, sizeOf, type TransactionId } from '@steadywire/openwire';
-import type { Hold } from '../custody/held.ts';
+import type { Message, TransactionId } from '@steadywire/openwire';
+import { type Hold, weightOf } from '../custody/held.ts';
 import type { Space } from '../custody/space.ts';
 import type { Consumer, Delivery } from '../delivery/consumer.ts';
 import { refuse } from '../refusal.ts';
@@ -18,6 +18,8 @@ export interface Send {
 export class Transaction {
   readonly key: string;
   readonly sends: Send[] = [];
+  /** Whether its commit or rollback has begun. */
+  isClaimed = false;
   readonly #space: Space;
   readonly #acknowledged = new Map<Consumer, Delivery[]>();
   #bytes = 0;
@@ -35,9 +37,10 @@ export class Transaction {
 
   addSend(send: Send): void {
     this.checkSound();
+    if (this.isClaimed) refuse('TRANSACTION_ROLLED_BACK', `Transaction '${this.key}' has already ended`);
     // Waiting would not help: the transaction that takes up the memory may be this one.
     if (this.#space.isFullOfUncommitted) refuse('BROKER_FULL', "Open transactions fill the broker's memory limit");
-    const size = sizeOf(send.message);
+    const size = weightOf(send.message);
     this.sends.push(send);
     this.#bytes += size;
     this.#space.uncommitted += size;
@@ -73,9 +76,15 @@ export class Transaction {
 export class Transactions {
   readonly #space: Space;
   readonly #open = new Map<string, Transaction>();
+  #hasRolledBack = false;
 
   constructor(space: Space) {
     this.#space = space;
+  }
+
+  /** Whether every transacted send so far has been committed, or is in a transaction that has been claimed for that. */
+  get areAllCommitted(): boolean {
+    return this.#open.size === 0 && !this.#hasRolledBack;
   }
 
   begin(id: TransactionId | null): void {
@@ -95,11 +104,19 @@ export class Transactions {
 
   /** Hands a transaction to the caller, who must end it. False if that has happened before. */
   claim(transaction: Transaction): boolean {
-    return this.#open.get(transaction.key) === transaction && this.#open.delete(transaction.key);
+    if (transaction.isClaimed) return false;
+    transaction.isClaimed = true;
+    return this.#open.delete(transaction.key);
+  }
+
+  /** Ends a transaction that has been claimed. */
+  end(transaction: Transaction, isCommitted: boolean): void {
+    this.#hasRolledBack ||= !isCommitted && transaction.sends.length > 0;
+    transaction.end(isCommitted);
   }
 
   rollBackAll(): void {
-    for (const transaction of this.#open.values()) if (this.claim(transaction)) transaction.end(false);
+    for (const transaction of this.#open.values()) if (this.claim(transaction)) this.end(transaction, false);
   }
 }
 

@@ -2,18 +2,18 @@ import { SteadywireError } from '@steadywire/errors';
 import { decodeFrame, type Message, Writer, writeFrame } from '@steadywire/openwire';
 import type { BrokerConfig } from '../config/index.ts';
 import type { Done } from '../refusal.ts';
-import type { Change, NewMessage, Store, StoredMessage } from '../store/index.ts';
+import { type Change, diskFull, type Store, type StoredMessage } from '../store/index.ts';
+import { startTimer } from '../timers.ts';
 import { type Copy, type Held, type Hold, type Holder, Transient } from './held.ts';
 import { Space } from './space.ts';
 
 const MAX_SCRATCH_BYTES = 256 * 1024;
+const RETRY_DELAY = 1000;
 
 /** Changes to what the broker holds, made all together or not at all. */
 export interface Transfer {
   readonly add?: readonly Copy[];
   readonly remove?: readonly Hold[];
-  /** Who sent what is added, for the store to remember. */
-  readonly producer?: NewMessage['producer'];
   /** Whether it must wait for earlier transfers, even if it needs no disk itself. */
   readonly isOrdered?: boolean;
 }
@@ -33,8 +33,13 @@ export class Custody {
   readonly #onFailure: (error: unknown) => void;
   #scratch = new Writer();
   #writesUnderWay = 0;
-  /** Removals that met a full disk, and go with the next write. */
+  /** Once a read has failed, a message that was not found may still be there, and must stay for the next start. */
+  #isUnreadable = false;
+  /** Removals that the store has yet to be asked for, or has refused. They go ahead of the next write. */
   #owed: Change[] = [];
+  #retry: NodeJS.Timeout | undefined;
+  /** How often a full disk has refused even a removal. */
+  #refusals = 0;
 
   /** `onFailure` hears of a store that can no longer be trusted. Nobody is then answered. */
   constructor(config: BrokerConfig, store: Store, onFailure: (error: unknown) => void) {
@@ -56,10 +61,10 @@ export class Custody {
   }
 
   /** Consumers see what is added only once it is durable. Throws, with nothing changed, if it cannot be encoded. */
-  transfer({ add = [], remove = [], producer, isOrdered = false }: Transfer, done: Done): void {
+  transfer({ add = [], remove = [], isOrdered = false }: Transfer, done: Done): void {
     const changes: Change[] = [];
     const arrivals: Arrival[] = [];
-    for (const copy of add) this.#prepare(copy, producer, changes, arrivals);
+    for (const copy of add) this.#prepare(copy, changes, arrivals);
     for (const hold of remove) this.#prepareRemoval(hold, changes);
     for (const arrival of arrivals) this.#reserve(arrival, 1);
     const finish = (error: unknown, stored: readonly StoredMessage[]): void => {
@@ -74,7 +79,7 @@ export class Custody {
   /** Lets go of a message at once. The store learns of it a moment later. */
   release(held: Held, holder: Holder): void {
     this.#discharge({ held, holder });
-    if (held instanceof Transient) return;
+    if (held instanceof Transient || this.#isUnreadable) return;
     if (this.#owed.length === 0) process.nextTick(this.#payOwed);
     this.#prepareRemoval({ held, holder }, this.#owed);
   }
@@ -88,13 +93,22 @@ export class Custody {
 
   /** Keeps or deletes a record about an owner. */
   record(change: Change & { type: 'declare' | 'drop' }, done: Done = () => {}): void {
-    this.#write([change], done);
+    this.#write([change], (error) => {
+      if (error && change.type === 'drop') this.#refusals++;
+      done(error);
+    });
   }
 
   /** Calls back once everything asked of the store so far has been done. */
   afterWrites(callback: () => void): void {
     if (this.#writesUnderWay === 0 && this.#owed.length === 0) callback();
     else this.#write([], () => callback());
+  }
+
+  /** The same, but fails unless all that has been released or dropped so far is gone from the store. */
+  afterRemovals(done: Done): void {
+    const refusals = this.#refusals;
+    this.afterWrites(() => done(this.#refusals > refusals ? diskFull() : undefined));
   }
 
   /** The message, or undefined if the holder has let it go or the store has failed. */
@@ -104,6 +118,7 @@ export class Custody {
     try {
       return decodeFrame(this.#store.read(held)) as Message;
     } catch (error) {
+      this.#isUnreadable = true;
       this.#onFailure(error);
       return undefined;
     }
@@ -114,8 +129,8 @@ export class Custody {
     return this.#hasDisk && message.persistent && holder.owner !== null;
   }
 
-  #prepare(copy: Copy, producer: Transfer['producer'], changes: Change[], arrivals: Arrival[]): void {
-    const { message, holders, deliverAt = 0 } = copy;
+  #prepare(copy: Copy, changes: Change[], arrivals: Arrival[]): void {
+    const { message, holders, deliverAt = 0, producer } = copy;
     const onDisk = holders.filter((holder) => this.#isStored(message, holder));
     if (onDisk.length > 0) {
       const bytes = this.#encode(message);
@@ -184,7 +199,10 @@ export class Custody {
     if (removals.length === 0) return;
     this.#owed = [];
     this.#write(removals, (error) => {
-      if (error) this.#owed = this.#owed.concat(removals);
+      if (!error) return;
+      this.#refusals++;
+      this.#owed = this.#owed.concat(removals);
+      this.#retry = this.#retry?.refresh() ?? startTimer(RETRY_DELAY, this.#payOwed);
     });
   };
 

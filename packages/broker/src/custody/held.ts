@@ -1,6 +1,6 @@
 import { type Message, sizeOf } from '@steadywire/openwire';
 import type { DestinationPolicy } from '../config/index.ts';
-import type { StoredMessage } from '../store/index.ts';
+import type { NewMessage, StoredMessage } from '../store/index.ts';
 
 /** A message that lives in memory alone. */
 export class Transient {
@@ -15,11 +15,19 @@ export class Transient {
   constructor(message: Message, deliverAt: number) {
     unpin(message);
     this.message = message;
-    this.size = sizeOf(message);
+    this.size = weightOf(message);
     this.priority = message.priority;
     this.expiresAt = message.expiration;
     this.deliverAt = deliverAt;
   }
+}
+
+/** What a message counts for in memory. The size that producers' windows go by leaves out the headers. */
+export function weightOf(message: Message): number {
+  const { correlationId, type, groupId, userId, replyTo } = message;
+  const lengthOf = (text: string | null | undefined): number => text?.length ?? 0;
+  const headers = lengthOf(correlationId) + lengthOf(type) + lengthOf(groupId) + lengthOf(userId);
+  return sizeOf(message) + headers + lengthOf(replyTo?.name);
 }
 
 /** Readies a message to be kept: as a view of a network chunk, it would keep the whole chunk alive, uncounted. */
@@ -50,6 +58,8 @@ export interface Copy {
   readonly message: Message;
   readonly holders: readonly Holder[];
   readonly deliverAt?: number;
+  /** Who sent it, for the store to remember. */
+  producer?: NewMessage['producer'];
 }
 
 /** One holder's hold on a message. */

@@ -11,8 +11,7 @@ import { Roster } from './roster.ts';
 /** What a queue needs of the broker. */
 export interface QueueContext {
   readonly custody: Custody;
-  /** Dead-letters or drops a message that has expired, or else been rejected for this cause. */
-  bury(hold: Hold, cause?: string): void;
+  readonly deadLetters: { expire(hold: Hold): void };
 }
 
 export interface QueueOptions {
@@ -176,7 +175,7 @@ export class Queue implements Holder, Source {
     this.counts.dequeued++;
     this.counts.depth--;
     if (this.role === 'live') this.#context.custody.release(held, this);
-    else this.#context.bury({ held, holder: this });
+    else this.#context.deadLetters.expire({ held, holder: this });
   }
 
   #sweepFromNowOn(): void {

@@ -1,9 +1,10 @@
 import { isTopic, java, type Message } from '@steadywire/openwire';
 import type { DestinationPolicy } from '../config/index.ts';
 import type { Core } from '../core.ts';
+import { Agenda } from '../custody/agenda.ts';
 import type { Hold } from '../custody/held.ts';
 import { withProperties } from './properties.ts';
-import { redirected, route } from './router.ts';
+import { type Routed, redirected, route } from './router.ts';
 
 type Rules = DestinationPolicy['deadLetter'];
 
@@ -27,18 +28,49 @@ function deadLetterOf(message: Message, rules: Rules, cause: string | undefined)
   return letter;
 }
 
-/** Moves a message that has expired, or been rejected for a cause, to its dead-letter queue. Limits do not apply. */
-export function bury(core: Core, hold: Hold, cause: string | undefined): void {
-  const { held, holder } = hold;
-  const message = core.custody.load(held, holder);
-  const onError = (error: unknown): void => {
-    if (error) core.warn('A message could not be dead-lettered, and is set aside until the next start', error);
-  };
-  try {
-    const letter = message && deadLetterOf(message, holder.policy.deadLetter, cause);
-    if (letter) core.custody.transfer({ add: route(core, letter), remove: [hold] }, onError);
-    else core.custody.release(held, holder);
-  } catch (error) {
-    onError(error);
+/** A message to be buried: one that has been rejected for a cause, or else has expired. */
+type Burial = Hold & { readonly cause?: string | undefined };
+
+/** Moves messages to their dead-letter queues, or drops them, as their policies say. Limits do not apply. */
+export class DeadLetters {
+  readonly #core: Core;
+  readonly #agenda: Agenda<Burial>;
+
+  constructor(core: Core) {
+    this.#core = core;
+    this.#agenda = new Agenda(core.custody, (burial) => this.bury(burial));
+  }
+
+  /** Buries a message now, or else once the disk has room. */
+  bury(burial: Burial): void {
+    const { held, holder, cause } = burial;
+    const { custody } = this.#core;
+    const message = custody.load(held, holder);
+    try {
+      const add = message ? this.#route(message, holder.policy, cause) : [];
+      if (add.length === 0) custody.release(held, holder);
+      else custody.transfer({ add, remove: [burial] }, (error) => error && this.#agenda.retry(burial));
+    } catch (error) {
+      this.#core.warn('A message could not be dead-lettered, and is set aside until the next start', error);
+    }
+  }
+
+  /** Buries an expired message in its turn, since a whole backlog can expire at once. */
+  expire(hold: Hold): void {
+    this.#agenda.add(hold, 0);
+  }
+
+  /** What is kept in place of the copies of a message that has expired before it could be taken. */
+  inPlaceOf(copies: readonly Routed[]): Routed[] {
+    return copies.flatMap(({ message }) => this.#route(message, this.#core.policyFor(message.destination), undefined));
+  }
+
+  stop(): void {
+    this.#agenda.stop();
+  }
+
+  #route(message: Message, { deadLetter }: DestinationPolicy, cause: string | undefined): Routed[] {
+    const letter = deadLetterOf(message, deadLetter, cause);
+    return letter ? route(this.#core, letter) : [];
   }
 }

@@ -9,6 +9,7 @@ import { covers, isPattern, membersOf } from './patterns.ts';
 import { type Feed, Topic } from './topic.ts';
 
 const MAX_DESTINATIONS = 100_000;
+const MAX_NAME_CHARACTERS = 20_000_000;
 
 /** The queues and topics that exist, each joined to the consumers and feeds that match it. */
 export class Destinations {
@@ -21,6 +22,7 @@ export class Destinations {
   readonly #byName = new Map<string, Queue | Topic>();
   /** Consumers that may match queues yet to come. */
   readonly #watchers = new Map<Consumer, readonly Destination[]>();
+  #nameCharacters = 0;
 
   constructor(core: Core) {
     this.#core = core;
@@ -47,15 +49,24 @@ export class Destinations {
     if (user && this.#byName.size >= MAX_DESTINATIONS) {
       refuse('BROKER_FULL', `The broker has its limit of ${MAX_DESTINATIONS} destinations`);
     }
-    const { custody, store, advisories } = this.#core;
+    if (user && this.#nameCharacters >= MAX_NAME_CHARACTERS) {
+      refuse('BROKER_FULL', `The broker's destinations have their limit of ${MAX_NAME_CHARACTERS} characters in names`);
+    }
+    const name = formatDestination(destination);
+    if (!isTemporary(destination)) this.#core.custody.record({ type: 'declare', owner: name, bytes: new Uint8Array() });
+    else if (brokerPath) this.origins.set(name, brokerPath);
+    return this.restore(destination);
+  }
+
+  /** Brings a destination into being without telling the store, as for one that the store knows of. */
+  restore(destination: Destination): Queue | Topic {
     const name = formatDestination(destination);
     const owner = isTemporary(destination) ? null : name;
     const created = isTopic(destination) ? this.#createTopic(destination) : this.#createQueue(destination, owner);
     this.#byName.set(name, created);
-    if (brokerPath && !owner) this.origins.set(name, brokerPath);
+    this.#nameCharacters += name.length;
     this.version++;
-    if (owner && !store.declared.has(owner)) custody.record({ type: 'declare', owner, bytes: new Uint8Array() });
-    advisories.destinationChanged(destination, 'add');
+    this.#core.advisories.destinationChanged(destination, 'add');
     return created;
   }
 
@@ -65,6 +76,7 @@ export class Destinations {
     const found = this.#byName.get(name);
     if (!found) return;
     this.#byName.delete(name);
+    this.#nameCharacters -= name.length;
     this.version++;
     if (found instanceof Queue) found.destroy();
     if (!isTemporary(destination)) this.#core.custody.record({ type: 'drop', owner: name });

@@ -16,6 +16,7 @@ import { membersOf } from './patterns.ts';
 import type { Feed } from './topic.ts';
 
 const PREFIX = 'durable:';
+const MAX_DURABLES = 100_000;
 
 interface Durable extends Feed {
   readonly info: ConsumerInfo;
@@ -65,6 +66,9 @@ export class Durables {
       old.queue.attach(consumer);
       done();
       return;
+    }
+    if (!old && this.#byOwner.size >= MAX_DURABLES) {
+      refuse('BROKER_FULL', `The broker has its limit of ${MAX_DURABLES} durable subscriptions`);
     }
     const bytes = encodeFrame(info);
     if (old) this.#delete(owner, old, user);

@@ -1,10 +1,10 @@
-import { JavaValue, java, type Message } from '@steadywire/openwire';
-import TinyQueue from 'tinyqueue';
+import { formatDestination, isTemporary, JavaValue, java, type Message } from '@steadywire/openwire';
 import { type DestinationPolicy, defaultPolicy } from '../config/index.ts';
 import type { Core } from '../core.ts';
+import { Agenda } from '../custody/agenda.ts';
 import type { Copy, Held, Holder } from '../custody/held.ts';
-import { refuse } from '../refusal.ts';
-import { startTimer } from '../timers.ts';
+import { MissingDestination, refuse } from '../refusal.ts';
+import { membersOf } from './patterns.ts';
 import { propertiesOf, withProperties } from './properties.ts';
 import { countPublished, route } from './router.ts';
 
@@ -12,7 +12,6 @@ const PREFIX = Buffer.from('AMQ_SCHEDULED_');
 const REPEAT = 'AMQ_SCHEDULED_REPEAT';
 const FOREVER = -1;
 const MAX_REPEATS = 1000;
-const RETRY_DELAY = 1000;
 
 function amount(message: Message, name: string): number | undefined {
   const property = propertiesOf(message).get(name) ?? undefined;
@@ -27,16 +26,19 @@ export class Schedule implements Holder {
   readonly owner = 'schedule';
   readonly usage = { memory: 0, store: 0 };
   readonly #core: Core;
-  readonly #waiting = new TinyQueue<{ held: Held; dueAt: number; order: number }>(
-    [],
-    (a, b) => a.dueAt - b.dueAt || a.order - b.order,
-  );
+  readonly #agenda: Agenda<{ readonly held: Held }>;
   #policy: DestinationPolicy | undefined;
-  #lastOrder = 0;
-  #timer: NodeJS.Timeout | undefined;
 
   constructor(core: Core) {
     this.#core = core;
+    this.#agenda = new Agenda(core.custody, ({ held }) => {
+      try {
+        this.#release(held);
+      } catch (error) {
+        core.warn('A scheduled message was dropped', error);
+        core.custody.release(held, this);
+      }
+    });
   }
 
   get policy(): DestinationPolicy {
@@ -58,47 +60,27 @@ export class Schedule implements Holder {
     return { message, holders: [this], deliverAt: Date.now() + Math.max(delay || period || 0, 0) };
   }
 
-  put(held: Held, dueAt: number = held.deliverAt): void {
-    this.#waiting.push({ held, dueAt, order: ++this.#lastOrder });
-    if (this.#waiting.peek()?.held === held) this.#arm();
+  put(held: Held): void {
+    this.#agenda.add({ held }, held.deliverAt);
   }
 
   stop(): void {
-    clearTimeout(this.#timer);
-  }
-
-  #arm(): void {
-    this.stop();
-    const next = this.#waiting.peek();
-    if (!next || this.#core.isStopping) return;
-    this.#timer = startTimer(next.dueAt - Date.now(), () => this.#releaseDue());
-  }
-
-  #releaseDue(): void {
-    const now = Date.now();
-    // A batch at a time, since each is read into memory.
-    for (let count = 0; count < 1000 && (this.#waiting.peek()?.dueAt ?? Number.NaN) <= now; count++) {
-      const { held } = this.#waiting.pop() as { held: Held };
-      try {
-        this.#release(held);
-      } catch (error) {
-        this.#core.warn('A scheduled message was dropped', error);
-        this.#core.custody.release(held, this);
-      }
-    }
-    this.#arm();
+    this.#agenda.stop();
   }
 
   #release(held: Held): void {
-    const { custody } = this.#core;
+    const { custody, destinations } = this.#core;
     const message = custody.load(held, this);
     if (!message) return;
     const repeats = amount(message, REPEAT) ?? 0;
-    const add = route(this.#core, this.#occurrenceOf(message, repeats));
+    const members = membersOf(message.destination).filter((each) => !isTemporary(each) || destinations.find(each));
+    if (members.length === 0) throw new MissingDestination(formatDestination(message.destination));
+    const targets = members.map((each) => destinations.open(each));
+    const add = route(this.#core, this.#occurrenceOf(message, repeats), targets);
     if (repeats !== 0) {
       // Only one copy was admitted, so the repeats must find room of their own.
       if (custody.obstacleTo(add)) {
-        this.put(held, Date.now() + RETRY_DELAY);
+        this.#agenda.retry({ held });
         return;
       }
       const rest = withProperties(message, { [REPEAT]: java.int(Math.max(repeats - 1, FOREVER)) });
@@ -109,7 +91,7 @@ export class Schedule implements Holder {
       });
     }
     custody.transfer({ add, remove: [{ held, holder: this }], isOrdered: true }, (error) => {
-      if (error) this.put(held, Date.now() + RETRY_DELAY);
+      if (error) this.#agenda.retry({ held });
       else countPublished(add);
     });
   }

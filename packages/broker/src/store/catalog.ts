@@ -65,6 +65,7 @@ export class Catalog {
       else throw new RangeError(`unknown entry ${tag}`);
     }
     segment.size += record.length;
+    segment.isSealed = record.length === RECORD_HEADER_BYTES;
     return added;
   }
 

@@ -6,6 +6,11 @@ export function isDiskFull(error: unknown): boolean {
   return code === 'ENOSPC' || code === 'EDQUOT';
 }
 
+/** The error for a write that found no room. Clients see it, so it names no path. */
+export function diskFull(): SteadywireError {
+  return new SteadywireError('BROKER_FULL', "The broker's disk is full");
+}
+
 /** A STORE_FAILED error. */
 export function storeFailed(message: string, cause?: unknown): SteadywireError {
   return new SteadywireError('STORE_FAILED', printable(message), { cause });

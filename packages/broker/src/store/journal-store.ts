@@ -1,11 +1,11 @@
-import { type FileHandle, mkdir } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
-import { asStoreError, storeClosed } from './errors.ts';
+import { asStoreError, diskFull, storeClosed, storeFailed } from './errors.ts';
 import { syncDirectory } from './files.ts';
 import { Journal } from './journal.ts';
-import { lockDirectory } from './lock.ts';
+import { type Lock, lockDirectory } from './lock.ts';
 import { ADD_BYTES, REMOVE_BYTES } from './record-builder.ts';
 import { refuseKahaDb } from './recovery.ts';
 import type { Change, Store, StoredMessage, StoreOptions } from './store.ts';
@@ -24,10 +24,6 @@ interface Write {
   reject(error: Error): void;
 }
 
-function diskFull(): SteadywireError {
-  return new SteadywireError('BROKER_FULL', "The broker's disk is full");
-}
-
 function sizeOf(change: Change): number {
   if (change.type === 'add') return ADD_BYTES + change.message.bytes.length;
   return change.type === 'declare' ? change.bytes.length : REMOVE_BYTES;
@@ -44,13 +40,13 @@ async function createDirectory(directory: string): Promise<void> {
 export class JournalStore implements Store {
   readonly #directory: string;
   readonly #journal: Journal;
-  readonly #lock: FileHandle;
+  readonly #lock: Lock;
   readonly #waiting: Write[] = [];
   #working: Promise<void> | undefined;
   #failure: SteadywireError | undefined;
   #closing: Promise<void> | undefined;
 
-  private constructor(directory: string, journal: Journal, lock: FileHandle) {
+  private constructor(directory: string, journal: Journal, lock: Lock) {
     this.#directory = directory;
     this.#journal = journal;
     this.#lock = lock;
@@ -58,14 +54,14 @@ export class JournalStore implements Store {
 
   static async open(path: string, options: StoreOptions): Promise<JournalStore> {
     const directory = resolve(path);
-    let lock: FileHandle | undefined;
+    let lock: Lock | undefined;
     try {
       await createDirectory(directory);
       await refuseKahaDb(directory);
       lock = await lockDirectory(directory, options);
       return new JournalStore(directory, await Journal.open(directory, options.segmentBytes ?? SEGMENT_BYTES), lock);
     } catch (error) {
-      await lock?.close();
+      await lock?.release();
       throw asStoreError(directory, error);
     }
   }
@@ -115,11 +111,11 @@ export class JournalStore implements Store {
   async #close(): Promise<void> {
     try {
       await this.#working;
-      if (!this.#failure) await this.#journal.seal();
+      if (!this.#failure && this.#lock.isHeld()) await this.#journal.seal();
     } catch (error) {
       throw asStoreError(this.#directory, error);
     } finally {
-      await this.#journal.close().finally(() => this.#lock.close());
+      await this.#journal.close().finally(() => this.#lock.release());
     }
   }
 
@@ -130,6 +126,7 @@ export class JournalStore implements Store {
       for (let reclaimed = false; reclaimed || this.#waiting.length > 0; ) {
         // Whatever else has arrived on the sockets joins this batch.
         await nextTurn();
+        if (!this.#lock.isHeld()) throw storeFailed(`In ${this.#directory}, journal.lock was deleted`);
         batch = this.#takeBatch();
         await this.#commit(batch);
         reclaimed = await this.#journal.reclaim();

@@ -24,8 +24,6 @@ export class Journal {
   readonly #bodies: BodyReader;
   readonly #reserve: Reserve;
   #file: FileHandle | undefined;
-  /** Whether a record has been appended since the last seal. */
-  #unsealed = false;
   /** Whether the disk has filled, and the reserve has not been made again since. */
   #full = false;
 
@@ -73,9 +71,7 @@ export class Journal {
       const builder = new RecordBuilder(this.#active.size, bytes);
       let id = this.catalog.nextId;
       for (const change of changes) builder.change(change, () => id++);
-      const added = await this.#write(builder.finish());
-      this.#unsealed = true;
-      return added;
+      return this.#write(builder.finish());
     });
   }
 
@@ -96,7 +92,7 @@ export class Journal {
 
   /** Marks the last record as whole, so that damage to it is never taken for a torn write. */
   async seal(): Promise<void> {
-    if (this.#unsealed) await this.#unlessFull(() => this.#writeSeal());
+    await this.#unlessFull(() => this.#writeSeal());
   }
 
   async close(): Promise<void> {
@@ -151,13 +147,13 @@ export class Journal {
   }
 
   async #writeSeal(): Promise<void> {
-    await this.#write(encodeSeal(this.#active.size));
-    this.#unsealed = false;
+    const { active } = this.catalog;
+    if (active && !active.isSealed) await this.#write(encodeSeal(active.size));
   }
 
   async #roll(): Promise<void> {
     const { active, nextId } = this.catalog;
-    if (active) await this.#writeSeal();
+    await this.#writeSeal();
     const number = (active?.last ?? 0) + 1;
     const segment = new Segment({ first: number, last: number }, nextId);
     await publish(this.#directory, fileNameOf(segment), [encodeFileHeader(nextId)]);

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
@@ -7,22 +8,39 @@ import type { StoreOptions } from './store.ts';
 
 const RETRY_MS = 20;
 
-/** Waits for the kernel's lock on a directory. Closing the handle gives it up, and so does the end of the process. */
-export async function lockDirectory(directory: string, { signal, onStandby }: StoreOptions): Promise<FileHandle> {
+/** The kernel's lock on a directory. The end of the process gives it up too. */
+export interface Lock {
+  /** False once its file has been deleted, since another broker can then lock a new one. */
+  isHeld(): boolean;
+  release(): Promise<void>;
+}
+
+async function waitForLock({ fd }: FileHandle, { signal, onStandby }: StoreOptions): Promise<void> {
   // Native code, which only a broker with a journal needs.
   const { tryLock }: { tryLock(fd: number): boolean } = createRequire(import.meta.url)('fs-native-extensions');
-  const handle = await open(join(directory, 'journal.lock'), 'a', 0o600);
+  signal?.throwIfAborted();
+  // A blocking wait would take one of Node's few worker threads, and could not be aborted.
+  for (let attempt = 0; !tryLock(fd); attempt++) {
+    if (attempt === 0) onStandby?.();
+    await sleep(RETRY_MS, undefined, { signal });
+  }
+}
+
+/** Waits for the lock on a directory. */
+export async function lockDirectory(directory: string, options: StoreOptions): Promise<Lock> {
+  const { signal } = options;
+  const path = join(directory, 'journal.lock');
+  const handle = await open(path, 'a', 0o600);
   try {
-    signal?.throwIfAborted();
-    // A blocking wait would take one of Node's few worker threads, and could not be aborted.
-    for (let attempt = 0; !tryLock(handle.fd); attempt++) {
-      if (attempt === 0) onStandby?.();
-      await sleep(RETRY_MS, undefined, { signal });
-    }
-    return handle;
+    const { ino } = await handle.stat();
+    await waitForLock(handle, options);
+    const isHeld = (): boolean => statSync(path, { throwIfNoEntry: false })?.ino === ino;
+    if (isHeld()) return { isHeld, release: () => handle.close() };
   } catch (error) {
     await handle.close();
     if (!signal?.aborted) throw error;
     throw new SteadywireError('ABORTED', "The wait for the store's lock was aborted", { cause: signal.reason });
   }
+  await handle.close();
+  return lockDirectory(directory, { signal });
 }

@@ -5,7 +5,7 @@ import { readInto } from './body-reader.ts';
 import { Catalog } from './catalog.ts';
 import { damaged, storeFailed } from './errors.ts';
 import { DRAFT } from './files.ts';
-import { decodeFileHeader, RECORD_HEADER_BYTES, recordAt } from './format.ts';
+import { decodeFileHeader, recordAt } from './format.ts';
 import { fileNameOf, Segment, type Span, spanOf } from './segment.ts';
 
 const KAHADB_FILE = /^db(\.data|\.redo|\.free|-\d+\.log)$/;
@@ -31,10 +31,8 @@ function replay(catalog: Catalog, span: Span, path: string, file: Buffer, isNewe
   const segment = new Segment(span, decodeFileHeader(path, file));
   if (segment.firstId < catalog.nextId) throw damaged(path, 0, 'it does not follow from the file before it');
   catalog.begin(segment);
-  let sealed = false;
   while (segment.size < file.length) {
     const record = recordAt(path, file, segment.size);
-    sealed = record?.length === RECORD_HEADER_BYTES;
     if (!record) break;
     try {
       catalog.apply(record);
@@ -42,7 +40,8 @@ function replay(catalog: Catalog, span: Span, path: string, file: Buffer, isNewe
       throw damaged(path, segment.size, messageOf(error));
     }
   }
-  if (!isNewest && !sealed) throw damaged(path, segment.size, 'it does not end as a finished file does');
+  const isFinished = segment.isSealed && segment.size === file.length;
+  if (!isNewest && !isFinished) throw damaged(path, segment.size, 'it does not end as a finished file does');
 }
 
 /** Reads and checks a whole journal, and changes nothing. */

@@ -36,6 +36,8 @@ export class Segment implements Span {
   readonly firstId: number;
   /** The length of its synced records. */
   size = FILE_HEADER_BYTES;
+  /** Whether the last of them is a seal. */
+  isSealed = false;
   /** Every message in the file, held or not, by rising id. */
   readonly entries: Entry[] = [];
   /** The room that the held ones take. */

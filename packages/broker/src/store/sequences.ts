@@ -16,7 +16,7 @@ export class Sequences {
   }
 
   /** Notes a stored sequence. */
-  raise(producerId: string, sequence: number, file: number = 0): void {
+  raise(producerId: string, sequence: number, file: number): void {
     const known = this.#marks.get(producerId);
     this.#marks.delete(producerId);
     this.#marks.set(producerId, known && known.sequence > sequence ? known : { sequence, file });

@@ -63,7 +63,7 @@ export interface Store {
 
 /** Where a store lives, and how to wait for it. */
 export interface StoreOptions {
-  /** The journal's directory, created if need be. Without one, the store lives in memory. */
+  /** The journal's directory, created if need be. Without one, the store keeps nothing. */
   readonly directory?: string | undefined;
   /** Ends the wait for the directory's lock, with ABORTED. */
   readonly signal?: AbortSignal | undefined;

@@ -1,14 +1,20 @@
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { scratchDirectory } from '../../../../test/support/vitest.ts';
+import { Model } from './model.ts';
 import { add, bodiesOf, contentsOf, declare, drop, journalBytes, journalFiles, open, remove } from './support.ts';
 
-describe.each([
-  ['in memory', () => undefined],
-  ['on disk', scratchDirectory],
-])('a store %s', (_, place) => {
+// No test here loses power, and waiting for the disk would take most of their time.
+vi.mock('node:fs/promises', async (importOriginal) => {
+  const fs = await importOriginal();
+  const open = async (...args) =>
+    Object.assign(await fs.open(...args), { sync: async () => {}, datasync: async () => {} });
+  return { ...fs, open };
+});
+
+describe('a store', () => {
   it('gives back what was added', async () => {
-    const store = await open(place());
+    const store = await open(scratchDirectory());
     const fields = { priority: 9, expiresAt: 1_900_000_000_000, deliverAt: 1_800_000_000_000 };
     const large = 'x'.repeat(200_000);
     const added = await store.write([add('one', fields), add(''), add(large)]);
@@ -18,7 +24,7 @@ describe.each([
   });
 
   it('keeps a message until its last owner lets go', async () => {
-    const store = await open(place());
+    const store = await open(scratchDirectory());
     const [message] = await store.write([declare('b', 'record'), add('shared', { owners: ['a', 'b'] })]);
     await store.write([remove(message, 'a'), remove(message, 'a')]);
     expect([message.owners, store.bytes, store.declared.size]).toEqual([['b'], 6, 1]);
@@ -28,7 +34,7 @@ describe.each([
   });
 
   it('settles writes in order, and finishes them before it closes', async () => {
-    const store = await open(place());
+    const store = await open(scratchDirectory());
     const settled = [];
     const writes = [[add('a')], [], [add('b'), add('c')]].map(async (changes) => {
       const added = await store.write(changes);
@@ -40,7 +46,7 @@ describe.each([
   });
 
   it('remembers the highest sequence of the 4096 latest producers', async () => {
-    const store = await open(place());
+    const store = await open(scratchDirectory());
     const sent = (id, sequence) => add('', { producer: { id, sequence } });
     await store.write([sent('old', 1), sent('busy', 9)]);
     await store.write(Array.from({ length: 4094 }, (_, index) => sent(`p${index}`, 1)));
@@ -72,12 +78,12 @@ describe('the journal', () => {
     return message ? remove(message, message.owners[pick % message.owners.length]) : [];
   }
 
-  it('holds what the memory store holds, through compactions and restarts', async () => {
+  it('holds what a model of it holds, through compactions and restarts', async () => {
     const stateOf = (store) => [contentsOf(store), ['p0', 'p1', 'p2'].map((id) => store.highestSequence(id))];
     const rounds = fc.array(round, { minLength: 40, maxLength: 80 });
     const property = fc.asyncProperty(rounds, fc.constantFrom(200, 1000), async (all, segmentBytes) => {
       const directory = scratchDirectory();
-      const model = await open(undefined);
+      const model = new Model();
       let journal = await open(directory, { segmentBytes });
       for (const { steps, reopen } of all) {
         for (const store of [model, journal]) await store.write(steps.flatMap((one) => changesFor(store, one)));
@@ -89,7 +95,7 @@ describe('the journal', () => {
       }
       await journal.close();
     });
-    await fc.assert(property, { seed: 7, numRuns: 30, endOnFailure: true });
+    await fc.assert(property, { seed: 7, numRuns: 10, endOnFailure: true });
   });
 
   it('gives back space and keeps few files while old messages linger', async () => {

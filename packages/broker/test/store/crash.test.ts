@@ -1,3 +1,5 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it, vi } from 'vitest';
 import { owned, runScript, scratchDirectory } from '../../../../test/support/vitest.ts';
@@ -68,6 +70,21 @@ describe("a directory's lock", () => {
     await first.write([add('meanwhile')]);
     await first.close();
     expect(bodiesOf(await opening)).toEqual(['meanwhile']);
+  });
+
+  it.each(['writes', 'closes'])('is lost with its file, so a former holder that %s harms nothing', async (deed) => {
+    const directory = scratchDirectory();
+    const first = await open(directory);
+    await first.write([add('one')]);
+    const { opening } = await standBy(directory);
+    rmSync(join(directory, 'journal.lock'));
+    const second = await open(directory);
+    await second.write([add('two')]);
+    if (deed === 'writes') await expect(first.write([add('late')])).rejects.toThrow(/journal\.lock was deleted/);
+    await first.close();
+    await second.write([add('three')]);
+    await second.close();
+    expect(bodiesOf(await opening)).toEqual(['one', 'two', 'three']);
   });
 
   it('need not be waited for', async () => {

@@ -70,6 +70,14 @@ describe('opening a journal', () => {
     }
   });
 
+  it('stops at damage to the last write before a crash, once a clean stop has followed', async () => {
+    const { directory, stages, files } = await smallJournal();
+    truncateSync(files[0], stages.at(-1).length);
+    await (await open(directory)).close();
+    writeFileSync(files[0], flipped(readFileSync(files[0]), stages.at(-1).length - 1));
+    await expectRefusal(directory, /a record fails its checksum/);
+  });
+
   it('stops wherever a finished file is cut, or if one is missing', async () => {
     const { directory, files } = await smallJournal({ segmentBytes: 50 });
     expect(files).toHaveLength(3);
