@@ -98,7 +98,7 @@ class Run {
 
   #recordDispatch(site: Site, frame: ProxyFrame): void {
     const { message } = frame.decode();
-    if (!message) return;
+    if (!message?.content) return;
     this.#history.dispatches.push({
       site: site.name,
       queue: message.destination.name,

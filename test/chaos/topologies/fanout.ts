@@ -1,37 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startFaultProxy } from '@steadywire/testing';
 import type { Client } from 'steadywire';
 import { startActiveMq } from '../../support/index.ts';
 import type { History } from '../history.ts';
 import { noneLost, ONE_STORE_RULES } from '../rules.ts';
 import { addressOf, type Cluster, failoverOver, type Site, type Topology } from '../topology.ts';
+import { loneSite } from './lone-site.ts';
 import { startPairSite } from './pair.ts';
 
 const POLL_INTERVAL = 10;
 
-/** One real broker behind a proxy, which is restarted when it is killed. */
 async function startLoneSite(name: string): Promise<Site & AsyncDisposable> {
-  const broker = await startActiveMq();
-  const proxy = await startFaultProxy(broker.uri);
-  return {
-    name,
-    proxies: [proxy],
-    consumerUri: failoverOver([proxy]),
-    directUri: broker.uri,
-    async kill() {
-      await broker.kill();
-      await broker.start();
-    },
-    async freeze(pause) {
-      broker.freeze();
-      await pause();
-      broker.thaw();
-    },
-    async [Symbol.asyncDispose]() {
-      await broker[Symbol.asyncDispose]();
-      await proxy.close();
-    },
-  };
+  return loneSite(name, await startActiveMq());
 }
 
 /** Each site by itself has every confirmed message. */

@@ -1,0 +1,94 @@
+import { startFaultProxy } from '@steadywire/testing';
+import { describe, expect, it } from 'vitest';
+import { describeWithActiveMq, owned } from '../support/vitest.ts';
+import { connectorsXml, createNode, toEach } from './nodes.ts';
+import {
+  bundled,
+  clientOf,
+  collect,
+  eventually,
+  freeAddress,
+  network,
+  numbered,
+  until,
+  untilConsumers,
+} from './support.ts';
+
+const RING = [[1], [2], [3], [0]];
+const MESH = [0, 1, 2, 3].map((index, _, all) => all.filter((other) => other !== index));
+
+/** Publishes from each in turn, and expects each consumer to have everything once. */
+async function expectEachOnce(clients, consumers) {
+  const all = [];
+  for (const [index, client] of clients.entries()) {
+    all.push(...numbered(20, `${index}.`));
+    await client.sendAll('topic://t', all.slice(-20));
+    await eventually(() => consumers.map(({ bodies }) => bodies)).toEqual(consumers.map(() => all));
+  }
+}
+
+describe.each([
+  // The last figure is how many subscriptions each broker has once every route to every consumer is known.
+  ['a ring', RING, { networkTTL: -1 }, 1 + 3],
+  ['a duplex ring', RING, { networkTTL: -1, duplex: true }, 1 + 6],
+  ['a mesh', MESH, { networkTTL: -1 }, 1 + 15],
+  ['a single-hop mesh', MESH, {}, 1 + 3],
+])('%s of four', (_, links, connector, subscriptions) => {
+  it('gives each topic message to each consumer once, and forgets the demand when they leave', async () => {
+    const brokers = await network(links, connector);
+    const consumers = await Promise.all(brokers.map(({ mq }) => collect(mq, 'topic://t')));
+    const counts = () => brokers.map(({ consumers }) => consumers('topic://t'));
+    await eventually(counts).toEqual(Array(4).fill(subscriptions));
+    await expectEachOnce(
+      brokers.map(({ mq }) => mq),
+      consumers,
+    );
+    await eventually(() => brokers.map(({ depth }) => depth('topic://t'))).toEqual([0, 0, 0, 0]);
+    await Promise.all(consumers.map(({ close }) => close()));
+    await eventually(counts).toEqual([0, 0, 0, 0]);
+  });
+
+  it('answers requests from every broker, and forgets their temporary queues', async () => {
+    const [server, ...askers] = await network(links, connector);
+    const temporaries = ({ broker }) => Object.keys(broker.stats().destinations).filter((name) => /^temp/.test(name));
+    await server.mq.consume('echo', async (request) => {
+      await until(() => temporaries(server).includes(request.replyTo));
+      await request.reply(request.text());
+    });
+    for (const { mq, uri } of askers) expect((await mq.request('echo', uri, { timeout: 30_000 })).text()).toBe(uri);
+    await Promise.all(askers.map(({ mq }) => mq.close()));
+    await eventually(() => [server, ...askers].flatMap(temporaries)).toEqual([]);
+  });
+});
+
+it('stops a message that is pushed round a ring before it comes back', async () => {
+  const brokers = await network(RING, { networkTTL: -1, staticallyIncludedDestinations: 'pushed' });
+  await brokers[0].mq.send('pushed', 'round');
+  await until(() => brokers[3].depth('pushed') === 1);
+  // This one takes the very step that the first must not.
+  await brokers[3].mq.send('pushed', 'after it');
+  await eventually(() => brokers.map(({ depth }) => depth('pushed'))).toEqual([0, 0, 1, 1]);
+  expect(brokers.map(({ enqueued }) => enqueued('pushed'))).toEqual([2, 2, 2, 2]);
+});
+
+it('builds no bridge to itself under another address', async () => {
+  const { uri } = await freeAddress();
+  const alias = await owned(startFaultProxy(uri));
+  const { broker, warnings } = await bundled({ listen: [uri], networkConnectors: [{ uri: toEach(alias) }] });
+  await eventually(() => [alias.linkCount, alias.links.length]).toEqual([1, 0]);
+  expect([broker.stats().connections, warnings]).toEqual([1, []]);
+});
+
+describeWithActiveMq('a ring with ActiveMQ in it', () => {
+  it('gives each topic message to each consumer once', async () => {
+    const kinds = ['bundled', 'ActiveMQ', 'bundled'];
+    const nodes = await Promise.all(kinds.map((kind) => owned(createNode(kind, { persistent: false }))));
+    const onward = (index) => connectorsXml({ uri: toEach(nodes[(index + 1) % 3]), networkTTL: 10 });
+    await Promise.all(nodes.map((node, index) => node.start({ xml: onward(index) })));
+    const clients = await Promise.all(nodes.map((node) => clientOf(node)));
+    const consumers = await Promise.all(clients.map((client) => collect(client, 'topic://t')));
+    // A subscription on each broker, besides its own consumer, closes the ring.
+    await Promise.all(clients.map((client) => untilConsumers(client, 'topic://t', (count) => count >= 2)));
+    await expectEachOnce(clients, consumers);
+  });
+});
