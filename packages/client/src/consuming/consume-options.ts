@@ -106,6 +106,8 @@ export function consumerInfo(
     browser,
     selector,
     subscriptionName: given.durable,
+    // ActiveMQ advertises this as it is given, and bridges tell durable subscribers apart by it.
+    clientId: given.durable === undefined ? null : connection.clientId,
     // A browser is never pulled.
     prefetchSize: Math.max(given.prefetch ?? written.prefetch ?? defaultPrefetch, browser ? 1 : 0),
     maximumPendingMessageLimit:

@@ -13,6 +13,7 @@ import {
   withNestedOptions,
 } from '@steadywire/uri';
 
+const MIN_CONNECT_TIME = 5000;
 const DIALLABLE = ['socket', 'failover', 'multicast', 'dns'];
 const RECONNECT_OPTIONS = [
   'initialReconnectDelay',
@@ -22,13 +23,20 @@ const RECONNECT_OPTIONS = [
   'maxReconnectAttempts',
 ];
 
+/** How a bridge that has failed is dialled again. */
+export interface RedialPolicy extends BackoffPolicy {
+  /** At 0 or -1, a broker is never given up. */
+  readonly maxReconnectAttempts: number;
+  /** A bridge that ends sooner counts as a failed attempt. */
+  readonly minConnectTime: number;
+}
+
 /** What a connector's `uri` says. */
 export interface ConnectorAddress {
   readonly root: UriNode;
   /** What to discover brokers from. */
   readonly members: readonly UriNode[];
-  /** With `maxReconnectAttempts` at 0 or -1, a broker is never given up. */
-  readonly policy: BackoffPolicy & { readonly maxReconnectAttempts: number };
+  readonly policy: RedialPolicy;
   /** Options that only a client has use for. */
   readonly unused: readonly string[];
 }
@@ -44,10 +52,15 @@ export function parseConnectorAddress(uri: string): ConnectorAddress {
     const advice = 'use static:(...), masterslave:(...) or multicast://';
     throw new SteadywireError('INVALID_CONFIG', `A network connector cannot use ${stray.scheme}: there; ${advice}`);
   }
-  const written = Object.entries(root.options).filter(([name]) => RECONNECT_OPTIONS.includes(name));
-  const options = Object.fromEntries(written);
-  const policy = failoverOptions({ kind: 'failover', scheme: 'static', members: [], options });
-  return { root, members, policy, unused: unusedOptions(root) };
+  return { root, members, policy: policyOf(root), unused: unusedOptions(root) };
+}
+
+/** These may be written on any kind of root, and have the defaults that they have on a failover. */
+function policyOf(root: UriNode): RedialPolicy {
+  const written: Record<string, unknown> = root.options;
+  const options = Object.fromEntries(RECONNECT_OPTIONS.map((name) => [name, written[name]]));
+  const minConnectTime = Number(written.minConnectTime ?? MIN_CONNECT_TIME);
+  return { ...failoverOptions({ kind: 'failover', scheme: 'static', members: [], options }), minConnectTime };
 }
 
 function unusedOptions(root: UriNode): string[] {

@@ -51,7 +51,7 @@ export class Connector {
     this.#wanted = new Set(found.map(({ name }) => name));
     for (const [name, dialler] of this.#diallers) if (!this.#wanted.has(name)) void this.#retire(name, dialler);
     for (const { name, node } of found) {
-      if (this.#diallers.has(name)) continue;
+      if (this.#diallers.has(name) || name === core.uri) continue;
       const plan = { core, rivals, settings: this.#settings, connectionId: newConnectionId(core) };
       const broker = root.kind === 'failover' ? withNestedOptions(root, node) : node;
       const endpoints = () => addressesOf(broker).map((address) => socketEndpoint(address, this.#tls));

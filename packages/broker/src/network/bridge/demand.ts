@@ -103,12 +103,18 @@ export class Demand {
       networkConsumerPath: [...(info.networkConsumerPath ?? []), info.consumerId],
     };
     if (isDurable(info)) {
-      const subscriptionName = durableNameFor(info);
-      this.#subscriptions.openDurable({ ...common, destination: info.destination, subscriptionName });
+      this.#durableAdded(info, { ...common, destination: info.destination });
       return;
     }
     const withdrawals = members.map((destination) => this.#contend({ ...common, destination }, info));
     this.#current.set(key, withdrawals);
+  }
+
+  #durableAdded(info: ConsumerInfo, wish: Wish): void {
+    // Not every client tells ActiveMQ's advisories its id. Those that do not cannot be told apart, and so share one.
+    const shared = { subscriptionName: `NC-DS_shared_${info.destination.name}`, selector: null };
+    const own = { subscriptionName: durableNameFor(info) };
+    this.#subscriptions.openDurable({ ...wish, ...(info.clientId === null ? shared : own) });
   }
 
   #contend(wish: Wish, info: ConsumerInfo): Withdraw {

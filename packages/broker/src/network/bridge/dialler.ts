@@ -1,11 +1,9 @@
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import { ShutdownInfo } from '@steadywire/openwire';
 import { atMost, type Endpoint, retryWithBackoff } from '@steadywire/transports';
-import type { ConnectorAddress } from './address.ts';
+import type { RedialPolicy } from './address.ts';
 import { type BridgePlan, type Dialled, dial } from './dial.ts';
 
-/** A bridge that has lasted this long did work, so the back-off starts afresh after it. */
-const SOUND_AFTER = 5000;
 /** A broker that is away for less than this is not worth a warning. */
 const QUIET_FOR = 1000;
 const GOODBYE_TIMEOUT = 1000;
@@ -15,7 +13,7 @@ export interface DiallerOptions {
   readonly plan: BridgePlan;
   /** The far broker, for people to read. */
   readonly name: string;
-  readonly policy: ConnectorAddress['policy'];
+  readonly policy: RedialPolicy;
   /** The addresses to try in one pass. */
   endpoints(): readonly Endpoint[];
 }
@@ -82,10 +80,16 @@ export class Dialler {
     if (dialled.isSelf) this.#ending.abort();
     const cause = await dialled.closed;
     this.#current = undefined;
-    if (isPassing(cause)) this.#failures = 0;
-    if (performance.now() - since < SOUND_AFTER) return cause;
+    if (performance.now() - since < this.#options.policy.minConnectTime) return this.#explainEarlyEnd(cause);
+    this.#failures = 0;
     this.#lastWarning = undefined;
     return undefined;
+  }
+
+  #explainEarlyEnd(cause: SteadywireError): SteadywireError {
+    if (!this.#options.plan.settings.duplex || cause.code !== 'CONNECTION_LOST') return cause;
+    const hint = 'ActiveMQ also refuses the login of a duplex bridge in this way';
+    return new SteadywireError(cause.code, `${cause.message}. ${hint}`, { cause });
   }
 
   #noteFailure(faults: readonly Error[]): void {
