@@ -63,6 +63,16 @@ const SCENARIOS = {
     }
   },
 
+  async handover() {
+    await using worker = await connect('peer://group/worker');
+    let count = 0;
+    await worker.consume('jobs', () => void count++);
+    const visitor = await connect('peer://group/visitor');
+    await visitor.sendAll('jobs', Array(5000).fill('job'));
+    await visitor.close();
+    await until(() => count === 5000);
+  },
+
   async reach() {
     // An address that is not of the loopback range stands for another machine, and no route to the group exists.
     await ip('address', 'add', '192.0.2.1/32', 'dev', 'lo');

@@ -9,6 +9,7 @@ async function play(scenario) {
 
 describeWithPrivateNetwork('peer://', () => {
   it('joins three processes of one group, and keeps a fourth of another apart', () => play('peers'), 120_000);
+  it('hands over what a peer has sent before it leaves', () => play('handover'));
   it('reaches only this machine unless network=true', () => play('reach'));
 });
 

@@ -12,7 +12,7 @@ import {
 } from '@steadywire/uri';
 import type { Broker } from '../broker.ts';
 import type { StartOptions } from '../start.ts';
-import { peerSettings } from './peer.ts';
+import { peerSettings, usePeer } from './peer.ts';
 import { findBroker, waitForBroker } from './registry.ts';
 import { SharedBrokers } from './shared-brokers.ts';
 
@@ -34,8 +34,8 @@ export async function openEmbedded(node: VmUri | PeerUri, signal: AbortSignal): 
 }
 
 function peerOf(node: PeerUri, signal: AbortSignal): Promise<Broker> {
-  const key = `peer://${node.group}/${node.name ?? ''}`;
-  return started.use(key, { ...peerSettings(node), ...storeSettings(peerOptions(node)) }, signal);
+  const options = { ...peerSettings(node), ...storeSettings(peerOptions(node)) };
+  return usePeer((end) => started.use(`peer://${node.group}/${node.name ?? ''}`, options, end), signal);
 }
 
 async function brokerOf(node: VmUri, signal: AbortSignal): Promise<Broker> {

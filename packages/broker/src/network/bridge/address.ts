@@ -1,6 +1,7 @@
 import { SteadywireError } from '@steadywire/errors';
 import type { BackoffPolicy } from '@steadywire/transports';
 import {
+  type FailoverUri,
   failoverOptions,
   ignoredOptions,
   type MulticastUri,
@@ -57,9 +58,8 @@ export function parseConnectorAddress(uri: string): ConnectorAddress {
 
 /** These may be written on any kind of root, and have the defaults that they have on a failover. */
 function policyOf(root: UriNode): RedialPolicy {
-  const written: Record<string, unknown> = root.options;
-  const options = Object.fromEntries(RECONNECT_OPTIONS.map((name) => [name, written[name]]));
-  const minConnectTime = Number(written.minConnectTime ?? MIN_CONNECT_TIME);
+  const options: FailoverUri['options'] & { minConnectTime?: unknown } = root.options;
+  const minConnectTime = Number(options.minConnectTime ?? MIN_CONNECT_TIME);
   return { ...failoverOptions({ kind: 'failover', scheme: 'static', members: [], options }), minConnectTime };
 }
 
