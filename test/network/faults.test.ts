@@ -2,8 +2,10 @@ import { decodeText } from '@steadywire/openwire';
 import { startFaultProxy } from '@steadywire/testing';
 import { startBroker } from 'steadywire/broker';
 import { describe, expect, it } from 'vitest';
+import { parseConnectorAddress } from '../../packages/broker/src/network/bridge/address.ts';
+import { startDnsServer } from '../discovery/dns-server.ts';
 import { describeWithActiveMq, owned, shared, startMuteListener, uniqueName } from '../support/vitest.ts';
-import { createNode, QUICKLY, toEach } from './nodes.ts';
+import { connectorsXml, createNode, QUICKLY, toEach } from './nodes.ts';
 import { bridged, browse, bundled, clientOf, collect, eventually, freeAddress, numbered, until } from './support.ts';
 
 const PUSH = { staticallyIncludedDestinations: 'work' };
@@ -56,6 +58,25 @@ function defineLinkFaults(kind) {
 
 describe('a failing link to a bundled broker', () => defineLinkFaults('bundled'));
 describeWithActiveMq('a failing link to ActiveMQ', () => defineLinkFaults('ActiveMQ'));
+
+describeWithActiveMq("ActiveMQ's bridge", () => {
+  it('replaces its own half-open link, and its repeats are dropped', async () => {
+    const far = await bundled();
+    const proxy = await owned(startFaultProxy(far.uri));
+    const xml = connectorsXml({ uri: toEach(proxy), duplex: true, staticallyIncludedDestinations: ['queue://work'] });
+    const near = await owned(createNode('ActiveMQ', { xml, persistent: false }));
+    await near.start();
+    const onNear = await clientOf(near);
+    await until(() => far.consumers('work') === 1);
+    const [link] = proxy.links;
+    link.drop('toClient');
+    await onNear.sendAll('work', numbered(5));
+    await until(() => far.depth('work') === 5);
+    link.cutClientSide();
+    await eventually(() => browse(onNear, 'work')).toEqual([]);
+    expect([far.depth('work'), proxy.linkCount]).toEqual([5, 2]);
+  });
+});
 
 describe('a bridge', () => {
   it('gives nothing back to the queue that has crossed when the demand ends', async () => {
@@ -124,6 +145,27 @@ describe("a connector's address", () => {
     await first.broker.kill();
     await a.mq.send('work', 'next');
     await eventually(() => second.depth('work')).toBe(1);
+  });
+
+  it('follows the brokers behind a name, and stops dialling one that has left it', async () => {
+    const [first, second] = [await bundled(), await bundled()];
+    const proxy = await owned(startFaultProxy(first.uri));
+    const record = ({ uri }) => [{ target: 'host.test', port: Number(new URL(uri).port) }];
+    const dns = await owned(startDnsServer({ 'SRV mq.test': record(proxy), 'A host.test': ['127.0.0.1'] }));
+    const uri = `discovery:(dns+srv://mq.test?refreshInterval=20)?${QUICKLY}`;
+    const a = await bundled({ networkConnectors: [{ uri, ...PUSH }] });
+    await until(() => a.consumers('work') === 1);
+    dns.records['SRV mq.test'] = record(second);
+    await until(() => a.consumers('work') === 2);
+    proxy.links[0].cut();
+    const questions = dns.questions;
+    await until(() => dns.questions > questions + 30);
+    expect([proxy.linkCount, a.consumers('work')]).toEqual([1, 1]);
+  });
+
+  it('takes reconnect options from a multicast address', () => {
+    const { policy } = parseConnectorAddress('multicast://default?initialReconnectDelay=7&maxReconnectAttempts=3');
+    expect(policy).toMatchObject({ initialReconnectDelay: 7, maxReconnectAttempts: 3, maxReconnectDelay: 30_000 });
   });
 
   it('gives a broker up after maxReconnectAttempts, and never at 0', async () => {

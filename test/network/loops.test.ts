@@ -71,6 +71,26 @@ it('stops a message that is pushed round a ring before it comes back', async () 
   expect(brokers.map(({ enqueued }) => enqueued('pushed'))).toEqual([2, 2, 2, 2]);
 });
 
+it('passes on a topic message whose copy by a longer route came first', async () => {
+  const onward = (...to) => ({
+    networkConnectors: [{ uri: toEach(...to), messageTTL: 2, staticallyIncludedDestinations: 'topic://t' }],
+  });
+  const d = await bundled();
+  const c = await bundled(onward(d));
+  const b = await bundled(onward(c));
+  const shortcut = await owned(startFaultProxy(c.uri));
+  const a = await bundled(onward(b, shortcut));
+  const [onC, onD] = [await collect(c.mq, 'topic://t'), await collect(d.mq, 'topic://t')];
+  await eventually(() => [a, b, c].map(({ consumers }) => consumers('topic://t'))).toEqual([2, 1, 2]);
+  shortcut.hold('toBroker');
+  await a.mq.send('topic://t', 'news');
+  await until(() => onC.bodies.length > 0);
+  shortcut.release('toBroker');
+  await eventually(() => onD.bodies).toEqual(['news']);
+  await c.mq.send('topic://t', 'end');
+  await eventually(() => onC.bodies).toEqual(['news', 'end']);
+});
+
 it('builds no bridge to itself under another address', async () => {
   const { uri } = await freeAddress();
   const alias = await owned(startFaultProxy(uri));
