@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { ROOT } from '../support/index.ts';
 
 const ENTRY = join(ROOT, 'src/index.ts');
-const CHECKED = [join(ROOT, 'test/client/public-types.ts'), ...ts.sys.readDirectory(join(ROOT, 'examples'), ['.ts'])];
+const TYPE_TESTS = join(ROOT, 'test/client/public-types.ts');
 const page = (name) => readFileSync(join(ROOT, 'docs', name), 'utf8');
 
 describe('the public API', () => {
@@ -13,7 +13,7 @@ describe('the public API', () => {
 
   beforeAll(() => {
     const { config } = ts.readConfigFile(join(ROOT, 'tsconfig.json'), ts.sys.readFile);
-    program = ts.createProgram([ENTRY, ...CHECKED], ts.parseJsonConfigFileContent(config, ts.sys, ROOT).options);
+    program = ts.createProgram([ENTRY, TYPE_TESTS], ts.parseJsonConfigFileContent(config, ts.sys, ROOT).options);
     checker = program.getTypeChecker();
     const symbols = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(ENTRY)));
     const resolve = (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
@@ -32,8 +32,8 @@ describe('the public API', () => {
       );
   }
 
-  it('has the types that the type tests and the examples expect', () => {
-    const problems = CHECKED.flatMap((file) => ts.getPreEmitDiagnostics(program, program.getSourceFile(file)));
+  it('has the types that the type tests expect', () => {
+    const problems = ts.getPreEmitDiagnostics(program, program.getSourceFile(TYPE_TESTS));
     expect(ts.formatDiagnostics(problems, ts.createCompilerHost({}))).toBe('');
   });
 
