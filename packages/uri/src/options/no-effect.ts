@@ -68,7 +68,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['failover'],
-    reason: "It paces a Java broker's bridges, and a Java client ignores it too.",
+    reason: "It paces a broker's bridges, and a Java client ignores it too.",
     options: { minConnectTime: count },
   },
   {
