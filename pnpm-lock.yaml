@@ -90,6 +90,9 @@ importers:
       '@steadywire/openwire':
         specifier: workspace:*
         version: link:../openwire
+      '@steadywire/selector':
+        specifier: workspace:*
+        version: link:../selector
       '@steadywire/transports':
         specifier: workspace:*
         version: link:../transports
@@ -126,6 +129,9 @@ importers:
       '@steadywire/openwire':
         specifier: workspace:*
         version: link:../openwire
+      '@steadywire/selector':
+        specifier: workspace:*
+        version: link:../selector
       '@steadywire/transports':
         specifier: workspace:*
         version: link:../transports
@@ -149,6 +155,15 @@ importers:
       '@steadywire/errors':
         specifier: workspace:*
         version: link:../errors
+
+  packages/selector:
+    dependencies:
+      '@steadywire/errors':
+        specifier: workspace:*
+        version: link:../errors
+      '@steadywire/openwire':
+        specifier: workspace:*
+        version: link:../openwire
 
   packages/testing:
     dependencies:

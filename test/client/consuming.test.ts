@@ -136,6 +136,14 @@ describeWithActiveMq('consuming', () => {
       expect(await drain(mq, queue)).toEqual(['a', 'b']);
     });
 
+    it('browses to a match that lies beyond a page of others', async () => {
+      const [mq, queue, browsed] = [await open(broker), uniqueName(), []];
+      await mq.sendAll(queue, numbers(1500));
+      await mq.send(queue, 'last', { properties: { n: 7 } });
+      for await (const message of mq.browse(queue, { selector: 'n = 7' })) browsed.push(message.text());
+      expect(browsed).toEqual(['last']);
+    });
+
     it('browses by a selector, and removes nothing', async () => {
       const [mq, queue, browsed] = [await open(broker), uniqueName(), []];
       for (const n of numbers(4)) await mq.send(queue, n, { properties: { n } });

@@ -9,7 +9,7 @@ export type {
   SubscriptionOptions,
 } from './consuming/consume-options.ts';
 export type { Consumer, MessageHandler } from './consuming/consumer.ts';
-export { Message, type Typed, wireMessageOf } from './consuming/message.ts';
+export { Message, type Typed } from './consuming/message.ts';
 export type { MessageStream } from './consuming/message-stream.ts';
 export type { RedeliveryOptions } from './consuming/redelivery.ts';
 export { parseDestination } from './destination.ts';

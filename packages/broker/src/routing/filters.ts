@@ -1,7 +1,6 @@
 import type { ConsumerInfo, Message, NetworkBridgeFilter } from '@steadywire/openwire';
+import { messageFilter } from '@steadywire/selector';
 import type { Queue } from '../delivery/queue.ts';
-import { compileSelector } from '../selector/index.ts';
-import { lookUp } from './properties.ts';
 
 /** Whether a consumer wants a message. `queue` is given for a queue's message, and not for a topic's. */
 export type Filter = (message: Message, queue?: Queue) => boolean;
@@ -38,10 +37,7 @@ export function filterFor(info: ConsumerInfo): Filter | undefined {
   if (bridge?.admits) filters.push(bridge.admits);
   if (bridge) filters.push(acrossBridge(bridge));
   if (info.noLocal) filters.push(({ producerId }) => producerId.connectionId !== info.consumerId.connectionId);
-  if (info.selector) {
-    const selects = compileSelector(info.selector);
-    filters.push((message) => selects((name) => lookUp(message, name)));
-  }
+  if (info.selector) filters.push(messageFilter(info.selector));
   if (filters.length <= 1) return filters[0];
   return (message, queue) => filters.every((filter) => filter(message, queue));
 }

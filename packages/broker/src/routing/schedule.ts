@@ -1,11 +1,12 @@
 import { formatDestination, isTemporary, JavaValue, java, type Message } from '@steadywire/openwire';
+import { propertiesOf } from '@steadywire/selector';
 import { type DestinationPolicy, defaultPolicy } from '../config/index.ts';
 import type { Core } from '../core.ts';
 import { Agenda } from '../custody/agenda.ts';
 import type { Copy, Held, Holder } from '../custody/held.ts';
 import { MissingDestination, refuse } from '../refusal.ts';
 import { membersOf } from './patterns.ts';
-import { propertiesOf, withProperties } from './properties.ts';
+import { withProperties } from './properties.ts';
 import { countPublished, route } from './router.ts';
 
 const PREFIX = Buffer.from('AMQ_SCHEDULED_');

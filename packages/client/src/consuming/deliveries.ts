@@ -67,6 +67,13 @@ export class Deliveries {
     }
   }
 
+  /** Earns a browser more messages for one that it does not show. */
+  passOver(message: wire.Message): void {
+    const delivery = new Delivery(this.#subscription, message);
+    this.#acknowledger.add(delivery);
+    this.#settle(delivery, 'acknowledged');
+  }
+
   /** The next to hand over. With `holdsGroup`, the rest of its group waits until `releaseGroup`. */
   take(holdsGroup: boolean): Message | undefined {
     for (let delivery = this.#inbox.take(holdsGroup); delivery; delivery = this.#inbox.take(holdsGroup)) {

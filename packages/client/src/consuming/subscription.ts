@@ -1,5 +1,6 @@
 import { SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
+import { messageFilter } from '@steadywire/selector';
 import { deferred } from '@steadywire/transports';
 import type { Connection, Recipient } from '../connection.ts';
 import type { Body } from '../producing/body.ts';
@@ -38,6 +39,7 @@ export class Subscription implements Recipient {
   readonly deliveries: Deliveries;
   /** Among whom a repeat may arrive: any consumer of the same queue, but only the same subscription to a topic. */
   readonly scope: string;
+  readonly #isWanted: ((message: wire.Message) => boolean) | undefined;
   readonly #pacer: Pacer;
   readonly #puller: Puller;
   readonly #accepted = deferred();
@@ -49,7 +51,9 @@ export class Subscription implements Recipient {
     const { destination, subscriptionName, consumerId } = info;
     const owner = subscriptionName ?? (wire.isTopic(destination) ? consumerId.value : '');
     this.host = host;
-    this.info = info;
+    // ActiveMQ ends a browse at the first page that holds no match, so a browse applies its selector here.
+    this.#isWanted = info.browser && info.selector ? messageFilter(info.selector) : undefined;
+    this.info = this.#isWanted ? { ...info, selector: null } : info;
     this.reader = reader;
     this.scope = JSON.stringify([wire.formatDestination(destination), owner]);
     this.deliveries = new Deliveries(this, policy);
@@ -57,7 +61,7 @@ export class Subscription implements Recipient {
     this.#puller = new Puller(host.connection, info, (cause) => this.#onRefused(cause));
     host.repeats.addPrefetch(info.prefetchSize);
     host.connection.recipients.set(consumerId.value, this);
-    host.connection.watch(info, (error) => (error ? this.#onRefused(error) : this.#accepted.resolve()));
+    host.connection.watch(this.info, (error) => (error ? this.#onRefused(error) : this.#accepted.resolve()));
   }
 
   /** Resolves when the broker has accepted the consumer. */
@@ -149,7 +153,8 @@ export class Subscription implements Recipient {
     this.#puller.forget();
     if (message) {
       message.redeliveryCounter = Math.max(message.redeliveryCounter, redeliveryCounter);
-      this.deliveries.add(message);
+      if (this.#isWanted?.(message) === false) this.deliveries.passOver(message);
+      else this.deliveries.add(message);
     } else if (this.info.browser) {
       this.#hasBrowsedAll = true;
     } else {

@@ -2,8 +2,8 @@ import { fileURLToPath } from 'node:url';
 import { JavaValue, java } from '@steadywire/openwire';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, owned, runJava } from '../../../../test/support/vitest.ts';
-import { compileSelector } from '../../src/selector/index.ts';
+import { describeWithActiveMq, owned, runJava } from '../../../test/support/vitest.ts';
+import { compileSelector } from '../src/index.ts';
 
 const SEED = 7;
 const NAMES = ['a', 'b', 'c', 'd'];

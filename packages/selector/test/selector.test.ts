@@ -1,6 +1,6 @@
 import { java } from '@steadywire/openwire';
 import { describe, expect, it } from 'vitest';
-import { compileSelector } from '../../src/selector/index.ts';
+import { compileSelector } from '../src/index.ts';
 
 const selects = (text, properties = {}) => compileSelector(text)((name) => properties[name]);
 

@@ -1,8 +1,10 @@
+import type { Message } from '@steadywire/openwire';
 import { evaluate, type Lookup } from './evaluate.ts';
+import { lookUp } from './look-up.ts';
 import { parseSelector } from './parser.ts';
 import { MISMATCH } from './values.ts';
 
-export type { Lookup };
+export { propertiesOf } from './look-up.ts';
 
 /** Whether a message, seen through a lookup of its headers and properties, is selected. */
 export type Selector = (lookup: Lookup) => boolean;
@@ -19,4 +21,10 @@ export function compileSelector(text: string): Selector {
       throw error;
     }
   };
+}
+
+/** Compiles a JMS selector into a test of messages. */
+export function messageFilter(text: string): (message: Message) => boolean {
+  const selects = compileSelector(text);
+  return (message) => selects((name) => lookUp(message, name));
 }
