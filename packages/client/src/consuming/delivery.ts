@@ -2,6 +2,7 @@ import {
   type Destination,
   formatId,
   formatSequenceId,
+  isComposite,
   isTopic,
   type Message,
   type MessageId,
@@ -71,8 +72,8 @@ export class Delivery {
 
   /** With `sequence`, the same for every broker's copy of this message to the same subscription. */
   get stream(): string | undefined {
-    // A virtual topic copies alike on every broker. What an operator moved out of a queue is meant to be seen again.
-    if (this.#origin && !isTopic(this.#origin)) return undefined;
+    // Every broker copies alike from a virtual topic or a composite. What an operator moved is meant to be seen again.
+    if (this.#origin && !isTopic(this.#origin) && !isComposite(this.#origin)) return undefined;
     if (!Number.isSafeInteger(this.sequence)) return undefined;
     const { name } = this.#destination;
     return `${formatId(this.messageId.producerId)} ${this.subscription.scope} ${name.length} ${name} ${this.#origin?.name}`;

@@ -45,7 +45,8 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
     this.#attempts = new Attempts(this.#options);
     this.#sendDeadline = new SendDeadline(this.#ledger, this.#options.timeout);
     this.#navigator = new Navigator(node, this.#options, {
-      build,
+      // A nested composite also warns while it connects, and as it ends.
+      build: (member) => build(member).on('warning', (warning) => this.emit('warning', warning)),
       discovery,
       onDiscovered: () => this.#backingOff.abort(),
       signal: this.#ending.signal,
@@ -174,13 +175,12 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
       this.#resume(uri);
     });
     transport.on('retrying', (retry) => this.emit('retrying', retry));
-    transport.on('warning', (warning) => this.emit('warning', warning));
     this.#ledger.attach(transport, () => this.#resume(transport.status.uri ?? address.name));
   }
 
   #release({ transport, address }: Candidate, cause: SteadywireError): void {
     if (this.#active?.transport !== transport) return;
-    transport.removeAllListeners();
+    for (const event of transport.eventNames()) if (event !== 'warning') transport.removeAllListeners(event);
     this.#active = undefined;
     if (this.#phase === 'closing') return;
     this.#ledger.detach(cause);
