@@ -94,7 +94,7 @@ const SCENARIOS = {
     await until(() => seen.ports.length === 1);
     await using moved = await real();
     await until(() => seen.ports.length === 2);
-    assert.deepEqual(seen.ports, [b.port, moved.port]);
+    assert.deepEqual(seen.ports, [b.port, moved.port].sort());
     using patient = follow(`${GROUP}&keepAliveInterval=600000`);
     await until(() => patient.ports.length === 2);
     await b.stop();

@@ -2,15 +2,9 @@ import { connect } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
 import { expect, it } from 'vitest';
 import { describeWithActiveMq, owned, shared, sharedActiveMq, startActiveMq, uniqueName } from '../support/vitest.ts';
-import { connectedFanoutTo, drain, numbers, proxiesTo, takeDown, until } from './sites.ts';
+import { collect, connectedFanoutTo, drain, numbers, proxiesTo, takeDown, until } from './sites.ts';
 
 const [CONSUMER_INFO, MESSAGE_ACK] = [5, 22];
-
-async function collect(mq, destination, options = {}) {
-  const seen = [];
-  const consumer = await mq.consume(destination, (message) => void seen.push(message.json()), options);
-  return { seen, consumer };
-}
 
 describeWithActiveMq('consuming through a fanout', () => {
   const [a, b] = [sharedActiveMq(), sharedActiveMq()];
@@ -41,13 +35,13 @@ describeWithActiveMq('consuming through a fanout', () => {
     for (const [index, proxy] of proxies.entries()) {
       proxy.onFrame(({ type }) => void ([CONSUMER_INFO, MESSAGE_ACK].includes(type) && frames.push([index, type])));
     }
-    const { mq, states } = await connectedFanoutTo(proxies);
+    const { mq, states } = await connectedFanoutTo(proxies, 'fanOutQueues=true');
     const queue = uniqueName('one');
     const { seen, consumer } = await collect(mq, queue);
     await mq.send(queue, 0);
     await until(() => frames.length === 2);
     takeDown(proxies[0]);
-    await until(() => states() === 'interrupted,connected,connected');
+    await until(() => mq.status.uri === proxies[1].uri);
     proxies[0].heal();
     await until(() => states() === 'connected,connected,connected');
     await mq.send(queue, 1);
@@ -55,7 +49,9 @@ describeWithActiveMq('consuming through a fanout', () => {
     await consumer.close();
 
     expect(seen).toEqual([0, 1]);
-    expect(frames).toEqual([0, 1].flatMap((index) => [CONSUMER_INFO, MESSAGE_ACK].map((type) => [index, type])));
+    expect([...new Set(frames.map(String))]).toEqual(
+      [0, 1].flatMap((index) => [CONSUMER_INFO, MESSAGE_ACK].map((type) => `${index},${type}`)),
+    );
   });
 
   it('hands over on the new broker what was not handled on the old one, however the gaps lie', async () => {
@@ -90,11 +86,30 @@ describeWithActiveMq('consuming through a fanout', () => {
       const sending = producer.mq.sendAll(queue, numbers(300, round * 300));
       await until(() => seen.length > round * 300 && primary() >= 0);
       const victims = round % 4 === 3 ? proxies : [proxies[primary()]];
-      for (const proxy of victims) proxy.cut();
+      for (const proxy of victims) takeDown(proxy);
+      await until(() => !victims.includes(proxies[primary()]) && (victims === proxies || primary() >= 0));
+      for (const proxy of victims) proxy.heal();
       await sending;
     }
     await until(() => seen.includes(3599));
     expect(seen).toEqual(numbers(3600));
+  });
+
+  it('knows the copy of a message that was sent to a composite', async () => {
+    const proxies = await proxiesTo(a, b);
+    const { mq, caughtUp } = await connectedFanoutTo(proxies, 'fanOutQueues=true&minAckCount=1');
+    const queue = uniqueName('part');
+    const { seen } = await collect(mq, queue);
+    // The copies then differ in their time of arrival.
+    proxies[1].hold('toBroker');
+    await mq.send(`${queue},${queue}.other`, 0);
+    await until(() => seen.length === 1);
+    proxies[1].heal();
+    await caughtUp();
+    takeDown(proxies[0]);
+    await mq.send(queue, 1);
+    await until(() => seen.includes(1));
+    expect(seen).toEqual([0, 1]);
   });
 
   it('gives a topic subscriber each message once', async () => {

@@ -58,3 +58,21 @@ export async function listenTo({ uri }, destination) {
   await mq.consume(destination, (message) => void bodies.push(message.json()));
   return bodies;
 }
+
+/** Consumes into an array. */
+export async function collect(mq, destination, options = {}) {
+  const seen = [];
+  const consumer = await mq.consume(destination, (message) => void seen.push(message.json()), options);
+  return { seen, consumer };
+}
+
+/** A connected fanout over an agent whose list the test sets. */
+export async function listedFanout(first, query = '') {
+  const observers = [];
+  const list = (...members) => observers[0].update(members.map(({ uri }) => uri));
+  const discover = (_, observer) => {
+    observers.push(observer);
+    list(...first);
+  };
+  return { ...(await connectedFanoutTo(['registry://x'], query, { plugins: { registry: { discover } } })), list };
+}

@@ -17,7 +17,8 @@ export function multicastAgent(node: MulticastUri, requireTls: boolean): Agent<S
   const options = multicastOptions(node);
   return async ({ signal, update }) => {
     const heard = new Map<string, Heard>();
-    const publish = (): void => update([...heard.values()].map((broker) => broker.node));
+    // Sorted, so that every listener has the same list, whichever broker it heard first.
+    const publish = (): void => update([...heard].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, { node }]) => node));
 
     const onDatagram = (datagram: Buffer): void => {
       const notice = decodeNotice(options.group, datagram);

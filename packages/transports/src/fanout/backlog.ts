@@ -44,9 +44,13 @@ export class Backlog {
     return this.#handed.has(message) || this.#waiting.has(message);
   }
 
-  /** Whether it waits, and no transport has ever had it. */
-  isNew(message: Message): boolean {
-    return this.#waiting.has(message) && !this.#takenBack.has(message);
+  isWaiting(message: Message): boolean {
+    return this.#waiting.has(message);
+  }
+
+  /** Whether an earlier transport had it, and so may have written it. */
+  wasTakenBack(message: Message): boolean {
+    return this.#takenBack.has(message);
   }
 
   add(message: Message): void {

@@ -56,11 +56,22 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
     this.#minAckCount =
       node.options.minAckCount ?? (this.#agents.length === 0 && listed.length === 1 ? 1 : minAckCount);
     this.#fanOutQueues = fanOutQueues;
-    this.#roster = new Roster(node, { build, createMember: (name) => this.#createMember(name) });
+    this.#roster = new Roster(node, {
+      build,
+      createMember: (name) => this.#createMember(name),
+      onForgotten: (member) => this.#quorum.dismiss(member),
+    });
     const answer = (command: Command, error: SteadywireError | undefined): void =>
       void this.emit('answer', command, error);
     this.#quorum = new Quorum(this.#minAckCount, this.#roster.members, answer);
-    this.#primary = new Primary(this.#roster.members, answer, () => this.#announce());
+    this.#primary = new Primary({
+      fanOutQueues,
+      members: () => this.#roster.all,
+      headStart: (member) => this.#roster.headStart(member),
+      onAnswer: answer,
+      onReady: () => this.#announce(),
+      onReset: () => this.emit('reset'),
+    });
   }
 
   get closed(): Promise<SteadywireError> {
@@ -126,6 +137,7 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
 
   async close(): Promise<void> {
     this.#phase = 'closing';
+    this.#primary.stop();
     await Promise.all(this.#roster.all.map((member) => member.close()));
     this.destroy(new SteadywireError('CLOSED', 'The connection was closed'));
   }
@@ -135,6 +147,7 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
     this.#phase = 'closing';
     this.#ending.abort(cause);
     clearTimeout(this.#gathering);
+    this.#primary.stop();
     this.#probe?.destroy(cause);
     this.#roster.destroy(cause);
     this.#connected.reject(cause);
@@ -156,10 +169,11 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
     });
     member
       .on('command', (command) => {
+        if (member === this.#primary.member) this.#primary.receive(command);
         if (member === this.#primary.member || command.kind === 'ConnectionError') this.emit('command', command);
       })
       .on('reset', () => {
-        if (member === this.#primary.member) this.emit('reset');
+        if (member === this.#primary.member) this.#primary.reset();
       })
       .on('retrying', (retry) => {
         if (this.#phase === 'connected') return;
@@ -172,6 +186,10 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
 
   get #upCount(): number {
     return this.#roster.all.filter(({ isUp }) => isUp).length;
+  }
+
+  get #needed(): number {
+    return this.#hasPublished ? this.#minAckCount : 1;
   }
 
   /** Draws the consequences of any change among the members. */
@@ -208,7 +226,7 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
   /** An outage of the whole is a time in which something that the client does must wait. */
   #announce(): void {
     const uri = this.#primary.member?.transport?.status.uri ?? '';
-    const isServed = this.#primary.member !== undefined && (!this.#hasPublished || this.#upCount >= this.#minAckCount);
+    const isServed = this.#upCount >= this.#needed;
     if (this.#phase === 'connected' && !isServed) {
       this.#phase = 'interrupted';
       const away = this.#roster.all.filter(({ isUp }) => !isUp).map(({ name }) => name);
@@ -223,7 +241,7 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
   }
 
   #shortfall(): SteadywireError {
-    const count = `${this.#upCount} of the ${this.#hasPublished ? this.#minAckCount : 1} brokers needed are connected`;
+    const count = `${this.#upCount} of the ${this.#needed} brokers needed are connected`;
     const causes = this.#roster.all.flatMap(({ cause }) => cause?.message ?? []);
     const searches = this.#agents.map((agent) => `looking in ${describeAgent(agent)}`);
     return new SteadywireError('CONNECTION_LOST', [count, ...causes, ...searches].join('; '));

@@ -6,6 +6,9 @@ import type { MemberStatus, Retry, Transport, TransportEvents } from '../transpo
 import { Backlog } from './backlog.ts';
 import { MissReporter } from './missed.ts';
 
+/** How long a member whose link was lost is expected back, unless an attempt fails sooner. */
+const PATIENCE = 1000;
+
 export interface MemberHost {
   readonly maxBacklogSize: number;
   /** Whether the send of a fanned-out message has yet to settle. */
@@ -18,7 +21,7 @@ export interface MemberHost {
   warn(warning: SteadywireError): void;
 }
 
-/** `answer` is for everything but fanned-out messages. `reset` comes before the change of state that it causes. */
+/** `answer` is for everything but fanned-out messages. */
 type MemberEvents = Pick<TransportEvents, 'answer' | 'command' | 'reset' | 'retrying'>;
 
 /** One broker of a fanout: a failover, which reconnects and restores, and in front of it what the broker is owed. */
@@ -34,6 +37,8 @@ export class Member extends EventEmitter<MemberEvents> {
   #state: MemberStatus['state'] = 'connecting';
   #cause: SteadywireError | undefined;
   #brokerId: string | undefined;
+  #patience: NodeJS.Timeout | undefined;
+  #lastDelay = 0;
   #isUpkeepDue = false;
   #caughtUp: Deferred<void> | undefined;
 
@@ -56,6 +61,16 @@ export class Member extends EventEmitter<MemberEvents> {
   /** Whether its first attempt to connect is still under way. */
   get isUntried(): boolean {
     return this.#state === 'connecting' && !this.#cause;
+  }
+
+  /** Whether it has only just lost its link, and may well have another at the first attempt. */
+  get isExpected(): boolean {
+    return this.#patience !== undefined;
+  }
+
+  /** How far the back-off had grown in its last outage. */
+  get lastDelay(): number {
+    return this.#lastDelay;
   }
 
   /** Why it is not up. */
@@ -109,7 +124,6 @@ export class Member extends EventEmitter<MemberEvents> {
   fail(cause: SteadywireError): void {
     this.#host.warn(new SteadywireError(cause.code, `The fanout gave up ${this.name}: ${cause.message}`, { cause }));
     this.destroy(cause);
-    this.emit('reset');
     this.#host.onChange(this);
   }
 
@@ -139,8 +153,10 @@ export class Member extends EventEmitter<MemberEvents> {
 
   /** True if the broker has not seen the command. */
   withdraw(command: Command): boolean {
-    const isUnseen = this.#transport?.withdraw(command) || (command.kind === 'Message' && this.#backlog.isNew(command));
-    if (command.kind === 'Message') this.#forget(command);
+    const isUnwritten = this.#transport?.withdraw(command) ?? false;
+    if (command.kind !== 'Message' || !this.owes(command)) return isUnwritten;
+    const isUnseen = !this.#backlog.wasTakenBack(command) && (isUnwritten || this.#backlog.isWaiting(command));
+    this.#forget(command);
     return isUnseen;
   }
 
@@ -163,13 +179,16 @@ export class Member extends EventEmitter<MemberEvents> {
   }
 
   #disconnect(cause: SteadywireError): void {
-    this.#transport?.removeAllListeners().destroy(cause);
+    this.#stopExpecting();
+    // A nested fanout reports what it abandons as it ends.
+    this.#transport?.removeAllListeners().on('warning', this.#host.warn).destroy(cause);
     this.#transport = undefined;
     this.#backlog.takeBack();
   }
 
   #onUp(transport: Transport): void {
     if (this.#transport !== transport) return;
+    this.#stopExpecting();
     this.#state = 'connected';
     this.#cause = undefined;
     this.#brokerId = transport.status.broker?.id;
@@ -180,10 +199,22 @@ export class Member extends EventEmitter<MemberEvents> {
 
   #onInterrupted(cause: SteadywireError): void {
     this.#state = 'interrupted';
+    this.#lastDelay = 0;
+    this.#patience = setTimeout(() => {
+      this.#stopExpecting();
+      this.#host.onChange(this);
+    }, PATIENCE);
     this.#onDown(cause);
   }
 
+  #stopExpecting(): void {
+    clearTimeout(this.#patience);
+    this.#patience = undefined;
+  }
+
   #onRetry(retry: Retry): void {
+    this.#stopExpecting();
+    this.#lastDelay = retry.delay;
     this.#onDown(retry.cause);
     this.emit('retrying', retry);
   }

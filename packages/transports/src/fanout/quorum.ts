@@ -2,9 +2,14 @@ import { SendError, type SendOutcome, SteadywireError } from '@steadywire/errors
 import type { Message } from '@steadywire/openwire';
 import type { Member } from './member.ts';
 
+/** An address outlasts a restart, and a broker's id a change of address. A match of either is the same broker. */
+type Confirmation = Pick<Member, 'name' | 'brokerId'>;
+
 interface Tally {
-  /** The names of the members that have confirmed it. */
-  readonly confirmedBy: string[];
+  /** One entry for each broker that has confirmed it. */
+  readonly confirmedBy: Confirmation[];
+  /** Whether a broker that has not confirmed it may have it all the same. */
+  isInDoubt: boolean;
   failures: SendError[] | undefined;
 }
 
@@ -45,7 +50,14 @@ export class Quorum {
   /** A broker that has just been found can help to confirm what is still open. */
   admit(member: Member): void {
     for (const [message, { confirmedBy }] of this.#tallies) {
-      if (!confirmedBy.includes(member.name)) member.publish(message);
+      if (!hasConfirmed(confirmedBy, member)) member.publish(message);
+    }
+  }
+
+  /** Call when a member is forgotten, after which nothing else knows what it was sent. */
+  dismiss(member: Member): void {
+    for (const [message, tally] of this.#tallies) {
+      if (member.owes(message) && !member.withdraw(message)) tally.isInDoubt = true;
     }
   }
 
@@ -59,16 +71,18 @@ export class Quorum {
     for (const [message, tally] of this.#tallies) if (tally.failures) this.#rejectIfHopeless(message, tally);
   }
 
-  /** Counts one broker's answer. Each broker gives at most one. */
-  count({ name }: Member, message: Message, error: SteadywireError | undefined): void {
+  /** Counts one member's answer. */
+  count({ name, brokerId }: Member, message: Message, error: SteadywireError | undefined): void {
     const tally = this.#tallies.get(message);
     if (!tally) return;
     if (error) {
-      tally.failures = [
-        ...(tally.failures ?? []),
-        error instanceof SendError ? error : new SendError('unknown', error),
-      ];
-    } else if (tally.confirmedBy.push(name) >= this.#needed) {
+      const failure = error instanceof SendError ? error : new SendError('unknown', error);
+      tally.failures = [...(tally.failures ?? []), failure];
+      tally.isInDoubt ||= failure.outcome === 'unknown';
+    } else if (!hasConfirmed(tally.confirmedBy, { name, brokerId })) {
+      tally.confirmedBy.push({ name, brokerId });
+    }
+    if (tally.confirmedBy.length >= this.#needed) {
       this.#tallies.delete(message);
       for (const member of this.#members.values()) member.noteResolved(message);
       this.#onAnswer(message, undefined);
@@ -83,12 +97,11 @@ export class Quorum {
     const tally = this.#tallies.get(message);
     const isUnseen = this.#owing(message).map((member) => member.withdraw(message));
     this.#tallies.delete(message);
-    const isStored = tally?.confirmedBy.length !== 0 || tally.failures?.some(({ outcome }) => outcome === 'unknown');
-    return !isStored && !isUnseen.includes(false);
+    return tally?.confirmedBy.length === 0 && !tally.isInDoubt && !isUnseen.includes(false);
   }
 
   #publish(message: Message): void {
-    this.#tallies.set(message, { confirmedBy: [], failures: undefined });
+    this.#tallies.set(message, { confirmedBy: [], isInDoubt: false, failures: undefined });
     for (const member of this.#members.values()) member.publish(message);
   }
 
@@ -109,4 +122,8 @@ export class Quorum {
     const text = `${confirmations} of the ${this.#needed} brokers needed (minAckCount) confirmed it: ${reasons}`;
     this.#onAnswer(message, new SendError(outcome, new SteadywireError(cause.code, text, { cause })));
   }
+}
+
+function hasConfirmed(confirmedBy: readonly Confirmation[], { name, brokerId }: Confirmation): boolean {
+  return confirmedBy.some((other) => other.name === name || (brokerId !== undefined && other.brokerId === brokerId));
 }

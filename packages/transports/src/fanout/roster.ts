@@ -1,5 +1,13 @@
 import { SteadywireError } from '@steadywire/errors';
-import { type FailoverUri, type FanoutUri, fanoutOptions, type UriNode, withNestedOptions } from '@steadywire/uri';
+import {
+  dnsOptions,
+  type FailoverUri,
+  type FanoutUri,
+  fanoutOptions,
+  nodesOf,
+  type UriNode,
+  withNestedOptions,
+} from '@steadywire/uri';
 import type { Found } from '../discovery/discover.ts';
 import type { Transport } from '../transport.ts';
 import type { Member } from './member.ts';
@@ -10,11 +18,12 @@ const UNLISTED = { keptFor: 300_000, most: 8 };
 export interface RosterHost {
   build(node: UriNode): Transport;
   createMember(name: string): Member;
+  onForgotten(member: Member): void;
 }
 
 /** Keeps a fanout's members in step with what its string and its agents list. */
 export class Roster {
-  /** In the order of the string, then of finding. */
+  /** In the order of the string and of its agents' lists, and then those that are no longer listed. */
   readonly members = new Map<string, Member>();
   readonly #node: FanoutUri;
   readonly #host: RosterHost;
@@ -41,7 +50,21 @@ export class Roster {
       this.members.set(each.name, member);
       member.start(this.#host.build(this.#asFailover(each)));
     }
+    const unlisted = this.all.filter(({ name }) => !this.#listed.has(name));
+    for (const member of [...found.flatMap(({ name }) => this.members.get(name) ?? []), ...unlisted]) {
+      this.members.delete(member.name);
+      this.members.set(member.name, member);
+    }
     for (const member of this.all) this.review(member);
+  }
+
+  /** How much later than this client another with the same string may connect to a member that has come up. */
+  headStart({ lastDelay }: Member): number {
+    const { backOffMultiplier, maxReconnectDelay } = fanoutOptions(this.#node);
+    // Jitter can put another client a step further along, and have it wait the whole of that step.
+    const backOff = Math.max(lastDelay, Math.min(maxReconnectDelay, 2 * backOffMultiplier * lastDelay));
+    const refreshes = nodesOf(this.#node).map((node) => (node.kind === 'dns' ? dnsOptions(node).refreshInterval : 0));
+    return Math.max(backOff, ...refreshes);
   }
 
   /** Call when a member has changed. A working link outlasts its listing. */
@@ -57,12 +80,12 @@ export class Roster {
     }
   }
 
-  /** One broker must not confirm twice, and each login of ours would end the link of the other. */
+  /** Each login of ours would end the link of the other. The later one is kept, since the broker may have moved there. */
   #refuseTwin(member: Member): void {
     const isTwin = (other: Member): boolean =>
       other !== member && other.brokerId === member.brokerId && other.transport !== undefined;
     const twin = member.brokerId === undefined ? undefined : this.all.find(isTwin);
-    if (twin) member.fail(new SteadywireError('INVALID_URI', `it is the same broker as ${twin.name}`));
+    twin?.fail(new SteadywireError('INVALID_URI', `it is the same broker as ${member.name}`));
   }
 
   #unlist(member: Member): void {
@@ -70,6 +93,7 @@ export class Roster {
       this.#relist(each);
       this.members.delete(each.name);
       each.destroy(new SteadywireError('CLOSED', `${each.name} is no longer listed`));
+      this.#host.onForgotten(each);
     };
     if (member.state === 'failed' || member.brokerId === undefined) {
       forget(member);

@@ -1,0 +1,103 @@
+import { createClient } from 'steadywire';
+import { startBroker } from 'steadywire/broker';
+import { describe, expect, it } from 'vitest';
+import { owned } from '../support/vitest.ts';
+import { connectedFanoutTo, listedFanout, numbers, proxiesTo, takeDown, until } from './sites.ts';
+
+const brokers = (count) => Promise.all(numbers(count).map(() => owned(startBroker())));
+
+function clientOf(uri) {
+  const mq = owned(createClient(uri));
+  const warnings = [];
+  mq.on('warning', (warning) => warnings.push(warning));
+  return { mq, warnings };
+}
+
+describe('a broker that changes its address', () => {
+  it('is followed there while the old one is still listed', async () => {
+    const [broker] = await brokers(1);
+    const [before, after] = await proxiesTo(broker, broker);
+    const { mq, list, states } = await listedFanout([before], 'minAckCount=1');
+    takeDown(before);
+    list(before, after);
+    await until(() => states().includes('failed'));
+    expect(states()).toBe('failed,connected');
+    await mq.send('topic://moved', 1);
+  });
+
+  it('does not confirm one send under both', async () => {
+    const [broker, other] = await brokers(2);
+    const [before, after, mute] = await proxiesTo(broker, broker, other);
+    const { mq, list, states } = await listedFanout([before, mute]);
+    mute.hold('toBroker');
+    const sending = mq.send('topic://moved', 1);
+    const lags = () => mq.status.members.map(({ lag }) => lag).join();
+    await until(() => lags() === '0,1');
+    takeDown(before);
+    await until(() => states() === 'interrupted,connected');
+    list(mute, after);
+    await until(() => mq.status.members.find(({ uri }) => uri === after.uri).lag === 0);
+    expect(mq.status.unconfirmed).toBe(1);
+    mute.heal();
+    await sending;
+  });
+});
+
+it('does not call a send not-sent that a member had before it was forgotten', async () => {
+  const [broker] = await brokers(1);
+  const [proxy] = await proxiesTo(broker);
+  const { mq, list, states } = await listedFanout([proxy], 'minAckCount=1&maxReconnectAttempts=1');
+  proxy.hold('toClient');
+  const stop = new AbortController();
+  const sending = mq.send('topic://lost', 1, { signal: stop.signal });
+  await until(() => broker.stats().destinations['topic://lost']);
+  takeDown(proxy);
+  await until(() => states() === 'failed');
+  list();
+  stop.abort();
+  await expect(sending).rejects.toMatchObject({ outcome: 'unknown' });
+});
+
+describe('a nested fanout', () => {
+  it('reports a member that it gives up while it starts', async () => {
+    const [a, b] = await brokers(2);
+    const [dead] = await proxiesTo(b);
+    dead.refuse();
+    const { mq, warnings } = clientOf(`failover:(fanout:(${a.uri},${dead.uri})?minAckCount=1&maxReconnectAttempts=1)`);
+    await mq.ready();
+    await until(() => mq.status.members[1].state === 'failed');
+    expect(warnings.map(({ message }) => message).join()).toContain(`gave up ${dead.uri}`);
+  });
+
+  it('hands each message over once when the outer fanout moves a consumer off a working link', async () => {
+    const [a, b, c] = await brokers(3);
+    const [toB] = await proxiesTo(b);
+    const inner = `fanout:(${a.uri},${toB.uri})?fanOutQueues=true`;
+    const { mq, caughtUp } = await connectedFanoutTo([inner, c], 'fanOutQueues=true&minAckCount=1');
+    await mq.sendAll('work', numbers(3));
+    await caughtUp();
+    const seen = [];
+    for await (const message of mq.messages('work')) {
+      if (seen.push(message.json()) === 1) {
+        takeDown(toB);
+        await until(() => mq.status.uri === c.uri);
+        await mq.send('work', 3);
+      }
+      await message.ack();
+      if (seen.includes(3)) break;
+    }
+    expect(seen).toEqual(numbers(4));
+  });
+
+  it('reports what a member lacks when the failover leaves for a preferred broker', async () => {
+    const [a, b, c] = await brokers(3);
+    const [preferred, dead] = await proxiesTo(a, c);
+    for (const proxy of [preferred, dead]) proxy.refuse();
+    const fanout = `fanout:(${b.uri},${dead.uri})?minAckCount=1`;
+    const { mq, warnings } = clientOf(`failover:(${preferred.uri},${fanout})?priorityBackup=true`);
+    await mq.sendAll('topic://left', numbers(5));
+    preferred.heal();
+    await until(() => mq.status.uri === preferred.uri);
+    expect(warnings.filter(({ reason }) => reason === 'abandoned')).toMatchObject([{ uri: dead.uri, count: 5 }]);
+  });
+});
