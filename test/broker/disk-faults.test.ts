@@ -8,7 +8,7 @@ import { delayedBy, eventually, KIB_OF_TEXT, numbers, start } from './helpers.ts
 const SOUND = vi.hoisted(() => ({
   fault: undefined,
   takes: 1024,
-  readFault: undefined,
+  failingReads: 0,
   beforeSync() {},
   endSync() {},
 }));
@@ -22,7 +22,7 @@ vi.mock('node:fs', async (importOriginal) => {
   };
   const writeSync = (fd, buffer, offset, length, position) =>
     disk.fault && length > disk.takes ? fail(disk.fault) : fs.writeSync(fd, buffer, offset, length, position);
-  const readSync = (...args) => (disk.readFault ? fail(disk.readFault) : fs.readSync(...args));
+  const readSync = (...args) => (disk.failingReads-- > 0 ? fail('EIO') : fs.readSync(...args));
   return { ...fs, writeSync, readSync };
 });
 
@@ -102,6 +102,17 @@ it('ends, with no answer to the send, when the disk fails in another way', async
   expect(warnings).toEqual([expect.stringContaining('EIO')]);
 });
 
+it('lets no message overtake one that it cannot read', async () => {
+  const { logIn } = await start({ dataDir: scratchDirectory() });
+  const peer = await logIn();
+  // The second is large enough to be written to the socket at once.
+  for (const text of ['first', KIB_OF_TEXT.repeat(100)]) await peer.send('q', text);
+  disk.failingReads = 1;
+  peer.consume('q').catch(() => {});
+  await peer.closed;
+  expect(peer.inbox.map(({ kind }) => kind)).toEqual([]);
+});
+
 it('confirms a replayed transaction only once its first copy is on the disk', async () => {
   const { broker, logIn } = await start({ dataDir: scratchDirectory() });
   const peer = await logIn();
@@ -171,10 +182,9 @@ describe('dead-lettering', () => {
     await peer.send('q', KIB_OF_TEXT.repeat(100));
     await peer.consume('q');
     const taken = await peer.take(1);
-    disk.readFault = 'EIO';
+    disk.failingReads = 1;
     await expect(peer.ack('poison', taken)).rejects.toMatchObject({ code: 'CONNECTION_LOST' });
     await broker.stopped;
-    disk.readFault = undefined;
     expect((await start({ dataDir })).statsOf('q').depth).toBe(1);
   });
 });

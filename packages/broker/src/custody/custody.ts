@@ -33,7 +33,7 @@ export class Custody {
   readonly #onFailure: (error: unknown) => void;
   #scratch = new Writer();
   #writesUnderWay = 0;
-  /** Once a read has failed, a message that was not found may still be there, and must stay for the next start. */
+  /** Once a read has failed, no message may overtake that one, and it must stay for the next start. */
   #isUnreadable = false;
   /** Removals that the store has yet to be asked for, or has refused. They go ahead of the next write. */
   #owed: Change[] = [];
@@ -114,7 +114,7 @@ export class Custody {
   /** The message, or undefined if the holder has let it go or the store has failed. */
   load(held: Held, holder: Holder): Message | undefined {
     if (held instanceof Transient) return held.message;
-    if (!held.owners.includes(holder.owner as string)) return undefined;
+    if (this.#isUnreadable || !held.owners.includes(holder.owner as string)) return undefined;
     try {
       return decodeFrame(this.#store.read(held)) as Message;
     } catch (error) {

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { type BrokerStats, startBroker } from '@steadywire/broker';
 import { printable } from '@steadywire/errors';
 import { onSignals } from '../common/signals.ts';
@@ -17,6 +18,8 @@ export interface BrokerFlags {
 
 /** Runs a broker until a signal stops it, or its store fails. */
 export async function serve({ listen, data, config, name, statsInterval }: BrokerFlags): Promise<void> {
+  // V8 would let the heap grow to four times a backlog's handles before it collects any garbage.
+  setFlagsFromString('--heap-growing-percent=30');
   const stopping = new AbortController();
   onSignals(
     () => stopping.abort(),
