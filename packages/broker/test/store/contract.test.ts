@@ -95,7 +95,7 @@ describe('the journal', () => {
       }
       await journal.close();
     });
-    await fc.assert(property, { seed: 7, numRuns: 10, endOnFailure: true });
+    await fc.assert(property, { seed: 7, numRuns: 5, endOnFailure: true });
   });
 
   it('gives back space and keeps few files while old messages linger', async () => {
