@@ -1,10 +1,11 @@
 import { SteadywireError } from '@steadywire/errors';
-import type { Command, Message, ProducerId } from '@steadywire/openwire';
+import type { Command, Message } from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
 import { type Deferred, deferred } from '../deferred.ts';
 import type { MemberStatus, Retry, Transport, TransportEvents } from '../transport.ts';
 import { Backlog } from './backlog.ts';
 import { MissReporter } from './missed.ts';
+import { OwedProducers } from './producers.ts';
 
 /** How long a member whose link was lost is expected back, unless an attempt fails sooner. */
 const PATIENCE = 1000;
@@ -30,9 +31,7 @@ export class Member extends EventEmitter<MemberEvents> {
   readonly #host: MemberHost;
   readonly #backlog: Backlog;
   readonly #missed: MissReporter;
-  /** How many messages of each producer are in the backlog. A producer's removal waits for them. */
-  readonly #owed = new Map<ProducerId, number>();
-  readonly #closedProducers = new Map<ProducerId, Command>();
+  readonly #producers = new OwedProducers();
   #transport: Transport | undefined;
   #state: MemberStatus['state'] = 'connecting';
   #cause: SteadywireError | undefined;
@@ -131,7 +130,7 @@ export class Member extends EventEmitter<MemberEvents> {
   publish(message: Message): void {
     if (this.#state === 'failed') return;
     this.#backlog.add(message);
-    this.#owed.set(message.producerId, (this.#owed.get(message.producerId) ?? 0) + 1);
+    this.#producers.add(message);
     this.#scheduleUpkeep();
   }
 
@@ -146,9 +145,7 @@ export class Member extends EventEmitter<MemberEvents> {
 
   /** Takes any other command. */
   send(command: Command): void {
-    const producerId = command.kind === 'RemoveInfo' && command.objectId.kind === 'ProducerId' && command.objectId;
-    if (producerId && this.#owed.has(producerId)) this.#closedProducers.set(producerId, command);
-    else this.#transport?.send(command);
+    if (!this.#producers.holdBack(command)) this.#transport?.send(command);
   }
 
   /** True if the broker has not seen the command. */
@@ -244,15 +241,8 @@ export class Member extends EventEmitter<MemberEvents> {
     return true;
   }
 
-  #repay({ producerId }: Message): void {
-    const owed = (this.#owed.get(producerId) ?? 1) - 1;
-    if (owed > 0) {
-      this.#owed.set(producerId, owed);
-      return;
-    }
-    this.#owed.delete(producerId);
-    const removal = this.#closedProducers.get(producerId);
-    this.#closedProducers.delete(producerId);
+  #repay(message: Message): void {
+    const removal = this.#producers.remove(message);
     if (removal) this.send(removal);
   }
 
