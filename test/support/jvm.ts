@@ -26,7 +26,8 @@ export interface JvmOptions {
 }
 
 const QUICK_START = ['-Xmx768m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-XX:-UsePerfData'];
-const FULL_SPEED = ['-Xms1g', '-Xmx3g'];
+// Touched at the start, so that no run pays for the first use of the heap's pages.
+const FULL_SPEED = ['-Xms2g', '-Xmx2g', '-XX:+AlwaysPreTouch'];
 
 /** Runs a main class with ActiveMQ's jars, and `classes` if given, on the class path. ActiveMQ logs to stdout. */
 export function runJava(

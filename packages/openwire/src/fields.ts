@@ -83,7 +83,7 @@ export const bytes: OptionalField<Buffer | null> = nullable({
   read: (reader) => reader.bytes(reader.int32()),
   write(writer, value) {
     writer.int32(value.length);
-    writer.bytes(value);
+    writer.block(value);
   },
 });
 

@@ -7,22 +7,25 @@ import { Writer } from './writer.ts';
 
 const SIZE_BYTES = 4;
 const NULL_COMMAND = 0;
+/** How much is set aside on the word of a size prefix. Room for more is made as the bytes arrive. */
+const MAX_RESERVED = 16 * 1024 * 1024;
 
 const anyFrame = oneOf(() => COMMAND_LAYOUTS);
 
 /** Appends one frame. If that fails, or the frame is over `maxFrameSize`, it throws and appends nothing. */
 export function writeFrame(writer: Writer, frame: Frame, maxFrameSize: number = Number.POSITIVE_INFINITY): void {
   const start = writer.claim(SIZE_BYTES);
+  const lengthBefore = writer.length;
   try {
     anyFrame.write(writer, frame);
-    const size = writer.position - start - SIZE_BYTES;
+    const size = writer.length - lengthBefore;
     if (size > maxFrameSize) {
       const reason = `it takes ${size} bytes, and wireFormat.maxFrameSize allows ${maxFrameSize} on this link`;
       throw new SteadywireError('MESSAGE_TOO_LARGE', reason);
     }
     writer.buffer.writeInt32BE(size, start);
   } catch (error) {
-    writer.position = start;
+    writer.rewind(start);
     throw error;
   }
 }
@@ -52,8 +55,7 @@ export class FrameDecoder {
   /** May change between frames, as it does once a peer has logged in. */
   maxFrameSize: number;
   readonly #onFrame: (frame: Frame) => void;
-  #pieces: Buffer[] = [];
-  #piecesLength = 0;
+  #split: Writer | undefined;
   /** How long the split frame is, or its size prefix while even that is incomplete. */
   #wantedLength = 0;
 
@@ -64,22 +66,19 @@ export class FrameDecoder {
 
   /** Whether the stream would be truncated if it ended here. */
   get isMidFrame(): boolean {
-    return this.#piecesLength > 0;
+    return this.#split !== undefined;
   }
 
   /** Frames keep views of `chunk`, so it must not be reused. After a throw the stream is beyond repair. */
   push(chunk: Buffer): void {
     let start = 0;
-    while (this.isMidFrame && start < chunk.length) {
-      const piece = chunk.subarray(start, start + this.#wantedLength - this.#piecesLength);
+    for (let split = this.#split; split; split = this.#split) {
+      const piece = chunk.subarray(start, start + this.#wantedLength - split.length);
       start += piece.length;
-      this.#pieces.push(piece);
-      this.#piecesLength += piece.length;
-      if (this.#piecesLength < this.#wantedLength) return;
-      const joined = Buffer.concat(this.#pieces, this.#piecesLength);
-      this.#pieces = [];
-      this.#piecesLength = 0;
-      this.#readFrames(joined, 0);
+      split.bytes(piece);
+      if (split.length < this.#wantedLength) return;
+      this.#split = undefined;
+      this.#readFrames(split.written, 0);
     }
     this.#readFrames(chunk, start);
   }
@@ -89,8 +88,8 @@ export class FrameDecoder {
     for (let start = from; start < bytes.length; start = reader.end) {
       const length = bytes.length - start < SIZE_BYTES ? SIZE_BYTES : SIZE_BYTES + this.#sizeAt(bytes, start);
       if (start + length > bytes.length) {
-        this.#pieces = [bytes.subarray(start)];
-        this.#piecesLength = bytes.length - start;
+        this.#split = new Writer(Math.min(length, MAX_RESERVED));
+        this.#split.bytes(bytes.subarray(start));
         this.#wantedLength = length;
         return;
       }

@@ -39,6 +39,7 @@ export { decodeText, deflateContent, encodeText, inflateContent } from './conten
 export { type Destination, formatDestination, isComposite, isTemporary, isTopic } from './destination.ts';
 export type { Throwable } from './fields.ts';
 export { decodeFrame, encodeFrame, FrameDecoder, writeFrame } from './frames.ts';
+export { GatherWriter } from './gather-writer.ts';
 export {
   BrokerId,
   ConnectionId,

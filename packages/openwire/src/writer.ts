@@ -27,6 +27,16 @@ export class Writer {
     return this.buffer.subarray(0, this.position);
   }
 
+  /** How many bytes have been written. */
+  get length(): number {
+    return this.position;
+  }
+
+  /** Takes back what was written from a position on. */
+  rewind(position: number): void {
+    this.position = position;
+  }
+
   /** Makes room for `length` bytes and returns where they start. Read `buffer` only afterwards: it may be replaced. */
   claim(length: number): number {
     const start = this.position;
@@ -89,6 +99,11 @@ export class Writer {
   bytes(bytes: Uint8Array): void {
     const at = this.claim(bytes.length);
     this.buffer.set(bytes, at);
+  }
+
+  /** Bytes that may be many, and that nobody will change. */
+  block(bytes: Buffer): void {
+    this.bytes(bytes);
   }
 
   /** A 16-bit length, then the text. */

@@ -86,6 +86,16 @@ describe('frames', () => {
     expect(writer.position).toBe(0);
   });
 
+  it('gathers large bodies without copying them, and takes back those of a refused frame', () => {
+    const content = Buffer.alloc(100_000, 7);
+    const [large, writer] = [textMessage({ content }), new wire.GatherWriter()];
+    wire.writeFrame(writer, large);
+    expect(() => wire.writeFrame(writer, large, content.length)).toThrow(/allows 100000/);
+    for (const each of [textMessage(), large]) wire.writeFrame(writer, each);
+    expect(writer.pieces().filter((piece) => piece === content)).toHaveLength(2);
+    expect(decodeChunks(writer.pieces()).frames).toEqual([large, textMessage(), large]);
+  });
+
   it('keeps an expiration of Long.MAX_VALUE', () => {
     const bytes = wire.encodeFrame(textMessage({ expiration: 2 ** 63 }));
     expect(bytes.includes(Buffer.from('7fffffffffffffff', 'hex'))).toBe(true);

@@ -4,11 +4,11 @@ import {
   type Command,
   type Frame,
   FrameDecoder,
+  GatherWriter,
   KeepAliveInfo,
   negotiateWireFormat,
   offerWireFormat,
   type WireFormat,
-  Writer,
   writeFrame,
 } from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
@@ -57,7 +57,7 @@ export class Link extends EventEmitter<LinkEvents> {
   readonly #options: LinkOptions;
   readonly #decoder = new FrameDecoder(MAX_HANDSHAKE_SIZE, (frame) => this.#onFrame(frame));
   readonly #timers: NodeJS.Timeout[] = [];
-  #writer = new Writer();
+  #writer = new GatherWriter();
   #format: WireFormat | undefined;
   #state: 'open' | 'ending' | 'closed' = 'open';
   #isFlushScheduled = false;
@@ -97,12 +97,15 @@ export class Link extends EventEmitter<LinkEvents> {
     this.#decoder.maxFrameSize = size;
   }
 
-  /** Encodes at once, so the frame may be changed afterwards. Throws, with the link unharmed, if it cannot be sent. */
+  /**
+   * Encodes at once, so the frame may be changed afterwards, though not the bytes of its body.
+   * Throws, with the link unharmed, if it cannot be sent.
+   */
   write(frame: Frame): void {
     if (this.#state !== 'open') return;
     writeFrame(this.#writer, frame, this.#options.checksFrameSize === false ? undefined : this.#format?.maxFrameSize);
     this.#options.trace?.('sent', frame);
-    if (this.#writer.position >= FLUSH_SIZE) this.flush();
+    if (this.#writer.length >= FLUSH_SIZE) this.flush();
     else if (!this.#isFlushScheduled) {
       this.#isFlushScheduled = true;
       process.nextTick(this.#flushAtEndOfTick);
@@ -114,10 +117,15 @@ export class Link extends EventEmitter<LinkEvents> {
     const writer = this.#writer;
     if (writer.position === 0 || this.#state !== 'open') return;
     this.#writesStarted++;
-    this.#stream.write(writer.written, this.#onWritten);
+    const pieces = writer.pieces();
+    const last = pieces.pop() as Buffer;
+    this.#stream.cork();
+    for (const piece of pieces) this.#stream.write(piece);
+    this.#stream.write(last, this.#onWritten);
+    this.#stream.uncork();
     const isReusable = this.#stream.writableLength === 0 && writer.buffer.length <= FLUSH_SIZE * 4;
-    if (isReusable) writer.position = 0;
-    else this.#writer = new Writer(Math.min(writer.position, FLUSH_SIZE) * 2);
+    if (isReusable) writer.rewind(0);
+    else this.#writer = new GatherWriter(Math.min(writer.position, FLUSH_SIZE) * 2);
   }
 
   /** Stops reading, to push back on the peer. Frames already in hand still arrive. */
