@@ -21,7 +21,7 @@ const common: Options = {
 };
 
 // Bundled, these load in a fraction of the time.
-const bundled = ['zod', 'fastest-levenshtein'];
+const bundled = ['zod', 'fastest-levenshtein', 'denque', 'eventemitter3', 'p-retry'];
 
 export default defineConfig([
   {
@@ -40,7 +40,7 @@ export default defineConfig([
   {
     ...common,
     entry: bins('mq-send'),
-    noExternal: [...bundled, 'commander', 'denque', 'eventemitter3', 'p-retry'],
+    noExternal: [...bundled, 'commander'],
     // Commander is CommonJS, and requires some of Node's own modules.
     banner: { js: 'const require = process.getBuiltinModule;' },
     minifyWhitespace: true,

@@ -53,7 +53,7 @@ export default async function broker({ workers, rounds, includes }: Settings): P
   await using real = await startActiveMq({ fullJit: true });
   const rows = [
     ['`startBroker()` is ready', `${figure(median(ready))} ms`, '-', '-'],
-    ['Idle RSS', megabytes(rssOf(bundled, 'VmRSS')), megabytes(rssOf(real, 'VmRSS')), '-'],
+    ['Idle RSS', megabytes(rssOf(bundled, 'VmRSS')), '-', '-'],
   ];
   for (const [title, client, job] of WORK.filter(([each]) => includes(each))) {
     const { ours = [], theirs = [] } = await interleave(['ours', 'theirs'] as const, rounds, async (name) => {
