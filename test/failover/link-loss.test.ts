@@ -143,7 +143,16 @@ describeWithActiveMq('a link that fails', () => {
     for (const { seen } of clients) seen.retrying.length = 0;
     await cutOff(proxy, clients[0]);
     await until(() => clients.every(({ seen }) => seen.retrying.length > 0));
-    expect(clients.map(({ seen }) => seen.retrying[0].delay)).toEqual(clients.map(() => 20));
+    expect(clients.map(({ seen }) => seen.retrying[0].delay)).toEqual(clients.map(() => 10));
+  });
+
+  it('waits initialReconnectDelay before its first attempt, where the string sets one', async () => {
+    const proxy = await proxyTo(broker.uri);
+    const mq = await connected(`failover:(${proxy.uri})?initialReconnectDelay=400`);
+    await mq.send(uniqueName('stable'), 1);
+    const startedAt = performance.now();
+    await cutAndResume(proxy, mq);
+    expect(performance.now() - startedAt).toBeGreaterThan(400 / 2 - 10);
   });
 
   it('causes no tight loop, and a warning, when each new one is dropped after the login', async () => {
@@ -157,6 +166,6 @@ describeWithActiveMq('a link that fails', () => {
     await cutAndResume(proxy, mq);
     await until(() => mq.seen.warning.length > 0);
     expect(mq.seen.warning[0].message).toMatch(/^7 links in a row were lost just after the login/);
-    expect(mq.seen.warning[0].at - startedAt).toBeGreaterThan((10 + 20 + 40 + 80 + 160 + 320 + 640) / 2 - 10);
+    expect(mq.seen.warning[0].at - startedAt).toBeGreaterThan((10 + 20 + 40 + 80 + 160 + 320) / 2 - 10);
   });
 });

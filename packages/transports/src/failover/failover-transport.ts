@@ -30,6 +30,8 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
   readonly #navigator: Navigator;
   readonly #attempts: Attempts;
   readonly #sendDeadline: SendDeadline;
+  /** The default delay is too short to spare a broker anything, so it is not spent on the loss of a stable link. */
+  readonly #waitsAfterLoss: boolean;
   #phase: 'new' | 'connecting' | 'connected' | 'interrupted' | 'closing' = 'new';
   /** Aborted to start the back-off afresh, when a broker has appeared. */
   #backingOff = new AbortController();
@@ -42,6 +44,7 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
   constructor(node: FailoverUri, build: (member: UriNode) => Transport, discovery: DiscoverySettings) {
     super();
     this.#options = failoverOptions(node);
+    this.#waitsAfterLoss = node.options.initialReconnectDelay !== undefined;
     this.#attempts = new Attempts(this.#options);
     this.#sendDeadline = new SendDeadline(this.#ledger, this.#options.timeout);
     this.#navigator = new Navigator(node, this.#options, {
@@ -111,7 +114,7 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
       loss = await retryWithBackoff((nextDelay) => this.#connectAndServe(nextDelay), {
         policy: this.#options,
         signal: this.#backingOff.signal,
-        after: this.#navigator.hasSpare ? undefined : loss,
+        after: this.#waitsAfterLoss && !this.#navigator.hasSpare ? loss : undefined,
       }).catch((error) => (this.#backingOff.signal.aborted ? undefined : Promise.reject(error)));
     }
   }
