@@ -126,6 +126,17 @@ describe('a bridge', () => {
     expect(properties.dlqDeliveryFailureCause).toContain('maxFrameSize');
   });
 
+  it('leaves a dead letter that is too large for the link where it is', async () => {
+    const listen = ['tcp://127.0.0.1:0?wireFormat.maxFrameSize=10000'];
+    const { a, b } = await bridged({ staticallyIncludedDestinations: '>' }, {}, { listen });
+    await a.mq.send('work', 'x'.repeat(20_000));
+    await until(() => a.enqueued('ActiveMQ.DLQ') === 1);
+    await a.mq.send('ActiveMQ.DLQ', 'small', { properties: { dlqDeliveryFailureCause: 'another' } });
+    await until(() => b.depth('ActiveMQ.DLQ') === 1);
+    await until(() => a.depth('ActiveMQ.DLQ') <= 1);
+    expect((await browse(a.mq, 'ActiveMQ.DLQ')).map(({ length }) => length)).toEqual([20_000]);
+  });
+
   it('forwards a delayed message once it is due, without delaying it again', async () => {
     const { a, b, crossed } = await bridged(PUSH);
     await a.mq.send('work', 'delayed', { delay: 20 });

@@ -91,6 +91,40 @@ it('passes on a topic message whose copy by a longer route came first', async ()
   await eventually(() => onC.bodies).toEqual(['news', 'end']);
 });
 
+it('sends a topic message across again when a later copy has more hops left', async () => {
+  const onward = (...to) => ({
+    networkConnectors: [{ uri: toEach(...to), messageTTL: 3, staticallyIncludedDestinations: 'topic://t' }],
+  });
+  const e = await bundled();
+  const d = await bundled(onward(e));
+  const c = await bundled(onward(d));
+  const b = await bundled(onward(c));
+  const shortcut = await owned(startFaultProxy(c.uri));
+  const a = await bundled(onward(b, shortcut));
+  const [onD, onE] = [await collect(d.mq, 'topic://t'), await collect(e.mq, 'topic://t')];
+  await eventually(() => [a, b, c, d].map(({ consumers }) => consumers('topic://t'))).toEqual([2, 1, 1, 2]);
+  shortcut.hold('toBroker');
+  await a.mq.send('topic://t', 'news');
+  await until(() => onD.bodies.length > 0);
+  shortcut.release('toBroker');
+  await until(() => a.broker.stats().destinations['topic://t'].dequeued === 2);
+  await c.mq.send('topic://t', 'end');
+  await until(() => [onD, onE].every(({ bodies }) => bodies.includes('end')));
+  expect(onD.bodies).toEqual(['news', 'end']);
+  expect(onE.bodies).toEqual(['news', 'end']);
+});
+
+it('replays no message onto a route that is too long for it to reach the consumer', async () => {
+  const triangle = [0, 1, 2].map((index) => [(index + 1) % 3, (index + 2) % 3]);
+  const policies = [{ destinations: 'work', replayWhenNoConsumers: true }];
+  const [a, b, c] = await network(triangle, { networkTTL: 2 }, { policies });
+  const { bodies } = await collect(c.mq, 'work');
+  await eventually(() => [a.consumers('work'), b.consumers('work')]).toEqual([2, 2]);
+  await a.mq.sendAll('work', numbered(10));
+  await until(() => bodies.length === 10 || a.enqueued('work') > 10);
+  expect([bodies.sort(), a.enqueued('work')]).toEqual([numbered(10), 10]);
+});
+
 it('builds no bridge to itself under another address', async () => {
   const { uri } = await freeAddress();
   const alias = await owned(startFaultProxy(uri));

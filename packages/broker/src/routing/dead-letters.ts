@@ -1,4 +1,5 @@
 import { isTopic, java, type Message } from '@steadywire/openwire';
+import { propertiesOf } from '@steadywire/selector';
 import type { DestinationPolicy } from '../config/index.ts';
 import type { Core } from '../core.ts';
 import { Agenda } from '../custody/agenda.ts';
@@ -7,6 +8,13 @@ import { withProperties } from './properties.ts';
 import { type Routed, redirected, route } from './router.ts';
 
 type Rules = DestinationPolicy['deadLetter'];
+
+const CAUSE = 'dlqDeliveryFailureCause';
+
+/** Whether a message has been dead-lettered, by this broker or another. */
+export function isDeadLetter(message: Message): boolean {
+  return !!message.marshalledProperties?.includes(CAUSE) && propertiesOf(message).has(CAUSE);
+}
 
 function queueNameFor({ destination }: Message, rules: Rules): string {
   if (rules.strategy === 'shared') return rules.queue;
@@ -19,7 +27,7 @@ function deadLetterOf(message: Message, rules: Rules, cause: string | undefined)
   const name = queueNameFor(message, rules);
   if (rules.strategy === 'discard' || !isKept || name === message.destination.name) return undefined;
   const letter = withProperties(redirected(message, { kind: 'queue', name }), {
-    dlqDeliveryFailureCause: cause ?? `java.lang.Throwable: Message Expired. Expiration:${message.expiration}`,
+    [CAUSE]: cause ?? `java.lang.Throwable: Message Expired. Expiration:${message.expiration}`,
     ...(rules.expiration === 0 && { originalExpiration: java.long(BigInt.asIntN(64, BigInt(message.expiration))) }),
     ...(!message.persistent && { originalDeliveryMode: 'NON_PERSISTENT' }),
   });

@@ -1,4 +1,4 @@
-import type { ConsumerInfo, Message, NetworkBridgeFilter } from '@steadywire/openwire';
+import type { BrokerId, ConsumerInfo, Message, NetworkBridgeFilter } from '@steadywire/openwire';
 import { messageFilter } from '@steadywire/selector';
 import type { Queue } from '../delivery/queue.ts';
 
@@ -13,6 +13,11 @@ export function bridgeFilterOf({ additionalPredicate }: ConsumerInfo): BridgeFil
   return additionalPredicate?.kind === 'NetworkBridgeFilter' ? (additionalPredicate as BridgeFilter) : null;
 }
 
+/** Whether a message has been through a broker. */
+export function hasVisited({ brokerPath }: Message, broker: BrokerId | null): boolean {
+  return !!brokerPath?.some(({ value }) => value === broker?.value);
+}
+
 function mayGoBack(message: Message, queue: Queue): boolean {
   const { replayWhenNoConsumers, replayDelay } = queue.policy;
   if (!replayWhenNoConsumers || queue.consumers.some(({ info }) => !info.networkSubscription)) return false;
@@ -21,12 +26,18 @@ function mayGoBack(message: Message, queue: Queue): boolean {
   return wait <= 0;
 }
 
-/** Keeps a message from a broker that it has been through, and from more hops than the bridge allows. */
-function acrossBridge({ networkBrokerId, messageTtl }: BridgeFilter): Filter {
+/**
+ * Keeps a message from a broker that it has been through, and from more hops than the bridge allows.
+ * `route` is the brokers that the demand has come through, starting with the consumer's own.
+ */
+function acrossBridge({ networkBrokerId, messageTtl }: BridgeFilter, route: readonly BrokerId[]): Filter {
+  const hasHopsLeft = ({ brokerPath }: Message, hops: number): boolean =>
+    messageTtl < 0 || (brokerPath?.length ?? 0) + hops <= messageTtl;
   return (message, queue) => {
-    const path = message.brokerPath ?? [];
-    if (path.some(({ value }) => value === networkBrokerId?.value)) return !!queue && mayGoBack(message, queue);
-    return messageTtl < 0 || path.length < messageTtl;
+    if (!hasVisited(message, networkBrokerId)) return hasHopsLeft(message, 1);
+    // Going back is free of the TTL, so a message that could never reach the consumer would go to and fro for ever.
+    const canArrive = hasVisited(message, route[0] ?? networkBrokerId) || hasHopsLeft(message, route.length);
+    return canArrive && !!queue && mayGoBack(message, queue);
   };
 }
 
@@ -35,7 +46,7 @@ export function filterFor(info: ConsumerInfo): Filter | undefined {
   const filters: Filter[] = [];
   const bridge = bridgeFilterOf(info);
   if (bridge?.admits) filters.push(bridge.admits);
-  if (bridge) filters.push(acrossBridge(bridge));
+  if (bridge) filters.push(acrossBridge(bridge, info.brokerPath ?? []));
   if (info.noLocal) filters.push(({ producerId }) => producerId.connectionId !== info.consumerId.connectionId);
   if (info.selector) filters.push(messageFilter(info.selector));
   if (filters.length <= 1) return filters[0];

@@ -1,7 +1,6 @@
 import { SteadywireError } from '@steadywire/errors';
 import {
   AckType,
-  type BrokerId,
   type BrokerInfo,
   type Command,
   type ConnectionId,
@@ -22,6 +21,7 @@ import { isBrokerFailing, type Link, toBrokerError } from '@steadywire/transport
 import type { Channel } from '../../clients/connection.ts';
 import { forgetOlderHalf } from '../../collections.ts';
 import type { Core } from '../../core.ts';
+import { hasVisited } from '../../routing/filters.ts';
 import { Demand } from './demand.ts';
 import { Forwarder } from './forwarder.ts';
 import { logInLocally } from './local-login.ts';
@@ -65,7 +65,7 @@ export class Bridge {
   /** Logs in to this broker, or throws. */
   constructor(options: BridgeOptions) {
     const { core, rivals, settings, link, far, connectionId } = options;
-    const farId: BrokerId | null = far.brokerId;
+    const farId = far.brokerId;
     if (!farId) throw new SteadywireError('PROTOCOL_ERROR', 'The far broker has given no id');
     this.#options = options;
     this.scope = new Scope(settings);
@@ -74,9 +74,6 @@ export class Bridge {
     const firstOfSession = { connectionId: connectionId.value, sessionId: 1, value: 1 };
     this.#producerId = ProducerId.create(firstOfSession);
     this.#advisoryConsumerId = ConsumerId.create(firstOfSession);
-    this.#near = { core, local, settings, scope: this.scope, farId };
-    this.#subscriptions = new Subscriptions(this.#near);
-    this.#demand = new Demand(this.#near, this.#subscriptions, rivals);
     this.#forwarder = new Forwarder({
       ownId: core.id,
       producerId: this.#producerId,
@@ -85,6 +82,9 @@ export class Bridge {
       send: (message) => this.#send(message),
       warn: (what, cause) => this.#warn(what, cause),
     });
+    this.#near = { core, local, settings, scope: this.scope, farId };
+    this.#subscriptions = new Subscriptions(this.#near, (message) => this.#forwarder.accepts(message));
+    this.#demand = new Demand(this.#near, this.#subscriptions, rivals);
     link.on('drain', () => local.drained());
     link.once('closed', () => {
       this.#subscriptions.abandonAll();
@@ -180,8 +180,8 @@ export class Bridge {
   }
 
   /** A durable subscription may have taken a message under other settings, or when the far broker had another id. */
-  #isOutdated({ destination, brokerPath }: Message): boolean {
-    return !this.scope.carries(destination) || !!brokerPath?.some(({ value }) => value === this.#near.farId.value);
+  #isOutdated(message: Message): boolean {
+    return !this.scope.carries(message.destination) || hasVisited(message, this.#near.farId);
   }
 
   #send(command: Command): void {

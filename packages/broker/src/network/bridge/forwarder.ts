@@ -13,6 +13,7 @@ import {
 } from '@steadywire/openwire';
 import { toBrokerError } from '@steadywire/transports';
 import { forgetOlderHalf } from '../../collections.ts';
+import { isDeadLetter } from '../../routing/dead-letters.ts';
 import type { Receipt, Subscription } from './subscription.ts';
 
 const MAX_REMEMBERED = 20_000;
@@ -25,6 +26,8 @@ interface Crossing {
   readonly receipts: Receipt[];
   /** What a topic's message is remembered under. */
   readonly key: string | undefined;
+  /** How many bridges it had crossed before this one. */
+  readonly hops: number;
 }
 
 export interface ForwarderOptions {
@@ -48,15 +51,22 @@ export class Forwarder {
     this.#options = options;
   }
 
+  /** False for a dead letter that cannot cross: to reject it once more would delete it. */
+  accepts(message: Message): boolean {
+    return !isDeadLetter(message) || !this.#isTooLarge(this.#outbound(message));
+  }
+
   /** Called from within a dispatch, so any acknowledgement waits until that is over. */
   forward(subscription: Subscription, message: Message): void {
     const { messageId, destination } = message;
     const receipt = subscription.take(messageId, destination);
     const key = isTopic(destination) ? `${formatSequenceId(messageId)} ${destination.name}` : undefined;
+    const hops = message.brokerPath?.length ?? 0;
     const earlier = key === undefined ? undefined : this.#recent.get(key);
-    if (earlier?.receipts.length) earlier.receipts.push(receipt);
-    else if (earlier) process.nextTick(() => subscription.acknowledge(receipt));
-    else this.#send(this.#outbound(message), { receipts: [receipt], key });
+    // A copy that came by a shorter route has more hops left, and may reach brokers that the earlier one could not.
+    if (!earlier || hops < earlier.hops) this.#send(this.#outbound(message), { receipts: [receipt], key, hops });
+    else if (earlier.receipts.length > 0) earlier.receipts.push(receipt);
+    else process.nextTick(() => subscription.acknowledge(receipt));
   }
 
   /** Acknowledges a message that is not to cross after all. */
@@ -77,7 +87,7 @@ export class Forwarder {
   #send(message: Message, crossing: Crossing): void {
     const { maxFrameSize, send, warn } = this.#options;
     try {
-      if (sizeOf(message) + MAX_HEADER_BYTES > maxFrameSize && encodeFrame(message).length > maxFrameSize) {
+      if (this.#isTooLarge(message)) {
         throw new Error(`it is larger than the link's wireFormat.maxFrameSize, ${maxFrameSize}`);
       }
       send(message);
@@ -92,6 +102,11 @@ export class Forwarder {
     if (key !== undefined && this.#recent.set(key, crossing).size > MAX_REMEMBERED) forgetOlderHalf(this.#recent);
     if (message.responseRequired) this.#unconfirmed.set(message.commandId, crossing);
     else process.nextTick(() => this.#acknowledge(crossing));
+  }
+
+  #isTooLarge(message: Message): boolean {
+    const { maxFrameSize } = this.#options;
+    return sizeOf(message) + MAX_HEADER_BYTES > maxFrameSize && encodeFrame(message).length > maxFrameSize;
   }
 
   /** The message keeps its id, by which the far broker knows a repeat. */

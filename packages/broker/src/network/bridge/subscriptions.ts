@@ -12,7 +12,7 @@ import {
 import type { Connection } from '../../clients/connection.ts';
 import type { Core } from '../../core.ts';
 import { isAdvisory } from '../../routing/advisories.ts';
-import type { BridgeFilter } from '../../routing/filters.ts';
+import type { BridgeFilter, Filter } from '../../routing/filters.ts';
 import { covers } from '../../routing/patterns.ts';
 import { type BridgeSettings, type Scope, tellsOfDemand } from './scope.ts';
 import { Subscription } from './subscription.ts';
@@ -47,10 +47,13 @@ export class Subscriptions {
   readonly #near: NearEnd;
   readonly #byId = new Map<ConsumerId['value'], Subscription>();
   readonly #durables = new Map<string, Subscription>();
+  readonly #isAccepted: Filter;
   #lastId = 0;
 
-  constructor(near: NearEnd) {
+  /** A message that `isAccepted` turns down stays in its queue. */
+  constructor(near: NearEnd, isAccepted: Filter) {
     this.#near = near;
+    this.#isAccepted = isAccepted;
   }
 
   find({ value }: ConsumerId): Subscription | undefined {
@@ -115,7 +118,7 @@ export class Subscriptions {
       messageTtl: settings.messageTTL,
       consumerTtl: settings.consumerTTL,
     });
-    filter.admits = (message) => this.#admits(wish, message);
+    filter.admits = (message) => this.#admits(wish, message) && this.#isAccepted(message);
     const info = ConsumerInfo.create({
       ...wish,
       consumerId: ConsumerId.create({ connectionId, sessionId: 1, value }),
