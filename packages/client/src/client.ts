@@ -149,9 +149,9 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     handler: TransactedHandler,
     options: ConsumeOptions = NO_OPTIONS,
   ): Promise<Consumer> {
-    checkOptions(options, CONSUME_RULES);
     if (typeof handler !== 'function')
       throw invalidArgument('consume takes a destination, a handler function, and then options');
+    checkOptions(options, CONSUME_RULES);
     const { ack = 'auto', concurrency = 1 } = options;
     if (ack === 'transacted') this.#assertTransactional();
     const transacted: MessageHandler = (message) =>
@@ -261,6 +261,11 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   /** Closes at the end of an `await using` block. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  /** What `JSON.stringify` shows. */
+  toJSON(): ClientStatus {
+    return this.status;
   }
 
   /** What `console.log` shows. */

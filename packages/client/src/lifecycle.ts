@@ -58,7 +58,7 @@ export class Lifecycle {
     if (endCause) return;
     const isAsked = this.#closeCause !== undefined;
     const reason =
-      isAsked && cause.code !== 'CLOSED' ? new SteadywireError('CLOSED', 'The client was closed', { cause }) : cause;
+      isAsked && cause !== this.#closeCause ? new SteadywireError('CLOSED', 'The client was closed', { cause }) : cause;
     this.#connection.end(reason);
     this.#stopWork(reason);
     this.#ended.resolve();

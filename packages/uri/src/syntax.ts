@@ -12,6 +12,7 @@ const ADDRESS_PLACEHOLDER = new RegExp(`${PLACEHOLDER.source}|\\$\\w+|<[^<>]*>|\
 
 /** Removes what a string picks up from the XML, `.properties` file, shell or web page that it was copied from. */
 export function normalise(text: string): string {
+  if (text === undefined) throw invalid('it is undefined; if it comes from the environment, set that variable');
   if (typeof text !== 'string') throw invalid(`expected text, not ${text === null ? 'null' : typeof text}`);
   if (text.length > MAX_URI_LENGTH) throw invalid(`it is longer than the limit of ${MAX_URI_LENGTH} characters`);
   const clean = text

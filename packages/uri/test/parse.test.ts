@@ -120,7 +120,8 @@ describe('commas in a value', () => {
 
 test.each([
   ['', 'empty'],
-  [undefined, 'expected text'],
+  [undefined, 'set that variable'],
+  [null, 'expected text'],
   ['broker:61616', 'has no scheme'],
   ['(tcp://a:1)', 'failover:(...)'],
   ['fanout(tcp://a:1)', 'write fanout:(...)'],

@@ -141,7 +141,8 @@ export class HandlerPool implements Consumer {
       (cause) => {
         void message.nack(cause);
         this.#finish(message, delivery);
-        const where = `message ${message.id} from ${message.destination} (delivery ${message.deliveryCount})`;
+        const last = delivery.rejection === undefined ? '' : ', the last';
+        const where = `message ${message.id} from ${message.destination} (delivery ${message.deliveryCount}${last})`;
         this.#report(
           new SteadywireError('HANDLER_FAILED', `The handler failed on ${where}: ${describeThrown(cause)}`, { cause }),
         );

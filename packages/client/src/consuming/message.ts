@@ -205,10 +205,15 @@ export class Message {
     return this.#delivery.subscription.host.reply(this, body, options);
   }
 
-  /** What `console.log` shows. */
-  [Symbol.for('nodejs.util.inspect.custom')](): object {
+  /** Names the message for a log, which its body and properties stay out of. */
+  toJSON(): Pick<Message, 'id' | 'destination' | 'bodyType' | 'deliveryCount'> {
     const { id, destination, bodyType, deliveryCount } = this;
     return { id, destination, bodyType, deliveryCount };
+  }
+
+  /** What `console.log` shows. */
+  [Symbol.for('nodejs.util.inspect.custom')](): object {
+    return this.toJSON();
   }
 
   /** A later handing-over of the same message has a `Message` of its own, which this one must not speak for. */
