@@ -14,6 +14,8 @@ describe('a mistake exits 2 with its cause and no secret, before any wait for a 
     ['send', 'q x -Phunter2', /unknown option '-P'/],
     ['send', 'q x --password-file hunter2', /cannot be read/],
     ['send', 'failover:(tcp://127.0.0.1:0)?jms.password=hunter2 q', /--url/],
+    ['send', 'localhost:61616 q', /--url/],
+    ['recv', '127.0.0.1:61616 q', /--url/],
     ['send', 'queue:/q x', /Invalid destination/],
     ['send', 'q x -p n:int=1.5', /--property n: "1.5" is not a whole number/],
     ['send', 'q x --servername localhost', /use ssl:/],
@@ -33,6 +35,11 @@ describe('with no broker', () => {
     const { code, stderr } = await commands[name](['q', '--connect-timeout', '200']).exited;
     expect([code, stderr]).toEqual([3, expect.stringContaining(closedPort)]);
     expect(stderr).not.toContain('hunter2');
+  });
+
+  it('mq-send says that nothing was sent', async () => {
+    const { stderr } = await commands.send(['q', 'x', '--connect-timeout', '200']).exited;
+    expect(stderr).toContain('0 unknown; nothing was sent');
   });
 
   it('mq-recv does not take the outage for an empty queue', async () => {

@@ -1,5 +1,5 @@
 const SIZE_BYTES = 4;
-/** Above any frame that a broker takes, and below what a TLS record or a line of text reads as. */
+/** Above the 100 MiB of ActiveMQ's stock configuration, and below what a TLS record or a line of text reads as. */
 const MAX_FRAME_SIZE = 128 * 1024 * 1024;
 
 /** A whole OpenWire frame, or bytes that are none. */

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { serve } from '../broker/serve.ts';
-import { collect, createProgram, integer, MAX_MILLISECONDS, run } from '../common/program.ts';
+import { collect, createProgram, DEFAULT_ADDRESS, integer, MAX_MILLISECONDS, run } from '../common/program.ts';
 
 const EPILOGUE = `
 Examples:
@@ -15,8 +15,8 @@ It prints "listening on URI" when it is ready. Flags replace the file's settings
 Exit status:
   0 stopped by a signal   1 the store failed   2 bad usage, configuration or address`;
 
-const program = createProgram('mq-broker', 'Run the reference broker, for development and tests.', EPILOGUE)
-  .option('-l, --listen <uri>', 'address to listen on; may be repeated (default: tcp://127.0.0.1:61616)', collect)
+const program = createProgram('mq-broker', 'Run the bundled broker, for development and tests.', EPILOGUE)
+  .option('-l, --listen <uri>', `address to listen on; may be repeated (default: ${DEFAULT_ADDRESS})`, collect)
   .option('-d, --data <directory>', 'keep persistent messages there; brokers that share it serve one at a time')
   .option('-c, --config <file>', "a JSON file, or ActiveMQ's activemq.xml")
   .option('--name <name>', "the broker's name")

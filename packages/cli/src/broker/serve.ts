@@ -1,10 +1,10 @@
 import { setFlagsFromString } from 'node:v8';
 import { type BrokerStats, startBroker } from '@steadywire/broker';
 import { printable } from '@steadywire/errors';
+import { DEFAULT_ADDRESS } from '../common/program.ts';
 import { onSignals } from '../common/signals.ts';
-import { counted } from '../common/style.ts';
+import { counted, printableLines } from '../common/style.ts';
 
-const DEFAULT_LISTENER = 'tcp://127.0.0.1:61616';
 const MAX_DESTINATIONS_SHOWN = 10;
 
 /** The flags of mq-broker. */
@@ -32,10 +32,10 @@ export async function serve({ listen, data, config, name, statsInterval }: Broke
     config,
     name,
     dataDir: data,
-    listen: listen ?? (config === undefined ? [DEFAULT_LISTENER] : undefined),
+    listen: listen ?? (config === undefined ? [DEFAULT_ADDRESS] : undefined),
     signal: stopping.signal,
     onStandby: () => console.log('standing by: another broker holds the data directory'),
-    onWarning: (text) => console.error(`mq-broker: ${text.replace(/[^\n]+/g, printable)}`),
+    onWarning: (text) => console.error(`mq-broker: ${printableLines(text)}`),
   }).catch((error) => {
     if (!stopping.signal.aborted) throw error;
   });

@@ -4,8 +4,9 @@ import type { Credentials, TlsOptions } from '@steadywire/transports';
 import { clientOptions, isSecure, nodesOf, parseUri, type UriNode } from '@steadywire/uri';
 import type { Command } from 'commander';
 import { misuse } from './failure.ts';
+import { DEFAULT_ADDRESS } from './program.ts';
 
-const DEFAULT_URL = 'failover:(tcp://127.0.0.1:61616)';
+const DEFAULT_URL = `failover:(${DEFAULT_ADDRESS})`;
 
 /** The flags that say which broker to reach, and as whom. */
 export interface AccessFlags {

@@ -4,6 +4,9 @@ import { Command, InvalidArgumentError } from 'commander';
 import { version } from '../../../../package.json';
 import { Exit, exitCodeOf, Failure } from './failure.ts';
 
+/** Where mq-broker listens, and the other commands look, unless told otherwise. */
+export const DEFAULT_ADDRESS = 'tcp://127.0.0.1:61616';
+
 /** As long as a Node timer can wait. */
 export const MAX_MILLISECONDS = 2 ** 31 - 1;
 

@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { printable } from '@steadywire/errors';
 
 /** Styles a piece of text. */
 export type Paint = (style: 'bold' | 'dim' | 'green' | 'red' | 'yellow', text: string) => string;
@@ -6,6 +7,11 @@ export type Paint = (style: 'bold' | 'dim' | 'green' | 'red' | 'yellow', text: s
 /** Colours on a terminal that has them, unless NO_COLOR is set; otherwise the text as it is. */
 export function painterFor(stream: NodeJS.WriteStream): Paint {
   return (style, text) => styleText(style, text, { stream });
+}
+
+/** Keeps lines and tabs, and spells out the other controls. */
+export function printableLines(text: string): string {
+  return text.replace(/[^\n\t]+/g, printable);
 }
 
 /** Such as `1 message` and `20000 messages`. */

@@ -1,7 +1,6 @@
-import { printable } from '@steadywire/errors';
 import { type AccessFlags, readAccess } from '../common/access.ts';
 import { Exit } from '../common/failure.ts';
-import { painterFor } from '../common/style.ts';
+import { painterFor, printableLines } from '../common/style.ts';
 import { examine } from './examine.ts';
 import { planOf } from './plan.ts';
 import { drawFindings, drawPlan } from './report.ts';
@@ -25,7 +24,7 @@ export async function doctor(url: string | undefined, flags: DoctorFlags): Promi
   if (examination?.usable === 0) process.exitCode = Exit.noBroker;
   if (flags.json) {
     const verdict = examination && { ok: examination.usable > 0, probes: examination.findings };
-    console.log(JSON.stringify({ ...plan, ...verdict }, undefined, 2).replace(/[^\n]+/g, printable));
+    console.log(printableLines(JSON.stringify({ ...plan, ...verdict }, undefined, 2)));
   } else if (examination) {
     console.log(drawFindings(examination, paint).join('\n'));
   }

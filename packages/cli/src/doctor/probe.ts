@@ -22,7 +22,7 @@ export interface Finding {
 }
 
 export function failedAt(step: Step, address: string, error: unknown, steps: Finding['steps'] = []): Finding {
-  const cause = messageOf(error).replace(`${address}: `, '');
+  const cause = messageOf(error).replace(`${address}: `, '').replace(`${address} refused`, 'it refused');
   return { address, ok: false, steps, failure: { step, cause, fix: likelyFix(step, error) } };
 }
 

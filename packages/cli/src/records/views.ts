@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import type { Message } from '@steadywire/client';
 import { printable } from '@steadywire/errors';
 import type { Piece } from '../common/output.ts';
-import { painterFor } from '../common/style.ts';
+import { painterFor, printableLines } from '../common/style.ts';
 import { bodyToJson, headersOf, propertiesToJson, toRecord } from './write.ts';
 
 const TIME_HEADERS = new Set(['timestamp', 'expiration']);
@@ -40,9 +40,9 @@ function exactBody(message: Message): Piece {
   return typeof body === 'string' && body.isWellFormed() ? body : JSON.stringify(body);
 }
 
-/** Keeps lines and tabs, and spells out the other controls, and the bytes of a body that is not text. */
+/** Spells out controls, and the bytes of a body that is not text. */
 function harmless(body: Piece): string {
-  if (typeof body === 'string') return body.replace(/[^\n\t]+/g, printable);
+  if (typeof body === 'string') return printableLines(body);
   const bytes = Buffer.from(body);
   if (isUtf8(bytes)) return harmless(bytes.toString());
   const spelled = (byte: string): string => `\\x${byte.charCodeAt(0).toString(16).padStart(2, '0')}`;

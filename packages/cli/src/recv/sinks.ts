@@ -59,7 +59,6 @@ export function movingSink(session: Session, tally: Tally, { destinationOf, isCo
   const { client, progress } = session;
 
   async function move(transaction: Transaction, batch: Message[]): Promise<number> {
-    const steps: Promise<unknown>[] = [];
     const moving = batch.filter((message) => {
       if (message.stale) void message.nack();
       else if (message.bodyType === 'blob') leave(session, tally, message, 'a BlobMessage cannot be sent on');
@@ -68,9 +67,10 @@ export function movingSink(session: Session, tally: Tally, { destinationOf, isCo
       return false;
     });
     // All the acknowledgements first: only what a transaction has taken is handed over again if it fails.
-    for (const message of moving) steps.push(transaction.ack(message));
-    for (const message of moving) steps.push(transaction.send(destinationOf(message) as string, message));
-    await Promise.all(steps);
+    await Promise.all([
+      ...moving.map((message) => transaction.ack(message)),
+      ...moving.map((message) => transaction.send(destinationOf(message) as string, message)),
+    ]);
     return moving.length;
   }
 

@@ -98,6 +98,7 @@ function shortfall({ session, input, counts }: Job, error: unknown): Failure {
     explained instanceof SendError && explained.outcome === 'not-sent' && exitCodeOf(explained) === Exit.usage;
   const cause = isMalformed ? input.blame(explained.cause) : explained;
   const tally = `${counts.confirmed} confirmed, ${counts['not-sent']} not sent, ${counts.refused} refused, ${counts.unknown} unknown`;
-  const rest = input.isExhausted ? '' : '; any further input was not sent';
-  return new Failure(exitCodeOf(cause), messageOf(cause), tally + rest);
+  const isUntouched = Object.values(counts).every((count) => count === 0);
+  const rest = isUntouched ? '; nothing was sent' : '; any further input was not sent';
+  return new Failure(exitCodeOf(cause), messageOf(cause), input.isExhausted ? tally : tally + rest);
 }
