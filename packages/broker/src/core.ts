@@ -8,15 +8,13 @@ import { Logins } from './clients/logins.ts';
 import { Replays } from './clients/replays.ts';
 import type { BrokerConfig, DestinationPolicy } from './config/index.ts';
 import { Custody } from './custody/custody.ts';
-import type { Holder } from './custody/held.ts';
-import { Queue, type QueueContext } from './delivery/queue.ts';
+import type { QueueContext } from './delivery/queue.ts';
 import { Cluster } from './network/cluster.ts';
 import { Links } from './network/links.ts';
 import { Advisories } from './routing/advisories.ts';
 import { DeadLetters } from './routing/dead-letters.ts';
 import { Destinations } from './routing/destinations.ts';
 import { Durables } from './routing/durables.ts';
-import { parseDestination } from './routing/patterns.ts';
 import { choosePolicies } from './routing/policies.ts';
 import { Schedule } from './routing/schedule.ts';
 import { VirtualTopics } from './routing/virtual-topics.ts';
@@ -34,11 +32,9 @@ export interface CoreEvents {
 /** Messages name the brokers that they have been through, so a broker whose messages outlast it keeps its id. */
 function lastingId({ name, dataDir }: BrokerConfig): string | undefined {
   if (dataDir === undefined) return undefined;
-  const hash = process.getBuiltinModule('node:crypto').createHash('sha256');
-  return `ID:steadywire-${hash
-    .update([hostname(), resolve(dataDir), name].join('\n'))
-    .digest('hex')
-    .slice(0, 24)}`;
+  const identity = [hostname(), resolve(dataDir), name].join('\n');
+  const digest = process.getBuiltinModule('node:crypto').createHash('sha256').update(identity).digest('hex');
+  return `ID:steadywire-${digest.slice(0, 24)}`;
 }
 
 /** The parts of one broker, which find each other here. */
@@ -79,30 +75,6 @@ export class Core extends EventEmitter<CoreEvents> implements QueueContext {
     this.virtualTopics = new VirtualTopics(config.virtualTopics, this.destinations);
     this.schedule = new Schedule(this);
     this.deadLetters = new DeadLetters(this);
-  }
-
-  /** Rebuilds what the store holds, and adds the destinations that are declared in advance. */
-  recover(): void {
-    const holders = new Map<string, Holder | undefined>([[this.schedule.owner, this.schedule]]);
-    const holderOf = (owner: string, how: 'restore' | 'open'): Holder | undefined => {
-      const found = this.destinations[how](parseDestination(owner));
-      return found instanceof Queue ? found : undefined;
-    };
-    for (const [owner, record] of [...this.store.declared]) {
-      holders.set(owner, this.durables.recover(owner, record) ?? holderOf(owner, 'restore'));
-    }
-    for (const held of this.store.messages()) {
-      for (const owner of held.owners) {
-        // A full disk can keep a record from being written, and yet take a later message.
-        if (!holders.has(owner)) holders.set(owner, owner.startsWith('queue://') ? holderOf(owner, 'open') : undefined);
-        const holder = holders.get(owner);
-        if (holder) this.custody.recover(held, holder);
-      }
-    }
-    for (const [owner, holder] of holders) {
-      if (!holder && !this.store.declared.has(owner)) this.custody.record({ type: 'drop', owner });
-    }
-    for (const name of this.config.destinations) this.destinations.open(parseDestination(name));
   }
 
   /** An id for a message that the broker makes itself. */

@@ -6,7 +6,8 @@ import { register } from './embedded/registry.ts';
 import { announceListener } from './network/announcing.ts';
 import { Bridges } from './network/bridge/index.ts';
 import { Listener } from './network/listener.ts';
-import { openStore, type Store } from './store/index.ts';
+import { emptyStore, restore } from './restore.ts';
+import { openStore } from './store/index.ts';
 
 /** A broker's configuration, and what only code can give. */
 export interface StartOptions extends BrokerOptions {
@@ -36,12 +37,6 @@ async function configure(
   return parseConfig({ ...config, ...Object.fromEntries(given) });
 }
 
-async function empty(store: Store): Promise<void> {
-  const owners = new Set(store.declared.keys());
-  for (const message of store.messages()) for (const owner of message.owners) owners.add(owner);
-  await store.write([...owners].map((owner) => ({ type: 'drop', owner })));
-}
-
 function checkNotAborted(signal: AbortSignal | undefined): void {
   if (signal?.aborted) throw new SteadywireError('ABORTED', "The broker's start was aborted", { cause: signal.reason });
 }
@@ -68,17 +63,15 @@ export async function startBroker(options: StartOptions = {}): Promise<Broker> {
   const core = new Core(config, store).on('warning', onWarning);
   const broker = new RunningBroker(core, listeners);
   try {
-    if (config.deleteAllMessagesOnStartup) await empty(store);
-    core.recover();
+    if (config.deleteAllMessagesOnStartup) await emptyStore(store);
+    restore(core);
     broker.services.push(bridges);
     bridges.acceptOn(core);
     for (const listener of listeners) await listener.open(core);
     core.uri = listeners[0]?.publicUri ?? core.uri;
-    for (const {
-      config: { discoveryUri },
-      publicUri,
-    } of listeners) {
-      if (discoveryUri) broker.services.push(await announceListener(discoveryUri, publicUri, onWarning));
+    for (const listener of listeners) {
+      const { discoveryUri } = listener.config;
+      if (discoveryUri) broker.services.push(await announceListener(discoveryUri, listener.publicUri, onWarning));
     }
     bridges.dialFrom(core);
     checkNotAborted(signal);

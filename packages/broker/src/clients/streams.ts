@@ -38,6 +38,7 @@ export class Stream {
   /** A transaction's sends reach the store later than plain ones, so each kind has a mark of its own. */
   readonly #marks: { readonly plain: Mark; readonly transacted: Mark };
   #targets: readonly (Queue | Topic)[] = [];
+  /** Of the broker's destinations, when `#targets` was worked out. */
   #version = -1;
 
   constructor(core: Core, user: User, key: string, message: Message, isReconnect: boolean) {

@@ -9,18 +9,19 @@ import {
   type ListenOptions,
   type ListenUri,
   listenOptions,
-  nodeTlsOptions,
   parseListenUri,
 } from '@steadywire/uri';
 import type { Connection } from '../clients/connection.ts';
-import { type ListenerConfig, readTls } from '../config/index.ts';
+import type { BrokerConfig, ListenerConfig } from '../config/index.ts';
 import type { Core } from '../core.ts';
 import type { Entrance } from './links.ts';
+import { createTlsServer } from './tls-server.ts';
 
 /** At the limit of connections, one that has not logged in within this time gives way to a newcomer. */
 const LOGIN_GRACE = 1000;
 const ALL_INTERFACES = ['0.0.0.0', '::'];
 
+/** One of a listener's `maximumConnections`. It has a connection once any TLS handshake is done. */
 interface Seat {
   readonly socket: Socket;
   readonly takenAt: number;
@@ -41,25 +42,23 @@ export class Listener implements Entrance {
   /** The address as it was written, with the port that it got and without options. */
   uri = '';
   publicUri = '';
-  #core!: Core;
   readonly #address: ListenUri;
   readonly #server: Server;
   readonly #seats = new Map<string, Seat>();
 
   /** Checks the address and the certificates, and opens nothing. */
-  constructor(config: ListenerConfig, brokerConfig: Core['config']) {
+  constructor(config: ListenerConfig, { tls }: BrokerConfig) {
     this.config = config;
     this.#address = parseListenUri(config.uri);
     this.options = listenOptions(this.#address);
     this.ignored = ignoredOptions(this.#address).map(({ name }) => name);
-    const isTls = isSecure(this.#address);
-    this.#server = isTls ? this.#createTlsServer(brokerConfig) : createServer({ noDelay: true });
+    this.#server = isSecure(this.#address) ? createTlsServer(tls, this.options) : createServer({ noDelay: true });
     this.#server.prependListener('connection', (socket) => this.#seat(socket));
-    this.#server.on(isTls ? 'secureConnection' : 'connection', (socket: Socket) => this.#serve(socket));
   }
 
   async open(core: Core): Promise<void> {
-    this.#core = core;
+    const event = isSecure(this.#address) ? 'secureConnection' : 'connection';
+    this.#server.on(event, (socket: Socket) => this.#serve(socket, core));
     const { host, port } = this.#address;
     try {
       await once(this.#server.listen({ host, port }), 'listening');
@@ -67,7 +66,7 @@ export class Listener implements Entrance {
       const address = formatUri({ ...this.#address, options: {} });
       throw new SteadywireError('INVALID_CONFIG', `Cannot listen on ${address}: ${messageOf(cause)}`, { cause });
     }
-    this.#server.on('error', (error) => this.#core.warn('A connection could not be accepted', error));
+    this.#server.on('error', (error) => core.warn('A connection could not be accepted', error));
     const bound = { ...this.#address, port: (this.#server.address() as AddressInfo).port, options: {} };
     this.uri = formatUri(bound);
     this.publicUri = ALL_INTERFACES.includes(host) ? formatUri({ ...bound, host: hostname() }) : this.uri;
@@ -77,28 +76,6 @@ export class Listener implements Entrance {
   close(): void {
     this.#server.close();
     for (const { socket, connection } of this.#seats.values()) if (!connection) socket.destroy();
-  }
-
-  #createTlsServer({ tls }: Core['config']): Server {
-    const { options } = this;
-    if (!(tls?.pfx ?? tls?.pfxFile) && !((tls?.key ?? tls?.keyFile) && (tls?.cert ?? tls?.certFile))) {
-      throw new SteadywireError('INVALID_CONFIG', 'An ssl:// listener needs tls.key and tls.cert, or tls.pfx');
-    }
-    const identity = readTls(tls);
-    if (options.needClientAuth && !identity.ca && !identity.pfx) {
-      throw new SteadywireError('INVALID_CONFIG', 'needClientAuth needs tls.ca, to check client certificates against');
-    }
-    try {
-      return process.getBuiltinModule('node:tls').createServer({
-        ...identity,
-        ...nodeTlsOptions(options['transport.enabledProtocols'], options['transport.enabledCipherSuites']),
-        noDelay: true,
-        requestCert: options.needClientAuth || options.wantClientAuth,
-        rejectUnauthorized: options.needClientAuth,
-      });
-    } catch (cause) {
-      throw new SteadywireError('INVALID_CONFIG', `Cannot use the TLS settings: ${messageOf(cause)}`, { cause });
-    }
   }
 
   #seat(socket: Socket): void {
@@ -122,9 +99,9 @@ export class Listener implements Entrance {
     return false;
   }
 
-  #serve(socket: Socket): void {
+  #serve(socket: Socket, { links }: Core): void {
     const seat = this.#seats.get(peerOf(socket));
-    if (seat) seat.connection = this.#core.links.serve(socket, this);
+    if (seat) seat.connection = links.serve(socket, this);
     else socket.destroy();
   }
 }
