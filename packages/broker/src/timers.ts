@@ -1,4 +1,5 @@
-const LONGEST_DELAY = 2 ** 31 - 1;
+/** The most that Node's timers take. */
+export const LONGEST_DELAY = 2 ** 31 - 1;
 
 /** A timer that does not hold the process open. One too long for Node waits as long as Node can. */
 export function startTimer(milliseconds: number, callback: () => void): NodeJS.Timeout {

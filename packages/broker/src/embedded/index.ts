@@ -12,11 +12,10 @@ import {
 } from '@steadywire/uri';
 import type { Broker } from '../broker.ts';
 import type { StartOptions } from '../start.ts';
+import { LONGEST_DELAY } from '../timers.ts';
 import { peerSettings, usePeer } from './peer.ts';
 import { findBroker, waitForBroker } from './registry.ts';
 import { SharedBrokers } from './shared-brokers.ts';
-
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 const started = new SharedBrokers();
 
@@ -24,7 +23,7 @@ const started = new SharedBrokers();
 export async function openEmbedded(node: VmUri | PeerUri, signal: AbortSignal): Promise<Duplex> {
   signal.throwIfAborted();
   // An open connection holds the process, as it would with a socket.
-  const hold = setInterval(() => {}, LONGEST_TIMER);
+  const hold = setInterval(() => {}, LONGEST_DELAY);
   signal.addEventListener('abort', () => clearInterval(hold), { once: true });
   const broker = await (node.kind === 'peer' ? peerOf(node, signal) : brokerOf(node, signal));
   signal.throwIfAborted();

@@ -8,7 +8,8 @@ import type { Core } from '../core.ts';
 
 const MAX_FRAME_BEFORE_LOGIN = 64 * 1024;
 const HANDSHAKE_TIMEOUT = 30_000;
-const GOODBYE_TIMEOUT = 1000;
+/** How long a broker that is stopping waits for a peer to read its last words. */
+export const GOODBYE_TIMEOUT = 1000;
 
 /** How the links that arrive by one way are treated. */
 export interface Entrance {

@@ -36,9 +36,13 @@ export function isAdvisory({ kind, name }: Destination): boolean {
   return kind === 'topic' && name.includes(PREFIX);
 }
 
+/** How a destination is written after `CONSUMER_TOPICS`, such as `Queue.orders`. */
+export function consumerSubjectOf(destination: Destination): string {
+  return `${isTopic(destination) ? 'Topic' : 'Queue'}.${destination.name.replaceAll(',', '&sbquo;')}`;
+}
+
 function consumerTopicOf(destination: Destination, prefix: string = CONSUMER_TOPICS): Destination {
-  const name = destination.name.replaceAll(',', '&sbquo;');
-  return { kind: 'topic', name: `${prefix}${isTopic(destination) ? 'Topic' : 'Queue'}.${name}` };
+  return { kind: 'topic', name: prefix + consumerSubjectOf(destination) };
 }
 
 /** Tells subscribers of the consumers and destinations that come and go, and new subscribers of those that exist. */

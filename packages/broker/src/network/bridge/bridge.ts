@@ -25,9 +25,8 @@ import { hasVisited } from '../../routing/filters.ts';
 import { Demand } from './demand.ts';
 import { Forwarder } from './forwarder.ts';
 import { logInLocally } from './local-login.ts';
-import { ADVISORY_PREFETCH } from './properties.ts';
 import type { Rivals } from './rivals.ts';
-import { type BridgeSettings, Scope, tellsOfDemand } from './scope.ts';
+import { ADVISORY_PREFETCH, type BridgeSettings, Scope, tellsOfDemand } from './scope.ts';
 import { type NearEnd, Subscriptions } from './subscriptions.ts';
 
 const ADVISORIES_PER_ACK = 100;

@@ -58,8 +58,8 @@ export class Demand {
   hear(advisory: Message): void {
     const subject = subjectOf(advisory);
     // A consumer of a virtual topic's queue is announced twice under one id.
-    const keyOf = (id: ConsumerId): string =>
-      `${advisory.destination.name.startsWith(VIRTUAL_CONSUMER_TOPICS)} ${formatId(id)}`;
+    const role = advisory.destination.name.startsWith(VIRTUAL_CONSUMER_TOPICS) ? 'virtual' : 'plain';
+    const keyOf = (id: ConsumerId): string => `${role} ${formatId(id)}`;
     if (subject?.kind === 'ConsumerInfo') {
       this.#consumerAdded(keyOf(subject.consumerId), subject);
     } else if (subject?.kind === 'RemoveInfo' && subject.objectId.kind === 'ConsumerId') {
@@ -117,6 +117,7 @@ export class Demand {
     this.#subscriptions.openDurable({ ...wish, ...(info.clientId === null ? shared : own) });
   }
 
+  /** Meets a wish, or with `suppressDuplicateQueueSubscriptions` does so only while its route is the best. */
   #contend(wish: Wish, info: ConsumerInfo): Withdraw {
     const { settings } = this.#near;
     const isQueue = !isTopic(wish.destination);
@@ -128,6 +129,7 @@ export class Demand {
     return this.#rivals.offer(consumer, { priority: priorityOf(wish, settings), hops: wish.brokerPath.length, use });
   }
 
+  /** Subscribes for a wish, unless a static subscription or a shared one meets it already. */
   #meet(wish: Wish, isShared: boolean): Withdraw {
     const { scope, settings } = this.#near;
     const isMet = settings.conduitSubscriptions && scope.static.some((pattern) => covers(pattern, wish.destination));

@@ -3,7 +3,7 @@ import { BrokerInfo, type Command } from '@steadywire/openwire';
 import { deferred, type Endpoint, Link } from '@steadywire/transports';
 import { Bridge, type BridgeOptions } from './bridge.ts';
 import { serveBridgeBack } from './duplex.ts';
-import { formatSettings } from './properties.ts';
+import { formatSettings } from './duplex-settings.ts';
 
 /** What is known of a bridge before it has a link. */
 export type BridgePlan = Omit<BridgeOptions, 'link' | 'far'>;

@@ -1,12 +1,12 @@
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import { ShutdownInfo } from '@steadywire/openwire';
 import { atMost, type Endpoint, retryWithBackoff } from '@steadywire/transports';
+import { GOODBYE_TIMEOUT } from '../links.ts';
 import type { RedialPolicy } from './address.ts';
 import { type BridgePlan, type Dialled, dial } from './dial.ts';
 
 /** A broker that is away for less than this is not worth a warning. */
 const QUIET_FOR = 1000;
-const GOODBYE_TIMEOUT = 1000;
 const PASSING_FAULTS = ['CONNECT_FAILED', 'CONNECTION_LOST', 'CLOSED'];
 
 export interface DiallerOptions {
@@ -22,11 +22,12 @@ export interface DiallerOptions {
 export class Dialler {
   readonly #options: DiallerOptions;
   readonly #ending = new AbortController();
+  readonly #running: Promise<void>;
   #current: Dialled | undefined;
   #failures = 0;
   #failingSince = 0;
-  #lastWarning: string | undefined;
-  #running: Promise<void>;
+  /** The kinds of fault in the last warning, which is not repeated. */
+  #warnedOf: string | undefined;
 
   constructor(options: DiallerOptions) {
     this.#options = options;
@@ -82,7 +83,7 @@ export class Dialler {
     this.#current = undefined;
     if (performance.now() - since < this.#options.policy.minConnectTime) return this.#explainEarlyEnd(cause);
     this.#failures = 0;
-    this.#lastWarning = undefined;
+    this.#warnedOf = undefined;
     return undefined;
   }
 
@@ -104,9 +105,9 @@ export class Dialler {
     }
     const isBrief = faults.every(isPassing) && performance.now() - this.#failingSince < QUIET_FOR;
     const kinds = faults.map((fault) => (fault instanceof SteadywireError ? fault.code : fault.name));
-    const warning = kinds.sort().join();
-    if (isBrief || warning === this.#lastWarning) return;
-    this.#lastWarning = warning;
+    const outage = kinds.sort().join();
+    if (isBrief || outage === this.#warnedOf) return;
+    this.#warnedOf = outage;
     plan.core.warn(`${subject} is down, and keeps trying`, reason);
   }
 }

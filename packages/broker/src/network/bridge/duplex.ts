@@ -13,8 +13,8 @@ import type { Core } from '../../core.ts';
 import { toThrowable } from '../../refusal.ts';
 import { membersOf } from '../../routing/patterns.ts';
 import { Bridge, type BridgeOptions } from './bridge.ts';
+import { parseSettings } from './duplex-settings.ts';
 import { logInLocally, newConnectionId } from './local-login.ts';
-import { parseSettings } from './properties.ts';
 import type { Rivals } from './rivals.ts';
 import { type Scope, tellsOfDemand } from './scope.ts';
 
@@ -47,19 +47,26 @@ export function serveBridgeBack(
   link.on('drain', () => connection.drained());
   link.once('closed', () => connection.close());
   return (command) => {
-    if (command.kind === 'MessageAck') {
+    if (isAllowedBack(command, scope)) {
       connection.handle(command);
-    } else if (command.kind === 'ConsumerInfo') {
-      const isWatch = command.subscriptionName === null && membersOf(command.destination).every(tellsOfDemand);
-      if (isWatch) connection.handle(command);
-    } else if (command.kind !== 'Message') {
-      // Its login, session and producer are not needed.
-    } else if (membersOf(command.destination).every((member) => scope.carries(member))) {
-      connection.handle(command);
-    } else if (command.responseRequired) {
+    } else if (command.kind === 'Message' && command.responseRequired) {
       const reason = `The connector ${settings.name} does not include ${formatDestination(command.destination)}`;
       const exception = toThrowable(new SteadywireError('NOT_AUTHORIZED', reason));
       link.write(ExceptionResponse.create({ correlationId: command.commandId, exception }));
     }
   };
+}
+
+function isAllowedBack(command: Command, scope: Scope): boolean {
+  switch (command.kind) {
+    case 'Message':
+      return membersOf(command.destination).every((member) => scope.carries(member));
+    case 'ConsumerInfo':
+      return command.subscriptionName === null && membersOf(command.destination).every(tellsOfDemand);
+    case 'MessageAck':
+      return true;
+    default:
+      // Its login, session and producer are not needed.
+      return false;
+  }
 }

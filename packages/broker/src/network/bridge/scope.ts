@@ -1,10 +1,18 @@
 import { type Destination, isTemporary } from '@steadywire/openwire';
 import type { NetworkConnectorConfig } from '../../config/index.ts';
-import { CONSUMER_TOPICS, TEMPORARY_TOPICS, VIRTUAL_CONSUMER_TOPICS } from '../../routing/advisories.ts';
+import {
+  CONSUMER_TOPICS,
+  consumerSubjectOf,
+  TEMPORARY_TOPICS,
+  VIRTUAL_CONSUMER_TOPICS,
+} from '../../routing/advisories.ts';
 import { covers, overlaps, parseDestination } from '../../routing/patterns.ts';
 
 /** What a connector says of each of its bridges. */
 export type BridgeSettings = Omit<NetworkConnectorConfig, 'uri'>;
+
+/** ActiveMQ discards advisories that a subscriber has no room for, and a lost one is demand that is never met. */
+export const ADVISORY_PREFETCH = 32_766;
 
 /** Whether a topic carries the advisories from which bridges learn of demand. They are never passed on. */
 export function tellsOfDemand({ kind, name }: Destination): boolean {
@@ -44,9 +52,7 @@ export class Scope {
   /** The far broker's advisories that bear on these destinations, as one composite topic. */
   get advisories(): Destination {
     const { useVirtualDestSubs, bridgeTempDestinations } = this.#settings;
-    const subjects = this.#included
-      ?.filter((each) => !isTemporary(each))
-      .map(({ kind, name }) => `${kind === 'topic' ? 'Topic' : 'Queue'}.${name}`) ?? ['>'];
+    const subjects = this.#included?.filter((each) => !isTemporary(each)).map(consumerSubjectOf) ?? ['>'];
     const prefixes = useVirtualDestSubs ? [CONSUMER_TOPICS, VIRTUAL_CONSUMER_TOPICS] : [CONSUMER_TOPICS];
     const topics = prefixes.flatMap((prefix) => subjects.map((subject) => prefix + subject));
     return { kind: 'topic', name: [...new Set(topics), ...(bridgeTempDestinations ? TEMPORARY_TOPICS : [])].join() };

@@ -32,6 +32,7 @@ export interface Receipt {
 export class Subscription {
   readonly info: ConsumerInfo;
   readonly #local: Connection;
+  /** `resting` follows a refusal, and ends in a new start. `leaving` waits for the last answers. */
   #state: 'active' | 'resting' | 'leaving' | 'gone' = 'active';
   #unanswered = 0;
   #refusals = 0;

@@ -3,10 +3,7 @@
 import { parse, stringify } from 'dot-properties';
 import { invalidConfig } from '../../config/errors.ts';
 import { networkConnectorSchema } from '../../config/network-schema.ts';
-import type { BridgeSettings } from './scope.ts';
-
-/** ActiveMQ discards advisories that a subscriber has no room for, and a lost one is demand that is never met. */
-export const ADVISORY_PREFETCH = 32_766;
+import { ADVISORY_PREFETCH, type BridgeSettings } from './scope.ts';
 
 /** ActiveMQ reads the text as Latin-1, after encoding it in whatever its platform prefers. */
 function toAscii(text: string): string {
