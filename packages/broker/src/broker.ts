@@ -31,6 +31,7 @@ export interface Service {
   stop(isAbrupt: boolean): void | Promise<void>;
 }
 
+/** A stream that comes by no listener is treated as one with default options would treat it. */
 function inProcessEntrance(core: Core): Entrance {
   const uri = 'tcp://127.0.0.1:0';
   const off = { updateClusterClients: false, updateClusterClientsOnRemove: false, rebalanceClusterClients: false };
@@ -104,8 +105,8 @@ export class RunningBroker implements Broker {
       await core.links.end();
     }
     core.links.destroy();
-    // Messages that were on their way to the disk may have started timers since.
     await core.store.close().catch((error) => this.#fail(error));
+    // Messages that were on their way to the disk may have started timers since the first halt.
     core.halt();
     core.removeAllListeners();
     this.#stopped.resolve(this.#failure);

@@ -4,6 +4,10 @@ import { calculate, isEqual, isOrdered, negate, toValue, type Value } from './va
 /** Finds a message's header or property by name. Null or undefined means that it has none. */
 export type Lookup = (name: string) => unknown;
 
+/** How a value is compared with each bound of a range. */
+const BETWEEN = { low: '>=', high: '<=' } as const;
+const OUTSIDE = { low: '<', high: '>' } as const;
+
 /** Three-valued AND (`decisive` is false) or OR (`decisive` is true), which stops at the first decisive operand. */
 function combine<T>(decisive: boolean, operands: readonly T[], truthOf: (operand: T) => Value): Value {
   let result: Value = !decisive;
@@ -34,8 +38,9 @@ export function evaluate(node: Expression, lookup: Lookup, twoValued: boolean = 
     case 'outside': {
       const value = evaluate(node.operand, lookup);
       const outside = node.kind === 'outside';
+      const { low, high } = outside ? OUTSIDE : BETWEEN;
       return combine(outside, [node.low, node.high], (bound: Expression) => {
-        const operator = bound === node.low ? (outside ? '<' : '>=') : outside ? '>' : '<=';
+        const operator = bound === node.low ? low : high;
         return isOrdered(operator, value, () => evaluate(bound, lookup)) ?? (twoValued ? false : null);
       });
     }

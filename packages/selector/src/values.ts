@@ -75,7 +75,8 @@ export function isOrdered(operator: OrderOperator, left: Value, evaluateRight: (
   if (isOpaque(left) || isOpaque(right)) throw MISMATCH;
   if (right === null) return null;
   const order = compare(left, right);
-  return order === 0 ? operator.endsWith('=') : operator.startsWith('<') ? order < 0 : order > 0;
+  if (order === 0) return operator.endsWith('=');
+  return operator.startsWith('<') ? order < 0 : order > 0;
 }
 
 function wrapped(type: 'int' | 'long', value: bigint): JavaValue {
@@ -105,9 +106,14 @@ function formatReal(real: JavaValue): string {
   return (digits.includes('.') ? digits : `${digits}.0`) + (plain ? '' : `E${Number(exponent)}`);
 }
 
+function textOf(value: Value): string {
+  if (!(value instanceof JavaValue)) return String(value);
+  return isReal(value) ? formatReal(value) : String(value.value);
+}
+
 function join(left: string, right: Value): string {
   if (isOpaque(right)) throw MISMATCH;
-  const text = right instanceof JavaValue ? (isReal(right) ? formatReal(right) : String(right.value)) : String(right);
+  const text = textOf(right);
   if (left.length + text.length > MAX_JOINED_LENGTH) throw MISMATCH;
   return left + text;
 }

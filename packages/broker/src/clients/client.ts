@@ -27,6 +27,7 @@ import { checkOwner, OwnDestinations } from './own-destinations.ts';
 import { type Transaction, Transactions } from './transactions.ts';
 
 const MAX_WINDOWED_PRODUCERS = 100_000;
+const PARKED_COMMIT_SIZE = 1024;
 
 export interface ClientOptions {
   readonly info: ConnectionInfo;
@@ -166,10 +167,14 @@ export class Client {
     const transaction = this.#transactions.get(transactionId);
     const isCommit = type === TransactionOperation.commit;
     if (!isCommit && type !== TransactionOperation.rollback) refuse('UNSUPPORTED', 'This broker does not support XA');
-    if (!isCommit) transaction.doom('by the client');
-    const attempt = (): undefined => void this.#end(transaction, isCommit, done);
-    if (isCommit) this.intake.parking.run({ keys: [transaction.key], size: 1024, attempt });
-    else attempt();
+    if (isCommit) {
+      // It waits behind those of its sends that are parked.
+      const attempt = (): undefined => void this.#end(transaction, true, done);
+      this.intake.parking.run({ keys: [transaction.key], size: PARKED_COMMIT_SIZE, attempt });
+    } else {
+      transaction.doom('by the client');
+      this.#end(transaction, false, done);
+    }
   }
 
   #end(transaction: Transaction, isCommit: boolean, done: Done): void {
@@ -189,8 +194,9 @@ export class Client {
 
   #consume(info: ConsumerInfo, done: Done): void {
     this.#checkOwn(info.consumerId);
-    if (this.#bridge !== 'own')
+    if (this.#bridge !== 'own') {
       for (const each of membersOf(info.destination)) checkOwner(each, this.info.connectionId);
+    }
     if (info.subscriptionName !== null) info.clientId = this.#clientIdFor(info);
     this.consumers.add(info, done);
   }

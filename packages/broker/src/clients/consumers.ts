@@ -6,6 +6,7 @@ import {
   formatId,
   isTopic,
   type MessageAck,
+  type Throwable,
 } from '@steadywire/openwire';
 import type { Core } from '../core.ts';
 import { Browser } from '../delivery/browser.ts';
@@ -20,6 +21,10 @@ import type { User } from '../security.ts';
 import type { Transaction } from './transactions.ts';
 
 const MAX_CONSUMERS = 100_000;
+
+function describeCause(cause: Throwable | null): string {
+  return [cause?.className, cause?.message].filter(Boolean).join(': ');
+}
 
 /** One client's consumers. */
 export class Consumers {
@@ -91,7 +96,7 @@ export class Consumers {
   /** Removes those of one session, or all. */
   removeAll(lastDelivered: number, sessionId?: number | bigint): void {
     const leaving = [...this.#byId.values()].filter(
-      ({ info }) => (sessionId ?? info.consumerId.sessionId) === info.consumerId.sessionId,
+      ({ info }) => sessionId === undefined || sessionId === info.consumerId.sessionId,
     );
     // What one gives back must not go to another that is about to leave too.
     for (const consumer of leaving) consumer.halt();
@@ -135,9 +140,8 @@ export class Consumers {
     if (!hold) return;
     const { custody, deadLetters } = this.#core;
     if (ackType === AckType.expired) deadLetters.bury(hold);
-    else if (ackType !== AckType.poison) custody.release(hold.held, hold.holder);
-    else
-      deadLetters.bury({ ...hold, cause: [poisonCause?.className, poisonCause?.message].filter(Boolean).join(': ') });
+    else if (ackType === AckType.poison) deadLetters.bury({ ...hold, cause: describeCause(poisonCause) });
+    else custody.release(hold.held, hold.holder);
   }
 
   #browse(consumer: Consumer): void {

@@ -24,6 +24,7 @@ export class Intake {
   readonly #user: User;
   readonly #streams: Streams;
   readonly #onProgress: () => void;
+  /** Bytes of this client's sends that are on their way into custody. */
   #writing = 0;
   #parkedUnconfirmable = 0;
   /**
@@ -99,6 +100,7 @@ export class Intake {
     this.#streams.close();
   }
 
+  /** Takes or refuses a send, or else tells until when it will wait, as a parked `Step` does. */
   #attempt(send: Send, transaction: Transaction | undefined, done: Done): number | undefined {
     const { message, stream } = send;
     try {

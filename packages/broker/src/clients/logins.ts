@@ -26,8 +26,9 @@ export class Logins {
     if (former && former.client?.user.name !== user.name) {
       refuse('NOT_AUTHORIZED', `The connection ${connectionId.value} belongs to another user`);
     }
-    if (rival && rival !== former && !allowsStealing && !isSameBridge(rival, connection, user))
+    if (rival && rival !== former && !allowsStealing && !isSameBridge(rival, connection, user)) {
       refuse('CLIENT_ID_IN_USE', `Client: ${clientId} already connected`);
+    }
     former?.close('The client has reconnected');
     rival?.close('Another connection took its client id');
     this.#byConnectionId.set(connectionId.value, connection);

@@ -1,5 +1,6 @@
 import { messageOf } from '@steadywire/errors';
 import type { Message, TransactionId } from '@steadywire/openwire';
+import { getOrAdd } from '../collections.ts';
 import { type Hold, weightOf } from '../custody/held.ts';
 import type { Space } from '../custody/space.ts';
 import type { Consumer, Delivery } from '../delivery/consumer.ts';
@@ -47,9 +48,8 @@ export class Transaction {
   }
 
   addAcknowledged(consumer: Consumer, deliveries: readonly Delivery[]): void {
-    const own = this.#acknowledged.get(consumer) ?? [];
+    const own = getOrAdd(this.#acknowledged, consumer, () => []);
     for (const delivery of deliveries) own.push(delivery);
-    this.#acknowledged.set(consumer, own);
   }
 
   /** Notes that a part of it failed, so that it cannot commit. */
@@ -58,8 +58,8 @@ export class Transaction {
   }
 
   checkSound(): void {
-    if (this.#failure !== undefined)
-      refuse('TRANSACTION_ROLLED_BACK', `The transaction was rolled back: ${this.#failure}`);
+    if (this.#failure === undefined) return;
+    refuse('TRANSACTION_ROLLED_BACK', `The transaction was rolled back: ${this.#failure}`);
   }
 
   end(isCommitted: boolean): void {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { destinations, flag, integer, text } from './values.ts';
+import { destinations, flag, integer, MAX_INT32, text } from './values.ts';
 
-const hops = integer(-1, 2 ** 31 - 1);
+const hops = integer(-1, MAX_INT32);
 
 /** A bridge, or a set of bridges, to other brokers. Names and defaults are ActiveMQ's. */
 export const networkConnectorSchema = z
@@ -24,7 +24,7 @@ export const networkConnectorSchema = z
     conduitSubscriptions: flag.default(true),
     decreaseNetworkConsumerPriority: flag.default(false),
     suppressDuplicateQueueSubscriptions: flag.default(false),
-    prefetchSize: integer(1, 2 ** 31 - 1).default(1000),
+    prefetchSize: integer(1, MAX_INT32).default(1000),
     alwaysSyncSend: flag.default(true),
     bridgeTempDestinations: flag.default(true),
     useVirtualDestSubs: flag.default(false),

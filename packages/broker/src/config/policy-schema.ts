@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { destinations, flag, integer, size, text, word } from './values.ts';
+import { destinations, flag, integer, MAX_INT32, size, text, word } from './values.ts';
 
 /** What becomes of messages that cannot be delivered. */
 export const deadLetterSchema = z.strictObject({
@@ -39,7 +39,7 @@ export const policySchema = z.strictObject({
   /** Whether every consumer of a queue counts as exclusive. */
   allConsumersExclusiveByDefault: flag.default(false),
   /** Milliseconds between sweeps for expired messages; 0 is never. */
-  expireMessagesPeriod: integer(0, 2 ** 31 - 1).default(30_000),
+  expireMessagesPeriod: integer(0, MAX_INT32).default(30_000),
   /** Whether a queue drops a message whose id it has seen recently. */
   enableAudit: flag.default(true),
   /** Messages kept for a slow, non-durable topic consumer beyond its prefetch; the oldest go first. -1 is no limit. */

@@ -4,7 +4,7 @@ import { invalidConfig } from './errors.ts';
 import { networkConnectorSchema } from './network-schema.ts';
 import { policySchema, virtualTopicSchema } from './policy-schema.ts';
 import { authenticationSchema, authorizationSchema, tlsSchema } from './security-schema.ts';
-import { destinations, flag, integer, size, text } from './values.ts';
+import { destinations, flag, integer, MAX_INT32, size, text } from './values.ts';
 
 /** A listener in its long form. */
 export const listenerFields = z.strictObject({
@@ -37,7 +37,7 @@ export const limitsSchema = z.strictObject({
   /** Whether a send that meets a limit fails at once, where it would otherwise wait. */
   sendFailIfNoSpace: flag.default(false),
   /** Milliseconds after which a waiting send fails; 0 is never. */
-  sendFailIfNoSpaceAfterTimeout: integer(0, 2 ** 31 - 1).default(0),
+  sendFailIfNoSpaceAfterTimeout: integer(0, MAX_INT32).default(0),
 });
 
 /** The whole configuration. */
@@ -99,8 +99,9 @@ function describeIssue({ path, message }: z.core.$ZodIssue): string {
 /** The faults that lie between fields. */
 function conflictsIn({ authentication, authorization, tls }: BrokerConfig): string[] {
   const faults: string[] = [];
-  if (authorization && !authentication)
+  if (authorization && !authentication) {
     faults.push('authorization needs authentication, which gives users their groups');
+  }
   const seen = new Set<string>();
   for (const { username } of authentication?.users ?? []) {
     if (seen.has(username)) faults.push(`the user ${username} is listed twice`);

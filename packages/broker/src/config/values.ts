@@ -4,6 +4,9 @@ import * as z from 'zod';
 const SIZE = /^(\d+(?:\.\d{1,2})?)\s*(?:b|([kmgt])(?:i?b)?)?$/i;
 const DESTINATION = /^(?:(queue|topic|temp-queue|temp-topic):\/\/|\/(queue|topic)\/)?(.*)$/s;
 
+/** The most that Java's `int`, and Node's timers, can hold. */
+export const MAX_INT32 = 2 ** 31 - 1;
+
 // XML attributes and ${…} placeholders are always text, so numbers and booleans may be written as text everywhere.
 function fromText<T extends z.ZodType>(read: (text: string) => unknown, schema: T) {
   return z.preprocess((value: z.input<T> | string) => (typeof value === 'string' ? read(value.trim()) : value), schema);

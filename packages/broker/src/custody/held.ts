@@ -22,10 +22,13 @@ export class Transient {
   }
 }
 
+function lengthOf(text: string | null | undefined): number {
+  return text?.length ?? 0;
+}
+
 /** What a message counts for in memory. The size that producers' windows go by leaves out the headers. */
 export function weightOf(message: Message): number {
   const { correlationId, type, groupId, userId, replyTo } = message;
-  const lengthOf = (text: string | null | undefined): number => text?.length ?? 0;
   const headers = lengthOf(correlationId) + lengthOf(type) + lengthOf(groupId) + lengthOf(userId);
   return sizeOf(message) + headers + lengthOf(replyTo?.name);
 }

@@ -65,7 +65,7 @@ export class Consumer {
   #extension = 0;
   #pull: { readonly timer: NodeJS.Timeout | undefined } | undefined;
   #hasBeenSentAny = false;
-  #isClosed = false;
+  #isHalted = false;
 
   /** Throws INVALID_SELECTOR. */
   constructor(info: ConsumerInfo, outlet: Outlet) {
@@ -75,8 +75,8 @@ export class Consumer {
   }
 
   get isReady(): boolean {
-    const out = this.#unacknowledged.length + this.#uncommitted;
-    if (this.#isClosed || out >= MAX_UNACKNOWLEDGED || this.#outlet.isBlocked) return false;
+    const out = this.#outstanding;
+    if (this.#isHalted || out >= MAX_UNACKNOWLEDGED || this.#outlet.isBlocked) return false;
     return this.info.prefetchSize > 0 ? out < this.info.prefetchSize + this.#extension : this.#pull !== undefined;
   }
 
@@ -112,7 +112,7 @@ export class Consumer {
 
   /** Grants one message to a consumer that has no prefetch. */
   pull(timeout: number): void {
-    if (this.info.prefetchSize > 0 || this.#isClosed) return;
+    if (this.info.prefetchSize > 0 || this.#isHalted) return;
     this.#endPull();
     const timer = timeout > 0 ? startTimer(timeout, () => this.deliverNothing()) : undefined;
     this.#pull = { timer };
@@ -126,8 +126,7 @@ export class Consumer {
   }
 
   extendPrefetch(count: number): void {
-    const out = this.#unacknowledged.length + this.#uncommitted;
-    this.#extension = Math.min(this.#extension + Math.max(count, 0), out);
+    this.#extension = Math.min(this.#extension + Math.max(count, 0), this.#outstanding);
   }
 
   /** Takes out the deliveries that an ack covers. They keep their credit until `settle` or `restore`. */
@@ -150,13 +149,13 @@ export class Consumer {
   /** Undoes `take`. The messages stay with this consumer, whose client redelivers them itself. */
   restore(deliveries: readonly Delivery[]): void {
     this.#uncommitted -= deliveries.length;
-    if (!this.#isClosed) this.#unacknowledged.restore(deliveries);
+    if (!this.#isHalted) this.#unacknowledged.restore(deliveries);
     else for (const [source, own] of bySource(deliveries, LastDelivered.unknown)) source.putBack(own);
   }
 
   /** Takes nothing more. */
   halt(): void {
-    this.#isClosed = true;
+    this.#isHalted = true;
     this.#endPull();
   }
 
@@ -165,9 +164,14 @@ export class Consumer {
     this.halt();
     const returned = bySource(this.unacknowledged, lastDelivered);
     this.#unacknowledged.clear();
-    for (const source of new Set([...this.sources, ...returned.keys()]))
-      source.detach(this, returned.get(source) ?? []);
+    const sources = new Set([...this.sources, ...returned.keys()]);
+    for (const source of sources) source.detach(this, returned.get(source) ?? []);
     this.sources.clear();
+  }
+
+  /** How many messages count against the prefetch. */
+  get #outstanding(): number {
+    return this.#unacknowledged.length + this.#uncommitted;
   }
 
   #send(message: Message | null, destination: Destination): void {

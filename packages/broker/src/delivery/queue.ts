@@ -39,6 +39,7 @@ export class Queue implements Holder, Source {
   readonly #groups = new Groups<Consumer>(() => this.#backlog.rewind());
   #sweep: NodeJS.Timeout | undefined;
   #reconsideration: NodeJS.Timeout | undefined;
+  /** `disturbed` is a dispatch that was asked for during another, which then makes one more round. */
   #state: 'idle' | 'dispatching' | 'disturbed' | 'destroyed' = 'idle';
 
   constructor(context: QueueContext, options: QueueOptions) {
@@ -73,8 +74,8 @@ export class Queue implements Holder, Source {
   detach(consumer: Consumer, unacknowledged: readonly Delivery[]): void {
     this.#roster.remove(consumer);
     this.#groups.release(consumer);
-    const mayReplay = this.policy.replayWhenNoConsumers;
-    this.#backlog.rewind(mayReplay ? undefined : consumer);
+    // With a consumer fewer, a bridge may now replay what it has passed over.
+    this.#backlog.rewind(this.policy.replayWhenNoConsumers ? undefined : consumer);
     this.putBack(unacknowledged);
   }
 

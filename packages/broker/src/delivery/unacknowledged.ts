@@ -63,8 +63,9 @@ export class Unacknowledged {
 
   #remove(start: number, count: number): Delivery[] {
     const taken: Delivery[] = [];
-    while (taken.length < count)
+    while (taken.length < count) {
       taken.push((start === 0 ? this.#list.shift() : this.#list.removeOne(start)) as Delivery);
+    }
     return taken;
   }
 }

@@ -55,7 +55,7 @@ export class Durables {
   /** Attaches a consumer. A changed topic, selector or noLocal starts the subscription afresh. */
   activate(consumer: Consumer, user: User, done: Done): void {
     const { info } = consumer;
-    if (!membersOf(info.destination).every(({ kind }: Destination) => kind === 'topic')) {
+    if (!membersOf(info.destination).every(({ kind }) => kind === 'topic')) {
       refuse('INVALID_DESTINATION', 'A durable subscription needs a topic that is not temporary');
     }
     const owner = ownerOf(info.clientId, info.subscriptionName);
