@@ -14,6 +14,7 @@ const everyone = { read: 'admins,bridges', write: 'admins,bridges', admin: 'admi
 const rights = [
   { queue: '>', read: 'admins', write: 'admins', admin: 'admins' },
   { queue: 'open.>', ...everyone },
+  { queue: 'readOnly.>', ...everyone, write: 'admins' },
 ];
 const guarded = {
   authentication: { users },
@@ -48,15 +49,16 @@ function defineGuardedFarBroker(kind) {
   it.each([false, true])(
     "holds a bridge to its user's rights, and it keeps the message (duplex=%s)",
     async (duplex) => {
-      const [open, closed] = [`open.${duplex}`, `closed.${duplex}`];
+      // ActiveMQ gives up a whole duplex link whose bridge back may not read a queue, at times before it refuses a send.
+      const mustRead = kind === 'ActiveMQ' && duplex;
+      const [open, closed] = [`open.${duplex}`, `${mustRead ? 'readOnly' : 'closed'}.${duplex}`];
       const connector = { uri: toEach(far), ...asBridge, staticallyIncludedDestinations: [closed, open] };
       const onFar = await clientOf(far, asAdmin);
       const near = await bundled({ networkConnectors: [{ ...connector, duplex }] });
       for (const queue of [closed, open]) await near.mq.send(queue, queue);
       await eventually(() => near.warnings.join()).toContain('not authorized');
       expect([await browse(near.mq, closed), await browse(onFar, closed)]).toEqual([[closed], []]);
-      // ActiveMQ gives up the whole duplex link when the bridge back may not read one of its queues.
-      if (kind === 'bundled' || !duplex) await eventually(() => browse(onFar, open)).toEqual([open]);
+      await eventually(() => browse(onFar, open)).toEqual([open]);
     },
   );
 }
