@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, it } from 'vitest';
@@ -58,12 +58,11 @@ describe.each([
   beforeAll(async () => {
     app = scratchDirectory();
     source = await prepare();
-    const install = (what) =>
-      run(app, 'npm', 'install', '--prefix', app, '--prefer-offline', '--no-audit', '--no-fund', what);
-    await install(source);
+    await run(app, 'npm', 'install', '--prefix', app, '--prefer-offline', '--no-audit', '--no-fund', source);
     const tryEach = `for (const entry of ${JSON.stringify(entries)}) await import(entry).catch(() => console.log(entry))`;
     failingWithoutPeer = await node('module', tryEach);
-    await install(`${PEER}@${manifest.devDependencies[PEER]}`);
+    // Copied, since a second `npm install` would clone and build a git dependency all over again.
+    cpSync(realpathSync(join(ROOT, 'node_modules', PEER)), join(app, 'node_modules', PEER), { recursive: true });
   }, INSTALL_TIMEOUT);
 
   it('needs the optional peer for steadywire/otel alone', () => {
