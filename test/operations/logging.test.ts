@@ -113,7 +113,7 @@ describe('status', () => {
     expect(answer()).toMatchObject({
       state: 'interrupted',
       unconfirmed: 1,
-      retry: { cause: { code: 'CONNECT_FAILED' } },
+      retry: { cause: { code: 'CONNECT_FAILED', message: expect.stringContaining(proxy.uri) } },
     });
     await Promise.all([unblock(), sending]);
     expect(answer()).toMatchObject({ state: 'connected', unconfirmed: 0, unconfirmedBytes: 0 });

@@ -38,6 +38,11 @@ export class SteadywireError extends Error {
     super(message, options);
     this.code = code;
   }
+
+  /** Its fields and its message, which `JSON.stringify` would otherwise leave out. Neither its stack nor its cause. */
+  toJSON(): object {
+    return { ...this, message: this.message };
+  }
 }
 
 /**
