@@ -164,11 +164,24 @@ describeWithActiveMq('producing', () => {
     });
   });
 
+  it('correlates a reply whose correlationId option is undefined', async () => {
+    const [mq, queue] = [await open(broker), uniqueName()];
+    await mq.consume(queue, (request) => request.reply('pong', { correlationId: undefined, persistent: undefined }));
+    const reply = await mq.request(queue, 'ping', { correlationId: 'order-7', timeout: 10_000 });
+    expect([reply.correlationId, reply.text()]).toEqual(['order-7', 'pong']);
+  });
+
   describe('sendAll', () => {
     it('takes a stream, and gives envelopes headers of their own', async () => {
       const [mq, queue] = [await open(broker), uniqueName()];
       await mq.sendAll(queue, Readable.from(['a', envelope('b', { type: 'own' })]), { type: 'usual' });
       expect(await drain(mq, queue, ({ type }) => type)).toEqual(['usual', 'own']);
+    });
+
+    it("keeps its own option where an envelope's is undefined", async () => {
+      const [mq, queue] = [await open(broker), uniqueName()];
+      await mq.sendAll(queue, [envelope('a', { type: undefined })], { type: 'usual' });
+      expect(await drain(mq, queue, ({ type }) => type)).toEqual(['usual']);
     });
 
     it('counts what a broker took and what it refused for want of room', async () => {

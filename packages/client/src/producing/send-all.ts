@@ -7,7 +7,7 @@ import { aborted, onAbort } from '../wait.ts';
 import type { Body } from './body.ts';
 import { Envelope } from './envelope.ts';
 import type { Outbox, SendListener } from './outbox.ts';
-import type { SendOptions } from './send-options.ts';
+import { type SendOptions, withDefaults } from './send-options.ts';
 
 /** How far `sendAll` reads ahead of the confirmations: enough to keep two batches under way and a third ready. */
 const READ_AHEAD = { messages: 2048, bytes: 8 * 1024 * 1024 };
@@ -115,7 +115,7 @@ export class BulkSend implements SendListener {
       if (this.#ending) throw this.#ending.failure?.cause;
       const before = this.#outbox.bytes;
       if (item instanceof Envelope)
-        this.#outbox.add(this.#target, item.body, { ...this.#options, ...item.options }, this);
+        this.#outbox.add(this.#target, item.body, withDefaults(this.#options, item.options), this);
       else this.#outbox.add(this.#target, item, this.#options, this);
       this.#averageSize += (this.#outbox.bytes - before - this.#averageSize) / Math.max(1, this.#pending);
     } catch (error) {

@@ -75,3 +75,13 @@ export const MESSAGE_RULES: Rules<MessageOptions> = {
 };
 
 export const SEND_RULES: Rules<SendOptions> = { ...MESSAGE_RULES, ...WAIT_RULES, wait: flag };
+
+/** Lays options over defaults. Unlike in a spread, one that is undefined counts as left out. */
+export function withDefaults(defaults: SendOptions, given: SendOptions | undefined): SendOptions {
+  const options: Record<string, unknown> = { ...defaults };
+  for (const name in given) {
+    const value = given[name as keyof SendOptions];
+    if (value !== undefined) options[name] = value;
+  }
+  return options;
+}
