@@ -7,7 +7,7 @@ import {
   type OpenEmbedded,
   type StackContext,
 } from '@steadywire/transports';
-import { clientOptions, endpoints, type FailoverUri, isSecure, nodesOf, type UriNode } from '@steadywire/uri';
+import { clientOptions, type FailoverUri, isSecure, nameOf, nodesOf, type UriNode } from '@steadywire/uri';
 import { invalidArgument } from './checks.ts';
 import type { ConnectOptions } from './connect-options.ts';
 import { Connection } from './connection.ts';
@@ -80,6 +80,6 @@ function withoutReconnecting(node: UriNode): FailoverUri {
 /** Adds the likely cure to the error that ended a lone address. */
 export function explainEnd(tree: UriNode, cause: SteadywireError): SteadywireError {
   if (tree.kind !== 'socket' || (cause.code !== 'CONNECTION_LOST' && cause.code !== 'CONNECT_FAILED')) return cause;
-  const advice = `A bare ${tree.scheme}:// address does not reconnect; write failover:(${endpoints(tree).join()}) for that`;
+  const advice = `A bare ${tree.scheme}:// address does not reconnect; write failover:(${nameOf(tree)}) for that`;
   return new SteadywireError(cause.code, `${cause.message}. ${advice}`, { cause });
 }

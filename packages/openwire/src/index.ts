@@ -58,5 +58,5 @@ export { decodeJavaObject, encodeJavaObject, type JavaObject } from './java-obje
 export { inferJavaValue, type JavaType, JavaValue, java } from './java-value.ts';
 export { decodeMap, decodeStream, encodeMap, encodeStream, type Primitive, type TypedPrimitive } from './primitives.ts';
 export { Reader } from './reader.ts';
-export { negotiateWireFormat, OPENWIRE_VERSION, offerWireFormat, type WireFormat } from './wire-format.ts';
+export { negotiateWireFormat, offerWireFormat, type WireFormat } from './wire-format.ts';
 export { checkShortText, Writer } from './writer.ts';

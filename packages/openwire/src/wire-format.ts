@@ -5,7 +5,7 @@ import { WireFormatInfo } from './commands.ts';
 import { java } from './java-value.ts';
 import { decodeMap, encodeMap, type TypedPrimitive } from './primitives.ts';
 
-export const OPENWIRE_VERSION = 12;
+const OPENWIRE_VERSION = 12;
 
 /** What one side of a link offers. Zero means no limit, or no monitoring. */
 export interface WireFormat {

@@ -2,7 +2,7 @@ import { SteadywireError } from '@steadywire/errors';
 import { encodeModifiedUtf8 } from './modified-utf8.ts';
 
 /** The format allows 65,535 bytes, but a Java peer that uses tight encoding fails from 32,767. */
-export const MAX_SHORT_TEXT_BYTES = 32_766;
+const MAX_SHORT_TEXT_BYTES = 32_766;
 
 const MAX_INT64 = 2n ** 63n - 1n;
 

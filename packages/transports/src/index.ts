@@ -12,7 +12,7 @@ export { createPipe } from './link/pipe.ts';
 export { socketEndpoint } from './link/socket.ts';
 export type { TlsOptions } from './link/tls.ts';
 export type { AgentPlugin, Plugin, Plugins, StreamPlugin, TransportPlugin } from './plugins.ts';
-export { createLeaf, createStack, type OpenEmbedded, type StackContext } from './stack.ts';
+export { createStack, type OpenEmbedded, type StackContext } from './stack.ts';
 export type {
   BrokerDescription,
   MemberStatus,

@@ -3,10 +3,10 @@ import { messageOf, printable, SteadywireError } from '@steadywire/errors';
 import type { Frame } from '@steadywire/openwire';
 import {
   type CustomUri,
-  endpoints,
   type FailoverUri,
   failoverOptions,
   isSecure,
+  nameOf,
   type PeerUri,
   parseUri,
   type SocketUri,
@@ -58,7 +58,7 @@ export function createStack(node: UriNode, context: StackContext): Transport {
     case 'fanout':
       return new FanoutTransport(node, build, discovery);
     case 'custom':
-      return createPlugged(node, context);
+      return createFromPlugin(node, context);
     case 'vm':
     case 'peer':
       if (!openEmbedded) throw unsupported(node);
@@ -72,7 +72,7 @@ export function createStack(node: UriNode, context: StackContext): Transport {
 }
 
 /** The bottom of a stack: the transport to one broker. */
-export function createLeaf(endpoint: Endpoint, { identity, groupCommit, trace }: StackContext): Transport {
+function createLeaf(endpoint: Endpoint, { identity, groupCommit, trace }: StackContext): Transport {
   const tracer: Tracer | undefined = endpoint.isTraced ? trace?.bind(undefined, endpoint.uri) : undefined;
   return new GroupCommitTransport((who) => new DirectTransport(endpoint, who, tracer), identity, groupCommit);
 }
@@ -86,7 +86,7 @@ function withListLifted(node: FailoverUri): FailoverUri {
   return withListLifted({ ...node, members: list.members, options });
 }
 
-function createPlugged(node: CustomUri, context: StackContext): Transport {
+function createFromPlugin(node: CustomUri, context: StackContext): Transport {
   const { plugins = {} } = context;
   const plugin = plugins[node.scheme];
   if (plugin && 'open' in plugin) {
@@ -106,7 +106,7 @@ function streamEndpoint(
   options: SocketUri['options'],
   open: (signal: AbortSignal) => Duplex | Promise<Duplex>,
 ): Endpoint {
-  const uri = printable(endpoints(node).join());
+  const uri = printable(nameOf(node));
   return {
     ...socketEndpoint({ kind: 'socket', scheme: 'tcp', host: '', port: 0, options }),
     uri,

@@ -31,7 +31,7 @@ function isHost(name: string): boolean {
 }
 
 /** Reads `host`, `host:port` or `[IPv6]:port`. */
-export function readHostPort(text: string, lowestPort = 1): HostPort {
+export function readHostPort(text: string, lowestPort: number = 1): HostPort {
   const match = HOST_PORT.exec(text);
   if (!match) throw invalid(`${quote(text)} is not host:port (an IPv6 address goes in brackets, as in [::1]:61616)`);
   const [, ipv6, name = '', port] = match;
@@ -46,7 +46,7 @@ export function readHostPort(text: string, lowestPort = 1): HostPort {
 }
 
 /** Reads `host:port` where the port cannot be left out. */
-export function readHostAndPort(text: string, lowestPort = 1): Required<HostPort> {
+export function readHostAndPort(text: string, lowestPort: number = 1): Required<HostPort> {
   const { host, port } = readHostPort(text, lowestPort);
   if (port === undefined)
     throw invalid(`${quote(host)} has no port; ActiveMQ usually has tcp on 61616 and ssl on 61617`);

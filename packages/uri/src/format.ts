@@ -20,6 +20,11 @@ export function endpoints(tree: UriNode): string[] {
   return nodesOf(tree).flatMap((node: UriNode) => ('members' in node ? [] : [endpoint(node, true)]));
 }
 
+/** A node's endpoints as one text. It holds no options or secrets, and two nodes with one name are the same. */
+export function nameOf(node: UriNode): string {
+  return endpoints(node).join();
+}
+
 function encode(text: string): string {
   return encodeURIComponent(text).replace(/[()']/g, (character: string) => `%${character.charCodeAt(0).toString(16)}`);
 }

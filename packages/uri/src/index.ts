@@ -14,7 +14,7 @@ export {
   vmOptions,
   withNestedOptions,
 } from './effective.ts';
-export { displayUri, endpoints, formatUri } from './format.ts';
+export { displayUri, endpoints, formatUri, nameOf } from './format.ts';
 export type { ClientOptions } from './options/client.ts';
 export type { FailoverOptions, FanoutOptions } from './options/composite.ts';
 export type { OptionValue } from './options/declare.ts';

@@ -17,7 +17,7 @@ export interface Scope {
 export type Pair = readonly [name: string, value: string | undefined];
 
 /** Splits a query at its ampersands. */
-export function splitQuery(query = ''): Pair[] {
+export function splitQuery(query: string = ''): Pair[] {
   return query
     .split('&')
     .filter((pair: string) => pair.trim() !== '')

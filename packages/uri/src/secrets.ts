@@ -1,7 +1,7 @@
 import { invalid } from './errors.ts';
 
 /** What is shown in place of a secret. */
-export const MASK = '***';
+const MASK = '***';
 
 // These patterns cover all that might be a secret, even one whose reserved characters were not encoded.
 const NEXT_ADDRESS = String.raw`,\s*[a-z+]+:(?://|\()`;

@@ -1,7 +1,7 @@
 import { messageOf, printable, SteadywireError } from '@steadywire/errors';
 import {
-  endpoints,
   multicastOptions,
+  nameOf,
   parseLearnedAddress,
   type SocketUri,
   type UriNode,
@@ -56,7 +56,7 @@ export function isAgent(node: UriNode, plugins: Plugins | undefined): boolean {
 
 /** Where an agent looks, for the error that says that it has found nothing. */
 export function describeAgent(node: UriNode): string {
-  return printable(node.kind === 'multicast' ? describeGroup(multicastOptions(node)) : endpoints(node).join());
+  return printable(node.kind === 'multicast' ? describeGroup(multicastOptions(node)) : nameOf(node));
 }
 
 /** The members, with each `static:` list replaced by its own. */
@@ -80,7 +80,7 @@ export function discover(members: readonly UriNode[], options: DiscoverOptions):
     const found = new Map<string, Found>();
     for (const [index, { source }] of parts.entries()) {
       for (const node of lists[index] ?? []) {
-        const name = endpoints(node).join();
+        const name = nameOf(node);
         if (!found.has(name)) found.set(name, { name, node, source });
       }
     }

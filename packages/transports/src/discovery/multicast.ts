@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { messageOf, SteadywireError } from '@steadywire/errors';
-import { endpoints, type MulticastUri, multicastOptions, parseLearnedAddress, type SocketUri } from '@steadywire/uri';
+import { type MulticastUri, multicastOptions, nameOf, parseLearnedAddress, type SocketUri } from '@steadywire/uri';
 import { type Agent, MAX_LEARNED, type OnWarning } from './agent.ts';
 import { decodeNotice, encodeNotice, type Notice } from './datagram.ts';
 import { describeGroup, openReceiver, openSender } from './multicast-socket.ts';
@@ -24,7 +24,7 @@ export function multicastAgent(node: MulticastUri, requireTls: boolean): Agent<S
       const notice = decodeNotice(options.group, datagram);
       const broker = notice && usableAddress(notice.address, requireTls);
       if (!broker) return;
-      const name = endpoints(broker).join();
+      const name = nameOf(broker);
       const before = heard.size;
       if (notice.state === 'dead') heard.delete(name);
       else if (heard.has(name) || heard.size < MAX_LEARNED) heard.set(name, { node: broker, missed: 0 });

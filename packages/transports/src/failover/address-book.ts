@@ -4,6 +4,7 @@ import {
   type FailoverOptions,
   type FailoverUri,
   isSecure,
+  nameOf,
   parseLearnedAddress,
   type UriNode,
   withNestedOptions,
@@ -168,7 +169,7 @@ export class AddressBook {
   }
 
   #toAddress(member: UriNode): Address {
-    const name = endpoints(member).join();
+    const name = nameOf(member);
     // An address that is also in the string keeps the options written there.
     const configured = this.#sources.configured.find((address) => address.name === name);
     return configured ?? { name, node: withNestedOptions(this.#node, member) };

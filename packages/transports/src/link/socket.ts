@@ -1,6 +1,6 @@
 import { connect as connectTcp, type Socket } from 'node:net';
 import { SteadywireError } from '@steadywire/errors';
-import { endpoints, isSecure, type SocketOptions, type SocketUri, socketOptions } from '@steadywire/uri';
+import { isSecure, nameOf, type SocketOptions, type SocketUri, socketOptions } from '@steadywire/uri';
 import { describeSocketError } from './diagnose.ts';
 import type { Endpoint } from './direct-transport.ts';
 import type { LinkOptions } from './link.ts';
@@ -10,7 +10,7 @@ const TCP_KEEP_ALIVE_DELAY = 30_000;
 
 /** How to reach the broker at a `tcp://` or `ssl://` address. */
 export function socketEndpoint(node: SocketUri, tls?: TlsOptions): Endpoint {
-  const uri = endpoints(node).join();
+  const uri = nameOf(node);
   const options = socketOptions(node);
   return {
     uri,

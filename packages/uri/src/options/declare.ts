@@ -39,7 +39,7 @@ export function optional<T>(type: ValueType<T>, meaning: string): Option<T> {
 }
 
 /** Declares a kind of value. Its schema is built on first use, which keeps importing the package cheap. */
-export function valueType<T>(expects: string, build: () => z.ZodMiniType<T>): ValueType<T> {
+function valueType<T>(expects: string, build: () => z.ZodMiniType<T>): ValueType<T> {
   let schema: z.ZodMiniType<T> | undefined;
   return {
     expects,
