@@ -21,7 +21,7 @@ import { MessageIterator, type MessageStream } from './consuming/message-stream.
 import { Subscriptions } from './consuming/subscriptions.ts';
 import { parseDestination, type Target } from './destination.ts';
 import { channels, traced } from './diagnostics.ts';
-import { type ClientEvents, Reporter } from './events.ts';
+import type { ClientEvents } from './events.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { explainEnd, openConnection } from './open-connection.ts';
 import type { Body } from './producing/body.ts';
@@ -30,6 +30,7 @@ import { Producer } from './producing/producer.ts';
 import { BulkSend, type SendAllResult } from './producing/send-all.ts';
 import { SEND_RULES, type SendOptions, type SendResult } from './producing/send-options.ts';
 import { addressReply } from './reply.ts';
+import { Reporter } from './reporter.ts';
 import { REQUEST_RULES, Requester, type RequestOptions } from './requester.ts';
 import { createTemporary, type TemporaryDestination } from './temporary.ts';
 import { LocalTransaction, type Transaction } from './transaction.ts';
@@ -181,10 +182,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     return new MessageIterator(this.#subscriptions.prepare(this.#consumable(destination, options), options), options);
   }
 
-  /**
-   * The messages that are in a queue, for `for await`. They stay there. With a selector, ActiveMQ stops at the first
-   * page that has no match, so filter in code to search a long queue.
-   */
+  /** The messages that are in a queue, for `for await`. They stay there. A selector is applied by this client. */
   browse(destination: string, options: BrowseOptions = NO_OPTIONS): MessageStream {
     checkOptions(options, BROWSE_RULES);
     return new MessageIterator(

@@ -14,7 +14,7 @@ import {
 import { type Deferred, deferred, type Identity, type Transport, toBrokerError } from '@steadywire/transports';
 import type { ClientOptions } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
-import type { Reporter } from './events.ts';
+import type { Reporter } from './reporter.ts';
 
 const SESSION = 1;
 

@@ -11,7 +11,7 @@ import { clientOptions, type FailoverUri, isSecure, nameOf, nodesOf, type UriNod
 import { invalidArgument } from './checks.ts';
 import type { ConnectOptions } from './connect-options.ts';
 import { Connection } from './connection.ts';
-import type { Reporter } from './events.ts';
+import type { Reporter } from './reporter.ts';
 import { limitWait } from './wait.ts';
 
 /** Builds the stack that a connection string describes, and starts to connect. */

@@ -4,7 +4,7 @@ import { atMost, deferred } from '@steadywire/transports';
 import { checkOptions } from '../checks.ts';
 import { CLOSE_RULES, type CloseOptions, closeTimeout, GOODBYE_TIMEOUT } from '../closing.ts';
 import { channels, traced } from '../diagnostics.ts';
-import { describeThrown } from '../events.ts';
+import { describeThrown } from '../reporter.ts';
 import { type WaitOptions, within } from '../wait.ts';
 import type { Delivery } from './delivery.ts';
 import { type Message, openDeliveryOf } from './message.ts';

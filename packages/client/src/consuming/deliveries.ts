@@ -1,6 +1,6 @@
 import type * as wire from '@steadywire/openwire';
 import type { Connection } from '../connection.ts';
-import { describeThrown } from '../events.ts';
+import { describeThrown } from '../reporter.ts';
 import { Acknowledger } from './acknowledger.ts';
 import { Delivery, type Verdict } from './delivery.ts';
 import { Inbox } from './inbox.ts';

@@ -5,6 +5,8 @@ import { History } from './history.ts';
 /** Acknowledgements that a broker has read, but may not have stored by the time that it dies. */
 const UNSYNCED_ACKS = 4096;
 const MAX_RECENT = 100_000;
+/** A repeat may come only after further links are lost, so this many links' worth stay expected. */
+const LINKS_REMEMBERED = 3;
 
 /** Recognises the messages that come again after a lost link, in bounded memory. One serves all of a client's consumers. */
 export class Repeats {
@@ -50,7 +52,7 @@ export class Repeats {
       this.#expected.set(key, delivery);
     }
     this.#recentlySettled.clear();
-    let excess = this.#expected.size - 3 * this.#capacity;
+    let excess = this.#expected.size - LINKS_REMEMBERED * this.#capacity;
     for (const key of this.#expected.keys()) {
       if (excess-- <= 0) break;
       this.#expected.delete(key);

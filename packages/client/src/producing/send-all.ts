@@ -124,6 +124,7 @@ export class BulkSend implements SendListener {
     return this.#hasRoom(1);
   }
 
+  /** Whether the pending sends are below this share of the read-ahead, and the outbox would take another. */
   #hasRoom(share: number): boolean {
     if (this.#pending === 0) return true;
     const isWithinReadAhead =
