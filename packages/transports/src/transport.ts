@@ -87,7 +87,7 @@ export interface Transport extends EventEmitter<TransportEvents> {
   readonly status: TransportStatus;
   /** Resolves with the reason once the transport has ended. What is unanswered by then gets no answer. */
   readonly closed: Promise<SteadywireError>;
-  /** Reaches a broker without logging in, so that several can be tried at once or kept as spares. Optional. */
+  /** Reaches a broker without logging in, so that several can be tried at once or kept as spares. May be skipped. */
   dial(): Promise<void>;
   /** Dials unless that is done, and logs in. A failure of either ends the transport. */
   connect(): Promise<void>;

@@ -138,6 +138,7 @@ function supervise(
   { signal, onWarning }: DiscoverOptions,
   onList: (brokers: readonly SocketUri[]) => void,
 ): void {
+  // The faults met before the last update, and since. One that is in neither is news.
   let [reported, current] = [new Set<string>(), new Set<string>()];
   const warn = (cause: unknown): void => {
     const message = `Discovery by ${description}: ${printable(messageOf(cause))}`;

@@ -204,8 +204,10 @@ export class FanoutTransport extends EventEmitter<TransportEvents> implements Tr
       this.destroy(new SteadywireError(code, cause ? `${message}: ${cause.message}` : message, { cause }));
       return;
     }
-    if (this.#phase === 'gathering' && !this.#hasGathered()) return;
-    if (this.#phase === 'gathering') this.#phase = 'connecting';
+    if (this.#phase === 'gathering') {
+      if (!this.#hasGathered()) return;
+      this.#phase = 'connecting';
+    }
     this.#primary.elect();
     this.#quorum.review(this.#upCount >= this.#minAckCount);
     this.#announce();

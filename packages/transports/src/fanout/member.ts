@@ -39,6 +39,7 @@ export class Member extends EventEmitter<MemberEvents> {
   #patience: NodeJS.Timeout | undefined;
   #lastDelay = 0;
   #isUpkeepDue = false;
+  /** Set from the first call of `close` on. */
   #caughtUp: Deferred<void> | undefined;
 
   constructor(name: string, host: MemberHost) {
@@ -237,11 +238,11 @@ export class Member extends EventEmitter<MemberEvents> {
 
   #forget(message: Message): boolean {
     if (!this.#backlog.remove(message)) return false;
-    this.#repay(message);
+    this.#releaseProducer(message);
     return true;
   }
 
-  #repay(message: Message): void {
+  #releaseProducer(message: Message): void {
     const removal = this.#producers.remove(message);
     if (removal) this.send(removal);
   }
@@ -259,7 +260,7 @@ export class Member extends EventEmitter<MemberEvents> {
   #upkeep(): void {
     if (this.isUp) this.#backlog.handOver((message) => this.#transport?.send(message));
     const skipped = this.#backlog.isOverLimit ? this.#backlog.trim() : [];
-    for (const message of skipped) this.#repay(message);
+    for (const message of skipped) this.#releaseProducer(message);
     this.#missed.add('overflow', skipped.length);
     if (this.#backlog.count === 0 || !(this.isUp || this.isUntried)) this.#caughtUp?.resolve();
   }

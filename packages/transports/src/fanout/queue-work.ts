@@ -1,4 +1,4 @@
-import type { Command } from '@steadywire/openwire';
+import type { Command, ConsumerId, ConsumerInfo, MessageAck, MessageDispatch, MessagePull } from '@steadywire/openwire';
 
 /** Long enough for a broker to follow an acknowledgement or a pull with its next message. */
 const QUIET_TIME = 1000;
@@ -30,30 +30,12 @@ export class QueueWork {
   /** Takes each command to or from the broker that has the consumers. */
   note(command: Command): void {
     if (command.kind === 'ConsumerInfo' && command.destination.kind === 'queue') {
-      const queue = command.destination.name;
-      if (this.#unfinishedPoll?.queue === queue)
-        [this.#unfinishedPoll, this.#lastActivity] = [undefined, performance.now()];
-      const progress = { queue, pulls: command.prefetchSize === 0, unacknowledged: 0, isAsking: true };
-      this.#consumers.set(command.consumerId.value, progress);
+      this.#add(command);
     } else if (command.kind === 'RemoveInfo' && command.objectId.kind === 'ConsumerId') {
-      const progress = this.#consumers.get(command.objectId.value);
-      if (progress?.isAsking === false)
-        this.#unfinishedPoll = { queue: progress.queue, until: performance.now() + POLL_PATIENCE };
-      this.#consumers.delete(command.objectId.value);
+      this.#remove(command.objectId);
     } else if (command.kind === 'MessageDispatch' || command.kind === 'MessageAck' || command.kind === 'MessagePull') {
       const progress = this.#consumers.get(command.consumerId.value);
-      if (!progress) return;
-      if (command.kind === 'MessageAck') {
-        progress.unacknowledged -= command.messageCount;
-      } else if (command.kind === 'MessagePull' && !progress.isAsking) {
-        progress.isAsking = true;
-      } else if (command.kind === 'MessageDispatch' && command.message) {
-        progress.unacknowledged++;
-        progress.isAsking = !progress.pulls;
-      } else {
-        return;
-      }
-      this.#lastActivity = performance.now();
+      if (progress && advance(progress, command)) this.#lastActivity = performance.now();
     }
   }
 
@@ -62,4 +44,34 @@ export class QueueWork {
     this.#unfinishedPoll = undefined;
     for (const progress of this.#consumers.values()) Object.assign(progress, { unacknowledged: 0, isAsking: true });
   }
+
+  #add({ consumerId, destination: { name: queue }, prefetchSize }: ConsumerInfo): void {
+    if (this.#unfinishedPoll?.queue === queue) {
+      this.#unfinishedPoll = undefined;
+      this.#lastActivity = performance.now();
+    }
+    this.#consumers.set(consumerId.value, { queue, pulls: prefetchSize === 0, unacknowledged: 0, isAsking: true });
+  }
+
+  #remove({ value }: ConsumerId): void {
+    const progress = this.#consumers.get(value);
+    if (progress?.isAsking === false)
+      this.#unfinishedPoll = { queue: progress.queue, until: performance.now() + POLL_PATIENCE };
+    this.#consumers.delete(value);
+  }
+}
+
+/** False if the command changes nothing, as with a repeated pull or an empty answer to one. */
+function advance(progress: Progress, command: MessageAck | MessageDispatch | MessagePull): boolean {
+  if (command.kind === 'MessageAck') {
+    progress.unacknowledged -= command.messageCount;
+  } else if (command.kind === 'MessagePull' && !progress.isAsking) {
+    progress.isAsking = true;
+  } else if (command.kind === 'MessageDispatch' && command.message) {
+    progress.unacknowledged++;
+    progress.isAsking = !progress.pulls;
+  } else {
+    return false;
+  }
+  return true;
 }

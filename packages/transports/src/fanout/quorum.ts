@@ -68,7 +68,7 @@ export class Quorum {
       for (const message of this.#held) this.#publish(message);
       this.#held.clear();
     }
-    for (const [message, tally] of this.#tallies) if (tally.failures) this.#rejectIfHopeless(message, tally);
+    for (const [message, tally] of this.#tallies) this.#rejectIfHopeless(message, tally);
   }
 
   /** Counts one member's answer. */
@@ -88,7 +88,7 @@ export class Quorum {
       this.#onAnswer(message, undefined);
       return;
     }
-    if (tally.failures) this.#rejectIfHopeless(message, tally);
+    this.#rejectIfHopeless(message, tally);
   }
 
   /** True if no broker has the message, or ever will. */
@@ -110,7 +110,8 @@ export class Quorum {
   }
 
   /** Hears every broker that is up first, so that the outcome does not depend on the order of their answers. */
-  #rejectIfHopeless(message: Message, { confirmedBy, failures = [] }: Tally): void {
+  #rejectIfHopeless(message: Message, { confirmedBy, failures }: Tally): void {
+    if (!failures) return;
     const confirmations = confirmedBy.length;
     const owing = this.#owing(message).filter(({ state }) => state !== 'failed');
     if (confirmations + owing.length >= this.#needed || owing.some(({ isUp }) => isUp)) return;

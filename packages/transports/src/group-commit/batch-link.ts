@@ -28,6 +28,12 @@ export interface BatchLinkHost {
   onOutcomeUnknown(cause: SteadywireError): void;
 }
 
+interface Ending {
+  readonly hasStalled?: boolean;
+  /** Whether the commit under way is known to have stored nothing. */
+  readonly isCommitUndone?: boolean;
+}
+
 interface Batch {
   readonly messages: readonly Message[];
   readonly transaction: HiddenTransaction;
@@ -72,7 +78,7 @@ export class BatchLink {
     this.#watchdog = startWatchdog({
       limit: STALL_TIMEOUT,
       progress: () => (this.#committing ? undefined : this.#staged?.awaited.commandId),
-      onStall: () => this.#end(new SteadywireError('TIMEOUT', 'A batch stalled'), true),
+      onStall: () => this.#end(new SteadywireError('TIMEOUT', 'A batch stalled'), { hasStalled: true }),
     });
   }
 
@@ -113,7 +119,7 @@ export class BatchLink {
   #onAnswer(command: Command, error: SteadywireError | undefined): void {
     const committed = command === this.#committing?.awaited ? this.#committing : undefined;
     if (error) {
-      this.#end(error, false, committed !== undefined && isRolledBack(error));
+      this.#end(error, { isCommitUndone: committed !== undefined && isRolledBack(error) });
     } else if (committed) {
       this.#committing = undefined;
       this.#host.onCommitted(committed.messages, this.#commitDoubt);
@@ -139,7 +145,7 @@ export class BatchLink {
     else this.#end(error);
   }
 
-  #end(cause: SteadywireError, hasStalled: boolean = false, isCommitUndone: boolean = false): void {
+  #end(cause: SteadywireError, { hasStalled = false, isCommitUndone = false }: Ending = {}): void {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
     clearInterval(this.#watchdog);

@@ -107,7 +107,7 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
     this.#batches?.destroy(cause);
   }
 
-  /** Its commit may still be on its way, and would race the repeats. So sends wait until the broker has ended it. */
+  /** A commit on the last batch link could still arrive and race the repeats, so sends wait until that link is gone. */
   async #evictLastBatchLink(): Promise<void> {
     const brokerId = this.status.broker?.id;
     const connectionId = this.#batchLinks.get(brokerId);
@@ -119,7 +119,7 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
     this.#dispatch();
   }
 
-  /** Sends of its that have timed out may still be under way. Nobody waits for them, so they are not tried again. */
+  /** Any send that the producer still has here has timed out. Nobody waits for it, so it is not tried again. */
   #removeProducer(producerId: ProducerId): void {
     this.#batches?.removeProducer(producerId);
     this.#lanes.get(producerId)?.waiting.clear();

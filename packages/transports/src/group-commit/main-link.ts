@@ -21,7 +21,7 @@ const WAITED_FOR_MEMORY = 'Send transaction completed while waiting for space';
 
 type Answer = SteadywireError | undefined;
 
-/** What group commit does on the link that the application's own commands use. Its own answers go no further. */
+/** What group commit does on the link that the application's own commands use. It keeps the answers to its own. */
 export class MainLink {
   readonly #transport: DirectTransport;
   readonly #identity: Identity;
