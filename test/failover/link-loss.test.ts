@@ -128,10 +128,12 @@ describeWithActiveMq('a link that fails', () => {
     const clients = await Promise.all(
       numbers(50).map(() => connected(`failover:(${proxy.uri})?maxReconnectDelay=${CAP}`)),
     );
+    // A confirmed send makes each link stable, however long the fifty logins took.
+    await Promise.all(clients.map((mq) => mq.send('topic://stable', 1)));
     await cutOff(proxy, clients[0]);
     await until(() => clients.every(({ seen }) => seen.retrying.length >= 8));
     for (const { seen } of clients) {
-      expect(seen.retrying.slice(0, 8).map(({ delay }) => delay)).toEqual([20, 40, 80, 160, 320, CAP, CAP, CAP]);
+      expect(seen.retrying.slice(0, 8).map(({ delay }) => delay)).toEqual([10, 20, 40, 80, 160, 320, CAP, CAP]);
     }
     const waits = clients.map(({ seen }) => seen.retrying[7].at - seen.retrying[6].at);
     expect(Math.min(...waits)).toBeGreaterThan(CAP / 2 - 5);
