@@ -12,6 +12,6 @@ export function tlsOptionsFor(host: string, options: SocketOptions, given: TlsOp
     ...(isIP(host) === 0 && { servername: host }),
     ...(!options.verifyHostName && { checkServerIdentity: () => undefined }),
     ...nodeTlsOptions(options['socket.enabledProtocols'], options['socket.enabledCipherSuites']),
-    ...given,
+    ...Object.fromEntries(Object.entries(given ?? {}).filter(([, value]) => value !== undefined)),
   };
 }
