@@ -19,7 +19,7 @@ export interface BrokerFlags {
 /** Runs a broker until a signal stops it, or its store fails. */
 export async function serve({ listen, data, config, name, statsInterval }: BrokerFlags): Promise<void> {
   // V8 would let the heap grow to four times a backlog's handles before it collects any garbage.
-  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--heap-growing-percent=45');
   const stopping = new AbortController();
   onSignals(
     () => stopping.abort(),
