@@ -15,9 +15,11 @@ export function deliveryCases(open) {
 
   it('sends a consumer no more than its prefetch', async () => {
     const [client, queue] = [await open(), uniqueName('prefetch')];
-    await sendEach(client, queue, '1234');
+    await sendEach(client, queue, '12345678');
     await client.subscribe(queue, { prefetch: 2 });
-    expect(await (await client.subscribe(queue)).texts(2)).toEqual(['3', '4']);
+    // ActiveMQ dispatches after it has answered, so the second consumer may be in time to share the first four.
+    const rest = await (await client.subscribe(queue)).texts(6);
+    expect(rest.join('')).toMatch(/^[1-4]{2}5678$/);
   });
 
   it('sends a consumer without prefetch only what it asks for', async () => {
