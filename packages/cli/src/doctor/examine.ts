@@ -1,5 +1,5 @@
 import { discover, type Found } from '@steadywire/transports';
-import { endpoints, fanoutOptions, isSecure, type UriNode, withNestedOptions } from '@steadywire/uri';
+import { fanoutOptions, isSecure, nameOf, type UriNode, withNestedOptions } from '@steadywire/uri';
 import type { Access } from '../common/access.ts';
 import { membersOf } from './plan.ts';
 import { type Finding, failedAt, probe } from './probe.ts';
@@ -28,7 +28,7 @@ export function examine(access: Access, timeout: number): Promise<Examination> {
         parent && 'members' in parent ? withNestedOptions(parent, node) : node;
       return gather(node, requireTls, timeout).then(
         (found) => visitAll(found.map(inherit), node),
-        (error) => ({ usable: 0, findings: [failedAt('discovery', endpoints(node).join(), error)] }),
+        (error) => ({ usable: 0, findings: [failedAt('discovery', nameOf(node), error)] }),
       );
     }
     // A broker in the client's own process has no address, and starting one would open its store.

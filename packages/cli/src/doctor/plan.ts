@@ -49,7 +49,7 @@ function layerOf(node: uri.UriNode): Layer {
   const isComposite = 'members' in node;
   return {
     kind: node.kind,
-    name: isComposite ? node.scheme : uri.endpoints(node).join(),
+    name: isComposite ? node.scheme : uri.nameOf(node),
     ...settingsOf(effectiveOptions(node), node),
     backOff: backOffOf(node),
     members: isComposite ? membersOf(node).map(layerOf) : undefined,
