@@ -62,6 +62,18 @@ describeWithActiveMq('group commit over links that fail', () => {
     });
   });
 
+  it('has the broker end a lost batch link before it resends singly, lest the rollback hit a repeat', async () => {
+    const rig = await startRig(broker.uri);
+    await rig.warmUp();
+    void rig.onNext(MOMENTS['amid the members'](), () => 'cut');
+    await rig.burst(uniqueName('rollback'), numbers(60));
+
+    const logout = rig.frames.find(({ kind, objectId }) => kind === 'RemoveInfo' && objectId.kind === 'ConnectionId');
+    const ended = rig.frames.findIndex(({ link, correlationId }) => link === 1 && correlationId === logout.commandId);
+    expect(ended).toBeGreaterThan(0);
+    expect(rig.frames.findIndex(isPlain)).toBeGreaterThan(ended);
+  });
+
   it('returns under the same connection id, says so on each link, and uses a new transaction', async () => {
     const rig = await startRig(broker.uri);
     const first = rig.frames.find(isLogin);

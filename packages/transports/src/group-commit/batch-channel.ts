@@ -108,8 +108,6 @@ export class BatchChannel {
         if (hasStalled) {
           this.#batchSize = Math.max(BATCH_SIZE.least, this.#batchSize / 4);
           this.#shrunkUntil = performance.now() + SHRUNK_FOR;
-          // The blocked link still holds the batch in the broker's memory. A login under its id evicts it.
-          this.open();
         }
         this.#host.onFailed(uncommitted, hasStalled);
       },

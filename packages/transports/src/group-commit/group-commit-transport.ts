@@ -107,7 +107,10 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
     this.#batches?.destroy(cause);
   }
 
-  /** A commit on the last batch link could still arrive and race the repeats, so sends wait until that link is gone. */
+  /**
+   * The last link's commit may still be on its way, and would race the repeats. So would its rollback, which removes a
+   * queue's pending message by id and can hit the repeat. So sends wait until the broker has ended that link.
+   */
   async #evictLastBatchLink(): Promise<void> {
     const brokerId = this.status.broker?.id;
     const connectionId = this.#batchLinks.get(brokerId);
@@ -236,6 +239,7 @@ export class GroupCommitTransport extends EventEmitter<TransportEvents> implemen
 
   /** Sent singly, each meets its own fate, so one refused message fails alone. */
   #takeBack(uncommitted: readonly Message[]): void {
+    if (uncommitted.length > 0) void this.#evictLastBatchLink();
     for (const message of uncommitted.toReversed()) {
       const lane = this.#lanes.get(message.producerId);
       if (!lane) continue;
