@@ -1,7 +1,8 @@
 import { encodeFrame } from '@steadywire/openwire';
+import type { ProxyLink } from '@steadywire/testing';
 import { expect, it } from 'vitest';
 import { describeWithActiveMq } from '../support/vitest.ts';
-import { KINDS, planFaults } from './faults.ts';
+import { AIMS, KINDS, planFaults } from './faults.ts';
 import { reportViolations } from './report.ts';
 import { check } from './rules.ts';
 import { runChaos } from './run.ts';
@@ -9,19 +10,25 @@ import { pair } from './topologies/pair.ts';
 
 const TIMEOUT = 180_000;
 
-const atCommit = (kind) => ({ kind, aim: 'commit', skip: 0, severity: 1, site: 0, hitsAllLinks: true });
-
-/** Breaks the client's replay on the wire: `alter` gets each message that has passed before, and returns what goes on. */
+/** Breaks the client's replay on the wire: `alter` changes each message that has passed before, but not its length. */
 function tamperWithReplay(alter) {
   const sent = new Set();
-  return ({ direction, decode, bytes }) => {
-    const frame = direction === 'toBroker' ? decode() : undefined;
-    if (frame?.kind !== 'Message') return 'forward';
-    const isReplay = sent.size === sent.add(frame.content.toString()).size;
-    const altered = isReplay ? alter(frame) : frame;
-    if (!altered) return 'drop';
-    encodeFrame(altered).copy(bytes);
-    return 'forward';
+  return ({ decode, bytes }) => {
+    const frame = decode();
+    const isReplay = frame.kind === 'Message' && sent.size === sent.add(frame.content.toString()).size;
+    if (!isReplay) return;
+    alter(frame);
+    encodeFrame(frame).copy(bytes);
+  };
+}
+
+/** Cuts a link in place of the first answer to a commit, so that what the broker has stored is sure to go again. */
+function loseAnswerToCommit() {
+  let commit: { link: ProxyLink; id: number } | undefined;
+  return ({ link, decode }) => {
+    const frame = decode();
+    if (AIMS.commit.matches(frame)) commit ??= { link, id: frame.commandId };
+    if (link === commit?.link && frame.correlationId === commit.id) return 'cut';
   };
 }
 
@@ -37,22 +44,27 @@ describeWithActiveMq('chaos', () => {
     expect(history.dispatches.some(({ isTransacted }) => isTransacted)).toBe(true);
   });
 
-  it('catches a replay that leaves messages out, and says how to reproduce it', { timeout: TIMEOUT }, async () => {
-    const tamper = tamperWithReplay((message) => (message.responseRequired ? message : undefined));
-    const history = await runChaos({ topology: pair, faults: [atCommit('cut')], messages: 4000, tamper });
+  it('catches a replay that loses messages, and says how to reproduce it', { timeout: TIMEOUT }, async () => {
+    // The broker confirms each one, batched or plain, and puts it where nobody looks.
+    const tamper = tamperWithReplay((message) => {
+      message.destination = { ...message.destination, name: message.destination.name.toUpperCase() };
+    });
+    const cutAtCommit = { kind: 'cut', aim: 'commit', skip: 0, severity: 1, site: 0, hitsAllLinks: true };
+    const history = await runChaos({ topology: pair, faults: [cutAtCommit], messages: 4000, tamper });
 
     const report = reportViolations(history, pair.rules, { seed: 7, faults: 1, messages: 4000, topology: 'pair' });
-    expect(report).toMatch(/^noneLost: \d+ violations\n {2}bulk-/);
+    expect(report).toMatch(/^noneLost: \d+ violations\n {2}(bulk|lone)-\w+:\d+ in chaos\./);
     expect(report).toContain('npm run chaos -- --seed 7 --faults 1 --messages 4000 --topology pair');
   });
 
   it('catches a replay under new ids', { timeout: TIMEOUT }, async () => {
-    const tamper = tamperWithReplay((message) => {
+    const renumber = tamperWithReplay((message) => {
       message.messageId.producerId.value += 1000;
       message.messageId.producerSequenceId += 1_000_000;
-      return message;
     });
-    const history = await runChaos({ topology: pair, faults: [atCommit('lost-answers')], messages: 4000, tamper });
+    const loseAnswer = loseAnswerToCommit();
+    const tamper = (frame) => renumber(frame) ?? loseAnswer(frame);
+    const history = await runChaos({ topology: pair, faults: [], messages: 4000, tamper });
     expect(Object.keys(check(history, pair.rules))).toContain('storedOnce');
   });
 });
