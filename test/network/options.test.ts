@@ -3,15 +3,20 @@ import { startFaultProxy } from '@steadywire/testing';
 import { describe, expect, it } from 'vitest';
 import { owned, scratchDirectory } from '../support/vitest.ts';
 import { toEach } from './nodes.ts';
-import { bridged, browse, bundled, clientOf, collect, eventually, network, numbered, until } from './support.ts';
+import {
+  bridged,
+  browse,
+  bundled,
+  clientOf,
+  collect,
+  eventually,
+  network,
+  numbered,
+  until,
+  untilHeard,
+} from './support.ts';
 
 const textsOf = (messages) => messages.map(({ content }) => decodeText(content));
-
-/** Demand is heard in order, so once this has crossed, so has any that came before it. */
-async function untilHeard(a, b, queue = 'marker') {
-  await collect(b.mq, queue);
-  await until(() => a.consumers(queue) > 0);
-}
 
 describe('which destinations cross', () => {
   it('dynamicallyIncludedDestinations leaves out all others, even for a wildcard consumer', async () => {

@@ -64,6 +64,12 @@ export async function untilConsumers(
   await watcher.close();
 }
 
+/** Demand is heard in order, so once this has crossed, so has any that came before it. */
+export async function untilHeard(a, b, queue = 'marker') {
+  await collect(b.mq, queue);
+  await until(() => a.consumers(queue) > 0);
+}
+
 /** A bundled broker in memory with a client, both of which end with the test. */
 export async function bundled(options: StartOptions = {}, login = {}) {
   const warnings: string[] = [];

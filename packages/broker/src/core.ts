@@ -11,6 +11,7 @@ import { Custody } from './custody/custody.ts';
 import type { QueueContext } from './delivery/queue.ts';
 import { Cluster } from './network/cluster.ts';
 import { Links } from './network/links.ts';
+import { Rivals } from './network/rivals.ts';
 import { Advisories } from './routing/advisories.ts';
 import { DeadLetters } from './routing/dead-letters.ts';
 import { Destinations } from './routing/destinations.ts';
@@ -57,6 +58,7 @@ export class Core extends EventEmitter<CoreEvents> implements QueueContext {
   readonly logins = new Logins();
   readonly replays = new Replays();
   readonly cluster = new Cluster();
+  readonly rivals = new Rivals();
   /** The address that other brokers are told. */
   uri: string;
   /** From here on no command is carried out, and no message dispatched. */

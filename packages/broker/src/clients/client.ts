@@ -68,7 +68,7 @@ export class Client {
     this.intake = new Intake(core, user, info.failoverReconnect, onProgress);
     this.consumers = new Consumers(core, user, outlet);
     this.#transactions = new Transactions(core.custody.space);
-    this.#destinations = new OwnDestinations(core.destinations, user, bridge ? undefined : info.connectionId);
+    this.#destinations = new OwnDestinations(core, user, bridge ? undefined : info.connectionId);
   }
 
   /** Carries out a command. It either throws or calls back, at once or later. */

@@ -25,7 +25,6 @@ import { hasVisited } from '../../routing/filters.ts';
 import { Demand } from './demand.ts';
 import { Forwarder } from './forwarder.ts';
 import { logInLocally } from './local-login.ts';
-import type { Rivals } from './rivals.ts';
 import { ADVISORY_PREFETCH, type BridgeSettings, Scope, tellsOfDemand } from './scope.ts';
 import { type NearEnd, Subscriptions } from './subscriptions.ts';
 
@@ -34,7 +33,6 @@ const MAX_REMEMBERED_WARNINGS = 1000;
 
 export interface BridgeOptions {
   readonly core: Core;
-  readonly rivals: Rivals;
   readonly settings: BridgeSettings;
   /** Its handshake is done. The bridge ends with it, and ends it on a fault. */
   readonly link: Link;
@@ -63,7 +61,7 @@ export class Bridge {
 
   /** Logs in to this broker, or throws. */
   constructor(options: BridgeOptions) {
-    const { core, rivals, settings, link, far, connectionId } = options;
+    const { core, settings, link, far, connectionId } = options;
     const farId = far.brokerId;
     if (!farId) throw new SteadywireError('PROTOCOL_ERROR', 'The far broker has given no id');
     this.#options = options;
@@ -83,7 +81,7 @@ export class Bridge {
     });
     this.#near = { core, local, settings, scope: this.scope, farId };
     this.#subscriptions = new Subscriptions(this.#near, (message) => this.#forwarder.accepts(message));
-    this.#demand = new Demand(this.#near, this.#subscriptions, rivals);
+    this.#demand = new Demand(this.#near, this.#subscriptions);
     link.on('drain', () => local.drained());
     link.once('closed', () => {
       this.#subscriptions.abandonAll();

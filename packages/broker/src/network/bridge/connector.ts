@@ -5,7 +5,6 @@ import type { Core } from '../../core.ts';
 import { addressesOf, type ConnectorAddress, isStranger, parseConnectorAddress } from './address.ts';
 import { Dialler } from './dialler.ts';
 import { newConnectionId } from './local-login.ts';
-import type { Rivals } from './rivals.ts';
 import type { BridgeSettings } from './scope.ts';
 
 /** One network connector: keeps a bridge to each broker that its address stands for. */
@@ -28,14 +27,14 @@ export class Connector {
     this.#tls = /ssl|multicast:/i.test(uri) ? readTls(tls) : {};
   }
 
-  start(core: Core, rivals: Rivals): void {
+  start(core: Core): void {
     const { members, unused } = this.#address;
     const subject = `The network connector ${this.#settings.name}`;
     if (unused.length > 0) core.warn(`${subject} has no use for these options`, unused.join(', '));
     discover(members, {
       signal: this.#ending.signal,
       requireTls: this.#requireTls,
-      onChange: (found) => this.#follow(core, rivals, found),
+      onChange: (found) => this.#follow(core, found),
       onWarning: (warning) => core.warn(subject, warning),
     });
   }
@@ -45,14 +44,14 @@ export class Connector {
     await Promise.all([...this.#diallers.values()].map((dialler) => dialler.stop(isAbrupt)));
   }
 
-  #follow(core: Core, rivals: Rivals, all: readonly Found[]): void {
+  #follow(core: Core, all: readonly Found[]): void {
     const { root, policy } = this.#address;
     const found = all.filter(({ node, source }) => source.kind !== 'multicast' || !isStranger(node, source));
     this.#wanted = new Set(found.map(({ name }) => name));
     for (const [name, dialler] of this.#diallers) if (!this.#wanted.has(name)) void this.#retire(name, dialler);
     for (const { name, node } of found) {
       if (this.#diallers.has(name) || name === core.uri) continue;
-      const plan = { core, rivals, settings: this.#settings, connectionId: newConnectionId(core) };
+      const plan = { core, settings: this.#settings, connectionId: newConnectionId(core) };
       const broker = root.kind === 'failover' ? withNestedOptions(root, node) : node;
       const endpoints = () => addressesOf(broker).map((address) => socketEndpoint(address, this.#tls));
       this.#diallers.set(name, new Dialler({ plan, name, policy, endpoints }));

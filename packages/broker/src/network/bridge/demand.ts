@@ -16,7 +16,6 @@ import { getOrAdd } from '../../collections.ts';
 import { VIRTUAL_CONSUMER_TOPICS } from '../../routing/advisories.ts';
 import { isDurable } from '../../routing/durables.ts';
 import { covers, isPattern, membersOf } from '../../routing/patterns.ts';
-import type { Rivals } from './rivals.ts';
 import type { Subscription } from './subscription.ts';
 import { type NearEnd, priorityOf, type Subscriptions, type Wish } from './subscriptions.ts';
 
@@ -35,15 +34,13 @@ function durableNameFor({ clientId, subscriptionName }: Pick<ConsumerInfo, 'clie
 export class Demand {
   readonly #near: NearEnd;
   readonly #subscriptions: Subscriptions;
-  readonly #rivals: Rivals;
   /** By far consumer or temporary destination. */
   readonly #current = new Map<string, readonly Withdraw[]>();
   readonly #conduits = new Map<string, { readonly subscription: Subscription; users: number }>();
 
-  constructor(near: NearEnd, subscriptions: Subscriptions, rivals: Rivals) {
+  constructor(near: NearEnd, subscriptions: Subscriptions) {
     this.#near = near;
     this.#subscriptions = subscriptions;
-    this.#rivals = rivals;
   }
 
   /** Subscribes to what is forwarded before any advisory has come. */
@@ -119,14 +116,14 @@ export class Demand {
 
   /** Meets a wish, or with `suppressDuplicateQueueSubscriptions` does so only while its route is the best. */
   #contend(wish: Wish, info: ConsumerInfo): Withdraw {
-    const { settings } = this.#near;
+    const { core, settings } = this.#near;
     const isQueue = !isTopic(wish.destination);
     // Each bridge further on keeps its own share of a queue.
     const isShared = settings.conduitSubscriptions && !(isQueue && info.networkSubscription);
     const use = (): Withdraw => this.#meet(wish, isShared);
     if (!isQueue || !settings.suppressDuplicateQueueSubscriptions) return use();
     const consumer = `${formatId(info.networkConsumerPath?.[0] ?? info.consumerId)} ${wish.destination.name}`;
-    return this.#rivals.offer(consumer, { priority: priorityOf(wish, settings), hops: wish.brokerPath.length, use });
+    return core.rivals.offer(consumer, { priority: priorityOf(wish, settings), hops: wish.brokerPath.length, use });
   }
 
   /** Subscribes for a wish, unless a static subscription or a shared one meets it already. */
@@ -149,19 +146,25 @@ export class Demand {
     };
   }
 
-  /** Only its owner can read a temporary destination, so that it exists is demand enough. */
+  /** Only its owner can read a temporary destination, so that it exists is demand enough. One bridge carries it. */
   #temporaryAdded({ destination, brokerPath: cameBy }: DestinationInfo): void {
-    const { core, local, scope } = this.#near;
+    const { core, local, scope, settings } = this.#near;
     const key = formatDestination(destination);
     const brokerPath = this.#extend(cameBy);
-    const isOwnedHere = core.destinations.find(destination) && !core.destinations.origins.has(key);
-    if (!brokerPath || isOwnedHere || !isPlain(destination) || !scope.carries(destination)) return;
-    if (this.#current.has(key)) return;
+    if (!brokerPath || !isPlain(destination) || !scope.carries(destination) || this.#current.has(key)) return;
     const change = (operationType: number): void =>
       local.handle(DestinationInfo.create({ destination, operationType, brokerPath }));
-    change(DestinationOperation.add);
-    const subscription = this.#subscriptions.open({ destination, brokerPath });
-    this.#current.set(key, [() => subscription.abandon(), () => change(DestinationOperation.remove)]);
+    const use = (): Withdraw => {
+      change(DestinationOperation.add);
+      const subscription = this.#subscriptions.open({ destination, brokerPath });
+      return () => {
+        subscription.abandon();
+        change(DestinationOperation.remove);
+      };
+    };
+    // A change of route empties the destination, so a route that works is kept even when a shorter one turns up.
+    const isInReach = settings.messageTTL < 0 || brokerPath.length <= settings.messageTTL;
+    this.#current.set(key, [core.rivals.offer(key, { priority: Number(isInReach), hops: 0, use })]);
   }
 }
 

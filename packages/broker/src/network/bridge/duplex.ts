@@ -15,16 +15,15 @@ import { membersOf } from '../../routing/patterns.ts';
 import { Bridge, type BridgeOptions } from './bridge.ts';
 import { parseSettings } from './duplex-settings.ts';
 import { logInLocally, newConnectionId } from './local-login.ts';
-import type { Rivals } from './rivals.ts';
 import { type Scope, tellsOfDemand } from './scope.ts';
 
 /** At the end that was dialled: builds the bridge back to a broker that has logged in. */
-export function bridgeBack(core: Core, rivals: Rivals, connection: Connection, far: BrokerInfo): void {
+export function bridgeBack(core: Core, connection: Connection, far: BrokerInfo): void {
   // Only `Links` announces bridges, and its channels are links.
   const link = connection.channel as Link;
   try {
     const settings = parseSettings(far.networkProperties ?? '');
-    const bridge = new Bridge({ core, rivals, settings, link, far, connectionId: newConnectionId(core) });
+    const bridge = new Bridge({ core, settings, link, far, connectionId: newConnectionId(core) });
     connection.intercept = (command) => bridge.receive(command);
     bridge.start();
   } catch (error) {

@@ -3,12 +3,10 @@ import type { BrokerConfig } from '../../config/index.ts';
 import type { Core } from '../../core.ts';
 import { Connector } from './connector.ts';
 import { bridgeBack } from './duplex.ts';
-import { Rivals } from './rivals.ts';
 
 /** A broker's bridges: those that its connectors dial, and those back along the duplex links that others dial. */
 export class Bridges implements Service {
   readonly #connectors: readonly Connector[];
-  readonly #rivals = new Rivals();
 
   /** Checks the connectors, and opens nothing. */
   constructor(config: BrokerConfig) {
@@ -18,13 +16,13 @@ export class Bridges implements Service {
   /** Call before the first listener opens. */
   acceptOn(core: Core): void {
     core.on('bridge', (connection, far) => {
-      if (far.duplexConnection) bridgeBack(core, this.#rivals, connection, far);
+      if (far.duplexConnection) bridgeBack(core, connection, far);
     });
   }
 
   /** Call once the broker knows its own address. */
   dialFrom(core: Core): void {
-    for (const connector of this.#connectors) connector.start(core, this.#rivals);
+    for (const connector of this.#connectors) connector.start(core);
   }
 
   async stop(isAbrupt: boolean): Promise<void> {

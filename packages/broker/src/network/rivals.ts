@@ -1,6 +1,6 @@
-import { getOrAdd } from '../../collections.ts';
+import { getOrAdd } from '../collections.ts';
 
-/** One route by which a consumer elsewhere has been heard of. */
+/** One route by which a consumer or a temporary destination has been heard of. */
 export interface Route {
   readonly priority: number;
   readonly hops: number;
@@ -13,18 +13,18 @@ interface Contest {
   winner?: { readonly route: Route; readonly stop: () => void } | undefined;
 }
 
-/** Keeps the best route to each consumer in use, across all the bridges of a broker, and the others in reserve. */
+/** Keeps the best route to each target in use, across all the bridges of a broker, and the others in reserve. */
 export class Rivals {
   readonly #contests = new Map<string, Contest>();
 
-  /** Returns the function that withdraws the route. */
-  offer(consumer: string, route: Route): () => void {
-    const contest = getOrAdd(this.#contests, consumer, () => ({ routes: new Set<Route>() }));
+  /** Of equal routes, the oldest wins. Returns the function that withdraws the route. */
+  offer(target: string, route: Route): () => void {
+    const contest = getOrAdd(this.#contests, target, () => ({ routes: new Set<Route>() }));
     contest.routes.add(route);
     elect(contest);
     return () => {
       contest.routes.delete(route);
-      if (contest.routes.size === 0) this.#contests.delete(consumer);
+      if (contest.routes.size === 0) this.#contests.delete(target);
       elect(contest);
     };
   }
