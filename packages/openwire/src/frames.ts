@@ -9,6 +9,8 @@ const SIZE_BYTES = 4;
 const NULL_COMMAND = 0;
 /** How much is set aside on the word of a size prefix. Room for more is made as the bytes arrive. */
 const MAX_RESERVED = 16 * 1024 * 1024;
+/** Below this, a copy costs less than a read for one frame alone. */
+const MIN_GAP_FRAME = 32 * 1024;
 
 const anyFrame = oneOf(() => COMMAND_LAYOUTS);
 
@@ -50,6 +52,10 @@ function readFrame(reader: Reader): Frame {
   return frame;
 }
 
+function comesNextIn({ buffer, position }: Writer, piece: Buffer): boolean {
+  return piece.buffer === buffer.buffer && piece.byteOffset === buffer.byteOffset + position;
+}
+
 /** Turns a stream of chunks into frames. Whole frames are parsed in place; only a split one is copied, once. */
 export class FrameDecoder {
   /** May change between frames, as it does once a peer has logged in. */
@@ -69,13 +75,21 @@ export class FrameDecoder {
     return this.#split !== undefined;
   }
 
+  /** The room for the rest of a large frame that has begun. A chunk that was read into its start needs no copying. */
+  get gap(): Buffer | undefined {
+    const split = this.#split;
+    if (!split || this.#wantedLength < MIN_GAP_FRAME || split.length === split.buffer.length) return undefined;
+    return split.buffer.subarray(split.length, this.#wantedLength);
+  }
+
   /** Frames keep views of `chunk`, so it must not be reused. After a throw the stream is beyond repair. */
   push(chunk: Buffer): void {
     let start = 0;
     for (let split = this.#split; split; split = this.#split) {
       const piece = chunk.subarray(start, start + this.#wantedLength - split.length);
       start += piece.length;
-      split.bytes(piece);
+      if (comesNextIn(split, piece)) split.claim(piece.length);
+      else split.bytes(piece);
       if (split.length < this.#wantedLength) return;
       this.#split = undefined;
       this.#readFrames(split.written, 0);

@@ -34,6 +34,26 @@ describe('frames', () => {
     fc.assert(property, SEEDED);
   });
 
+  it.each([40_000, 17 << 20])('of %i bytes come out whole when read into the gap, or beside it', (size) => {
+    const sent = textMessage({ content: Buffer.alloc(size, 'abcdefg') });
+    const bytes = wire.encodeFrame(sent);
+    const reads = fc.array(fc.tuple(fc.integer({ min: size / 64, max: size / 4 }), fc.boolean()), { minLength: 1 });
+    const property = fc.property(reads, (steps) => {
+      const { frames, decoder } = decodeChunks([bytes.subarray(0, 4)], 1 << 25);
+      expect(decoder.gap).toHaveLength(Math.min(bytes.length, 16 << 20) - 4);
+      for (let [at, step] = [4, 0]; at < bytes.length; step++) {
+        const [length, usesGap] = steps[step % steps.length];
+        const room = (usesGap && decoder.gap) || Buffer.alloc(length);
+        const read = bytes.copy(room, 0, at, at + length);
+        decoder.push(room.subarray(0, read));
+        at += read;
+      }
+      expect(frames.map(({ content }) => content.equals(sent.content))).toEqual([true]);
+      expect(decoder.gap).toBeUndefined();
+    });
+    fc.assert(property, { ...SEEDED, numRuns: 5 });
+  });
+
   it('can arrive a byte at a time, and are incomplete until the last', () => {
     const bytes = [...wire.encodeFrame(textMessage())].map((byte) => Buffer.of(byte));
     expect(decodeChunks(bytes).frames).toEqual([textMessage()]);

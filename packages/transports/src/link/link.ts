@@ -13,6 +13,7 @@ import {
 } from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
 import { describeSocketError, diagnoseOpening, NO_HANDSHAKE_HINT, type SocketError } from './diagnose.ts';
+import { FrameSocket } from './frame-socket.ts';
 import { startWatchdog, type Watch } from './watchdog.ts';
 
 const MAX_HANDSHAKE_SIZE = 16 * 1024;
@@ -70,6 +71,7 @@ export class Link extends EventEmitter<LinkEvents> {
     super();
     this.#stream = stream;
     this.#options = options;
+    if (stream instanceof FrameSocket) stream.findGap = () => this.#decoder.gap;
     stream.on('data', (chunk: Buffer) => this.#onChunk(chunk));
     stream.on('drain', () => this.emit('drain'));
     stream.on('error', (cause) => this.#onEnd(cause));

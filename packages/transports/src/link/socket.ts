@@ -3,6 +3,7 @@ import { SteadywireError } from '@steadywire/errors';
 import { isSecure, nameOf, type SocketOptions, type SocketUri, socketOptions } from '@steadywire/uri';
 import { describeSocketError } from './diagnose.ts';
 import type { Endpoint } from './direct-transport.ts';
+import { FrameSocket } from './frame-socket.ts';
 import type { LinkOptions } from './link.ts';
 import { type TlsOptions, tlsOptionsFor } from './tls.ts';
 
@@ -54,7 +55,7 @@ function linkOptions(options: SocketOptions): Omit<LinkOptions, 'peerName'> {
 async function openTcp(node: SocketUri, options: SocketOptions, signal: AbortSignal): Promise<Socket> {
   const { host, port, localAddress, localPort } = node;
   const { tcpNoDelay: noDelay, keepAlive } = options;
-  const socket = connectTcp({
+  const settings = {
     host,
     port,
     localAddress,
@@ -62,7 +63,9 @@ async function openTcp(node: SocketUri, options: SocketOptions, signal: AbortSig
     noDelay,
     keepAlive,
     keepAliveInitialDelay: TCP_KEEP_ALIVE_DELAY,
-  });
+  };
+  // TLS does the reading itself.
+  const socket = isSecure(node) ? connectTcp(settings) : new FrameSocket(settings).connect(settings);
   return established(socket, 'connect', signal);
 }
 
