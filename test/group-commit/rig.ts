@@ -58,6 +58,8 @@ export async function startRig(target, { query = '', ...options } = {}) {
     /** Sends until the link for batches is in use, so that the next burst goes as a batch. Forgets the frames so far. */
     async warmUp() {
       const queue = uniqueName('warm.up');
+      // An earlier commit may have gone over a link that is lost.
+      frames.length = 0;
       while (!frames.some(isCommit)) await Promise.all(sendEach(queue, numbers(20)));
       frames.length = 0;
     },
