@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { ConnectionControl } from '@steadywire/openwire';
 import { describe, expect, it } from 'vitest';
 import {
+  claimPort,
   createActiveMq,
   describeWithActiveMq,
   owned,
@@ -112,7 +113,8 @@ describeWithActiveMq('a cluster', () => {
     const bridge = `uri="static:(${b.uri})?initialReconnectDelay=200&amp;useExponentialBackOff=false" staticBridge="true"`;
     const xml = `<networkConnectors><networkConnector ${bridge}/></networkConnectors>`;
     const a = await owned(startActiveMq({ persistent: false, connectorAttributes, xml }));
-    const door = await proxyTo(a.uri);
+    // Claimed, since it is closed and bound again below.
+    const door = await proxyTo(a.uri, { port: await claimPort() });
     const clients = await Promise.all(numbers(4).map(() => connected(`failover:(${door.uri})?randomize=false`)));
     const deaf = await connected(`failover:(${door.uri})?updateURIsSupported=false`);
     const loads = clients.map((mq, index) => traffic(mq, `work${index}`));
