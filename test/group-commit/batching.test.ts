@@ -143,8 +143,10 @@ describeWithActiveMq('group commit', () => {
   });
 
   describe('with 1 MB of destination memory', () => {
+    const startWatchfulRig = () => startRig(broker.uri, { noticesStalls: true });
+
     it.each([true, false])('neither loses nor hangs with a live consumer (persistent: %s)', async (persistent) => {
-      const [rig, queue] = [await startRig(broker.uri), uniqueName('small.live')];
+      const [rig, queue] = [await startWatchfulRig(), uniqueName('small.live')];
       await rig.warmUp();
       const arrived = [];
       await rig.mq.consume(queue, (message) => void arrived.push(message.json()));
@@ -156,7 +158,7 @@ describeWithActiveMq('group commit', () => {
     });
 
     it('gives a blocked batch up, serves other queues meanwhile, and carries on when a consumer comes', async () => {
-      const [rig, queue, other] = [await startRig(broker.uri), uniqueName('small.full'), uniqueName('other')];
+      const [rig, queue, other] = [await startWatchfulRig(), uniqueName('small.full'), uniqueName('other')];
       await rig.warmUp();
       await rig.burst(queue, numbers(200).map(padded));
       const sends = rig.burst(queue, numbers(300, 200).map(padded));
@@ -173,7 +175,7 @@ describeWithActiveMq('group commit', () => {
     });
 
     it('lets a send to several queues wait for a full one, on a link that looks for repeats', async () => {
-      const [rig, full, other] = [await startRig(broker.uri), uniqueName('small.one'), uniqueName('other')];
+      const [rig, full, other] = [await startWatchfulRig(), uniqueName('small.one'), uniqueName('other')];
       rig.proxy.cut();
       await rig.mq.send(full, '0'.padEnd(1100 * 1024));
       const written = rig.onNext(isMember, () => {});

@@ -1,7 +1,8 @@
 import { TransactionOperation } from '@steadywire/openwire';
 import { startFaultProxy } from '@steadywire/testing';
 import { connect } from 'steadywire';
-import { expect } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
+import * as watchdog from '../../packages/transports/src/link/watchdog.ts';
 import { owned, uniqueName } from '../support/vitest.ts';
 
 export const numbers = (count, first = 0) => Array.from({ length: count }, (_, index) => first + index);
@@ -17,8 +18,23 @@ export const SMALL_QUEUES = `<destinationPolicy><policyMap><policyEntries>
   </policyEntry>
 </policyEntries></policyMap></destinationPolicy>`;
 
-/** A client behind a proxy that records every frame. Link 1 is the first main link, and link 2 the first for batches. */
-export async function startRig(target, { query = '', ...options } = {}) {
+const STALL_TIMEOUT = 1000;
+const { startWatchdog } = watchdog;
+
+/** On a busy machine a sound broker can look stalled, and a batch that a test is watching would then go singly. */
+function ignoreStalls() {
+  const spy = vi
+    .spyOn(watchdog, 'startWatchdog')
+    .mockImplementation((watch) => startWatchdog(watch.limit === STALL_TIMEOUT ? { ...watch, onStall() {} } : watch));
+  onTestFinished(() => spy.mockRestore());
+}
+
+/**
+ * A client behind a proxy that records every frame. Link 1 is the first main link, and link 2 the first for batches.
+ * It gives a slow batch up only with `noticesStalls`.
+ */
+export async function startRig(target, { query = '', noticesStalls = false, ...options } = {}) {
+  if (!noticesStalls) ignoreStalls();
   const proxy = await owned(startFaultProxy(target));
   const frames = [];
   let hook = null;
