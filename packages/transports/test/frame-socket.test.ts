@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { encodeFrame, FrameDecoder, Message, MessageId, ProducerId } from '@steadywire/openwire';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { FrameSocket } from '../src/link/frame-socket.ts';
+import { connectFrameSocket } from '../src/link/frame-socket.ts';
 
 function frameOf(content) {
   const producerId = ProducerId.create({ connectionId: 'ID:c', sessionId: 1, value: 1 });
@@ -16,8 +16,7 @@ function frameOf(content) {
 async function connected() {
   const server = createServer({ noDelay: true }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  const address = { host: '127.0.0.1', port: server.address().port };
-  const socket = new FrameSocket(address).connect(address);
+  const socket = connectFrameSocket({ host: '127.0.0.1', port: server.address().port });
   const [peer] = await once(server, 'connection');
   onTestFinished(() => {
     for (const each of [socket, peer]) each.destroy();

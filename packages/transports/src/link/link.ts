@@ -13,7 +13,7 @@ import {
 } from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
 import { describeSocketError, diagnoseOpening, NO_HANDSHAKE_HINT, type SocketError } from './diagnose.ts';
-import { FrameSocket } from './frame-socket.ts';
+import type { GapReader } from './frame-socket.ts';
 import { startWatchdog, type Watch } from './watchdog.ts';
 
 const MAX_HANDSHAKE_SIZE = 16 * 1024;
@@ -67,11 +67,11 @@ export class Link extends EventEmitter<LinkEvents> {
   #writesFinished = 0;
 
   /** The stream must not reuse the chunks that it emits, nor keep a chunk once it has called back from writing it. */
-  constructor(stream: Duplex, options: LinkOptions) {
+  constructor(stream: Duplex & GapReader, options: LinkOptions) {
     super();
     this.#stream = stream;
     this.#options = options;
-    if (stream instanceof FrameSocket) stream.findGap = () => this.#decoder.gap;
+    stream.findGap = () => this.#decoder.gap;
     stream.on('data', (chunk: Buffer) => this.#onChunk(chunk));
     stream.on('drain', () => this.emit('drain'));
     stream.on('error', (cause) => this.#onEnd(cause));

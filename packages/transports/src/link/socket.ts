@@ -3,7 +3,7 @@ import { SteadywireError } from '@steadywire/errors';
 import { isSecure, nameOf, type SocketOptions, type SocketUri, socketOptions } from '@steadywire/uri';
 import { describeSocketError } from './diagnose.ts';
 import type { Endpoint } from './direct-transport.ts';
-import { FrameSocket } from './frame-socket.ts';
+import { connectFrameSocket } from './frame-socket.ts';
 import type { LinkOptions } from './link.ts';
 import { type TlsOptions, tlsOptionsFor } from './tls.ts';
 
@@ -65,7 +65,7 @@ async function openTcp(node: SocketUri, options: SocketOptions, signal: AbortSig
     keepAliveInitialDelay: TCP_KEEP_ALIVE_DELAY,
   };
   // TLS does the reading itself.
-  const socket = isSecure(node) ? connectTcp(settings) : new FrameSocket(settings).connect(settings);
+  const socket = isSecure(node) ? connectTcp(settings) : connectFrameSocket(settings);
   return established(socket, 'connect', signal);
 }
 
