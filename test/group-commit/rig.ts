@@ -2,6 +2,7 @@ import { TransactionOperation } from '@steadywire/openwire';
 import { startFaultProxy } from '@steadywire/testing';
 import { connect } from 'steadywire';
 import { expect, onTestFinished, vi } from 'vitest';
+import { STALL_TIMEOUT } from '../../packages/transports/src/group-commit/batch-link.ts';
 import * as watchdog from '../../packages/transports/src/link/watchdog.ts';
 import { owned, uniqueName } from '../support/vitest.ts';
 
@@ -18,7 +19,6 @@ export const SMALL_QUEUES = `<destinationPolicy><policyMap><policyEntries>
   </policyEntry>
 </policyEntries></policyMap></destinationPolicy>`;
 
-const STALL_TIMEOUT = 1000;
 const { startWatchdog } = watchdog;
 
 /** On a busy machine a sound broker can look stalled, and a batch that a test is watching would then go singly. */

@@ -15,7 +15,7 @@ import { startWatchdog } from '../link/watchdog.ts';
 import { HiddenTransaction, isRolledBack } from './hidden-transaction.ts';
 
 /** A broker that takes this long over a batch is taken to have blocked the link, for want of memory. */
-const STALL_TIMEOUT = 1000;
+export const STALL_TIMEOUT = 1000;
 
 export interface BatchLinkHost {
   /** The batch is stored, or, with an error, may be stored in part. */
