@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { defineConfig, type Options } from 'tsup';
 
 const libraries = {
@@ -23,6 +23,24 @@ const common: Options = {
 // Bundled, these load in a fraction of the time.
 const bundled = ['zod', 'fastest-levenshtein', 'denque', 'eventemitter3', 'p-retry'];
 
+/**
+ * Gives zod/mini a copy of zod's core. Shared with the broker's full zod, the core would keep all that the broker
+ * uses, and every client would load that.
+ */
+const separateZodMini: NonNullable<Options['esbuildPlugins']>[number] = {
+  name: 'separate-zod-mini',
+  setup(build) {
+    const COPY = 'mini';
+    build.onLoad({ filter: /node_modules.zod./ }, ({ path, suffix }) =>
+      suffix ? { contents: readFileSync(path), pluginData: COPY } : undefined,
+    );
+    build.onResolve({ filter: /^(zod\/mini$|\.)/ }, async ({ path, kind, resolveDir, pluginData }) => {
+      if (pluginData === 'resolving' || (path !== 'zod/mini' && pluginData !== COPY)) return undefined;
+      return { ...(await build.resolve(path, { kind, resolveDir, pluginData: 'resolving' })), suffix: `?${COPY}` };
+    });
+  },
+};
+
 export default defineConfig([
   {
     ...common,
@@ -34,6 +52,7 @@ export default defineConfig([
     // The two builds run at once, so this one spares the other's files.
     clean: ['!mq-send.js', '!mq-send/**'],
     noExternal: bundled,
+    esbuildPlugins: [separateZodMini],
     dts: { entry: libraries, compilerOptions: { ignoreDeprecations: '6.0' } },
   },
   // Scripts run mq-send once per message. A bundle of its own, with no package to look up, halves its start-up time.

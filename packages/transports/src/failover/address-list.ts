@@ -1,4 +1,3 @@
-import { createReadStream } from 'node:fs';
 import { SteadywireError } from '@steadywire/errors';
 import { parseLearnedAddress, parseUri, type UriNode } from '@steadywire/uri';
 
@@ -24,7 +23,9 @@ export async function readAddressList(location: string, requireTls: boolean, sig
 }
 
 function readFile(location: string, signal: AbortSignal): AsyncIterable<Uint8Array> {
-  return createReadStream(/^file:/i.test(location) ? new URL(location) : location, { signal });
+  return process
+    .getBuiltinModule('node:fs')
+    .createReadStream(/^file:/i.test(location) ? new URL(location) : location, { signal });
 }
 
 async function* download(location: string, signal: AbortSignal): AsyncIterable<Uint8Array> {
