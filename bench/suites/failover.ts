@@ -17,6 +17,7 @@ interface Stage {
 
 const milliseconds = (value: number): string => `${figure(value)} ms`;
 const FOREVER = 2 ** 31 - 1;
+const MAX_CONNECTS = 40;
 
 async function repeated(times: number, run: () => Promise<number>): Promise<number[]> {
   const samples: number[] = [];
@@ -24,12 +25,15 @@ async function repeated(times: number, run: () => Promise<number>): Promise<numb
   return samples;
 }
 
-async function pastMuteAddress({ client, workers, broker }: Stage, query: string, tries: number): Promise<string> {
+async function pastMuteAddress({ client, workers, broker }: Stage, query: string): Promise<string> {
   await using mute = await startMuteListener();
   const url = `failover:(${mute.uri},${broker.uri})${query}`;
-  return milliseconds(
-    Math.max(...(await repeated(tries, async () => (await workers.run(client, { work: 'connect', url })).elapsed))),
-  );
+  // In random order, only some connects meet the mute address.
+  for (let attempt = 0; attempt < MAX_CONNECTS; attempt++) {
+    const { elapsed } = await workers.run(client, { work: 'connect', url });
+    if (mute.sockets.length > 0) return milliseconds(elapsed);
+  }
+  throw new Error(`${client} did not dial the mute address in ${MAX_CONNECTS} connects`);
 }
 
 /** The longest wait of a sender that awaits each confirmation, when the fault strikes its link. */
@@ -136,8 +140,8 @@ const silence =
 const FAULTS: [title: string, measure: (stage: Stage) => Promise<string>][] = [
   ['The link is reset: stall', (stage) => afterReset(stage, '')],
   ['The same with `backup=true`', (stage) => afterReset(stage, '&backup=true')],
-  ['One of two addresses is mute: slowest of 6 connects', (stage) => pastMuteAddress(stage, '', 6)],
-  ['The first is mute, `randomize=false`: connect', (stage) => pastMuteAddress(stage, '?randomize=false', 1)],
+  ['One of two addresses is mute: a connect that dials it', (stage) => pastMuteAddress(stage, '')],
+  ['The first is mute, `randomize=false`: connect', (stage) => pastMuteAddress(stage, '?randomize=false')],
   ['The link goes silent: stall', silence('')],
   ['The same with `maxInactivityDuration=2000`', silence('&nested.wireFormat.maxInactivityDuration=2000')],
   ['10 cuts under non-persistent sends, each after 20 ms of swallowed bytes', lostInCuts],
