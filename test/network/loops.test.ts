@@ -71,10 +71,15 @@ it('stops a message that is pushed round a ring before it comes back', async () 
   expect(brokers.map(({ enqueued }) => enqueued('pushed'))).toEqual([2, 2, 2, 2]);
 });
 
-it('passes on a topic message whose copy by a longer route came first', async () => {
-  const onward = (...to) => ({
-    networkConnectors: [{ uri: toEach(...to), messageTTL: 2, staticallyIncludedDestinations: 'topic://t' }],
+/** Makes the options of a broker that pushes one topic to others, for at most this many hops. */
+function pushingTopic(messageTTL) {
+  return (...to) => ({
+    networkConnectors: [{ uri: toEach(...to), messageTTL, staticallyIncludedDestinations: 'topic://t' }],
   });
+}
+
+it('passes on a topic message whose copy by a longer route came first', async () => {
+  const onward = pushingTopic(2);
   const d = await bundled();
   const c = await bundled(onward(d));
   const b = await bundled(onward(c));
@@ -92,9 +97,7 @@ it('passes on a topic message whose copy by a longer route came first', async ()
 });
 
 it('sends a topic message across again when a later copy has more hops left', async () => {
-  const onward = (...to) => ({
-    networkConnectors: [{ uri: toEach(...to), messageTTL: 3, staticallyIncludedDestinations: 'topic://t' }],
-  });
+  const onward = pushingTopic(3);
   const e = await bundled();
   const d = await bundled(onward(e));
   const c = await bundled(onward(d));
