@@ -98,7 +98,7 @@ export class Workload {
   }
 
   async #connect(uri: string): Promise<Client> {
-    const client = await connect(uri);
+    const client = await connect(uri, { groupCommit: true });
     client.on('warning', ({ code, message }) => code === 'MESSAGES_MISSED' && this.#history.errors.push(message));
     this.#clients.push(client.on('error', (error) => this.#history.errors.push(error.message)));
     return client;

@@ -121,6 +121,7 @@ describeWithActiveMq('producing', () => {
     it.each([
       ['jms.groupCommit=true', true],
       ['jms.groupCommit=false', false],
+      ['', false],
     ])('follows %s', async (query, isBatched) => {
       const { mq, proxy } = await openThroughProxy(strictBroker, query);
       const transactions = record(proxy, 'TransactionInfo');

@@ -37,7 +37,7 @@ describeWithActiveMq('a maintenance window', () => {
     const xml = `<destinationPolicy><policyMap><policyEntries>${memory}</policyEntries></policyMap></destinationPolicy>`;
     const broker = await owned(startActiveMq({ xml }));
     const uri = `failover:(${broker.uri})?maxReconnectDelay=100`;
-    const [batching, plain] = [await connected(uri), await connected(`${uri}&jms.groupCommit=false`)];
+    const [batching, plain] = [await connected(`${uri}&jms.groupCommit=true`), await connected(uri)];
     const parked = plain.sendAll('full', numbers(200));
     const loads = [traffic(batching, 'batched'), traffic(plain, 'plain'), traffic(plain, 'topic://news')];
     let isChurning = true;

@@ -78,7 +78,7 @@ describeWithActiveMq('publishing through a fanout', () => {
       });
       return count;
     });
-    const { mq } = await connectedFanoutTo(proxies, 'fanOutQueues=true');
+    const { mq } = await connectedFanoutTo(proxies, 'fanOutQueues=true&jms.groupCommit=true');
     await mq.sendAll(uniqueName('grouped'), numbers(5000));
     for (const { transacted, transactionCommands } of counts)
       expect(transacted).toBeGreaterThan(10 * transactionCommands);

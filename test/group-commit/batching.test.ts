@@ -52,7 +52,7 @@ describeWithActiveMq('group commit', () => {
   });
 
   it('gives the producer of batches no window, whatever the string says', async () => {
-    const rig = await startRig(broker.uri, { query: '&jms.producerWindowSize=1024' });
+    const rig = await startRig(broker.uri, { query: '&jms.groupCommit=true&jms.producerWindowSize=1024' });
     await rig.warmUp();
     await rig.burst(uniqueName('window'), numbers(10));
     expect(rig.frames.filter(({ kind, link }) => kind === 'ProducerInfo' && link === 2)).toMatchObject([
@@ -132,6 +132,7 @@ describeWithActiveMq('group commit', () => {
   });
 
   it.each([
+    ['default', { query: '' }],
     ['the option', { groupCommit: false }],
     ['the string', { query: '&jms.groupCommit=false' }],
   ])('is turned off by %s, and then has one send of a producer under way', async (_, options) => {

@@ -33,7 +33,7 @@ function ignoreStalls() {
  * A client behind a proxy that records every frame. Link 1 is the first main link, and link 2 the first for batches.
  * It gives a slow batch up only with `noticesStalls`.
  */
-export async function startRig(target, { query = '', noticesStalls = false, ...options } = {}) {
+export async function startRig(target, { query = '&jms.groupCommit=true', noticesStalls = false, ...options } = {}) {
   if (!noticesStalls) ignoreStalls();
   const proxy = await owned(startFaultProxy(target));
   const frames = [];

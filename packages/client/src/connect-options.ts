@@ -15,7 +15,7 @@ export interface ConnectOptions extends WaitOptions {
   readonly clientId?: string | undefined;
   /** Node's TLS options, for every `ssl://` address: `ca`, `cert`, `key`, `pfx` and the rest. */
   readonly tls?: TlsOptions | undefined;
-  /** Whether many pending sends may share one transaction. Default `jms.groupCommit`, which is true. */
+  /** Whether many pending sends may share one transaction. Default `jms.groupCommit`, which is false. */
   readonly groupCommit?: boolean | undefined;
   /** Beyond this many unconfirmed sends, `send` rejects with `BACKLOG_FULL`. Default 1,000,000. */
   readonly maxPendingMessages?: number | undefined;

@@ -18,6 +18,7 @@ const openEmbedded: OpenEmbedded = async (node, signal) =>
 /** The flags that mq-send and mq-recv share. */
 export interface SessionFlags extends AccessFlags {
   readonly clientId?: string | undefined;
+  readonly groupCommit?: boolean | undefined;
   readonly connectTimeout?: number | undefined;
   readonly progress?: boolean;
   readonly verbose?: boolean;
@@ -46,7 +47,8 @@ export class Session implements AsyncDisposable {
   #outageTimer: NodeJS.Timeout | undefined;
 
   constructor({ url, tree, ...login }: Access, flags: SessionFlags, settings: SessionSettings) {
-    const client = createClient(url, { ...login, clientId: flags.clientId }, openEmbedded);
+    const { clientId, groupCommit } = flags;
+    const client = createClient(url, { ...login, clientId, groupCommit }, openEmbedded);
     const isLive = (flags.progress ?? settings.isLive) && process.stderr.isTTY && process.env.TERM !== 'dumb';
     const addresses = endpoints(tree).join(', ');
     this.client = client;

@@ -58,6 +58,7 @@ export function addSendOptions(program: Command): Command {
     .optionsGroup('Sending:')
     .option('-n, --count <n>', 'send each message this many times', integer(1))
     .option('--rate <n>', 'at most this many messages a second', positive)
+    .option('--group-commit', 'let messages share disk syncs: faster, and as durable as a JMS transaction')
     .addOption(new Option('--transaction', 'send everything or nothing').conflicts('request'))
     .addOption(new Option('-r, --request', 'wait for a reply to each message, and print it').conflicts('replyTo'))
     .addOption(new Option('--headers', 'print replies with their headers').implies({ request: true }))

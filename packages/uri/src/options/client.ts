@@ -25,7 +25,7 @@ export const CLIENT_OPTIONS = {
   'jms.sendTimeout': option(timeLimit, 0, 'How long a send waits for its confirmation.'),
   'jms.useCompression': option(flag, false, 'Compress the bodies sent.'),
   'jms.maxInflatedSize': option(bytes, 100 * MIB, 'The most that a compressed body may grow to when read.'),
-  'jms.groupCommit': option(flag, true, 'Let many pending sends share one disk sync on the broker.'),
+  'jms.groupCommit': option(flag, false, 'Let pending sends share one transaction, and so one disk sync.'),
   'jms.disableTimeStampsByDefault': option(flag, false, 'Send messages without a timestamp.'),
   'jms.checkForDuplicates': option(flag, true, 'Hold back a handled message that comes again after a lost link.'),
   'jms.dispatchAsync': option(
