@@ -4,8 +4,16 @@ import { connect as connectSocket } from 'node:net';
 import { connect } from 'steadywire';
 import { startCluster, startPair } from 'steadywire/testing';
 import { describe, expect, it, vi } from 'vitest';
-import { next, numbers, until } from './client/helpers.ts';
-import { owned, runScript, scratchDirectory, shared, testCertificates } from './support/vitest.ts';
+import {
+  next,
+  numbers,
+  owned,
+  runScript,
+  scratchDirectory,
+  shared,
+  testCertificates,
+  until,
+} from './support/vitest.ts';
 
 const states = ({ members }) => members.map(({ state }) => state);
 

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { connect } from 'steadywire';
 import { startPair } from 'steadywire/testing';
 import { expect, it } from 'vitest';
-import { owned } from '../support/vitest.ts';
+import { eventually, owned } from '../support/vitest.ts';
 
 const KILLS = Number(process.env.BROKER_KILLS ?? 4);
 const SEED = Number(process.env.BROKER_SEED ?? 1);
@@ -35,7 +35,7 @@ it(`loses and doubles no confirmed message through ${KILLS} SIGKILLs under load 
   const moments = fc.sample(fc.noBias(fc.nat(150)), { seed: SEED, numRuns: KILLS });
   for (const moment of moments) {
     const before = confirmed;
-    await expect.poll(() => confirmed, { timeout: 30_000, interval: 5 }).toBeGreaterThan(before);
+    await eventually(() => confirmed).toBeGreaterThan(before);
     await delay(moment);
     await pair.failOver();
   }

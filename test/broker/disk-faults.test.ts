@@ -1,9 +1,9 @@
 import * as wire from '@steadywire/openwire';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { JournalStore } from '../../packages/broker/src/store/journal-store.ts';
-import { owned, scratchDirectory } from '../support/vitest.ts';
+import { eventually, numbered, owned, scratchDirectory } from '../support/vitest.ts';
 import { textOf, WirePeer } from '../support/wire-peer.ts';
-import { delayedBy, eventually, KIB_OF_TEXT, numbers, start } from './helpers.ts';
+import { delayedBy, KIB_OF_TEXT, start } from './helpers.ts';
 
 const SOUND = vi.hoisted(() => ({
   fault: undefined,
@@ -199,7 +199,7 @@ describe.each([
     const dataDir = scratchDirectory();
     const [first, time] = [await start({ dataDir, destinations: target }), Date.now() + 3_600_000];
     const peer = await first.logIn();
-    await Promise.all(numbers(12).map(() => peer.send('q', KIB_OF_TEXT.repeat(1024), fieldsFor(time))));
+    await Promise.all(numbered(12).map(() => peer.send('q', KIB_OF_TEXT.repeat(1024), fieldsFor(time))));
     await first.broker.stop();
 
     vi.useFakeTimers({ toFake: ['Date'], now: time + 60_000, shouldAdvanceTime: true });

@@ -1,8 +1,8 @@
 import * as wire from '@steadywire/openwire';
 import { describe, expect, it } from 'vitest';
-import { scratchDirectory } from '../support/vitest.ts';
+import { eventually, numbered, scratchDirectory } from '../support/vitest.ts';
 import { textOf } from '../support/wire-peer.ts';
-import { KIB_OF_TEXT, numbers, start } from './helpers.ts';
+import { KIB_OF_TEXT, start } from './helpers.ts';
 
 /** Room for two short messages. */
 const TIGHT = { destinations: 'tight', memoryLimit: '2kb' };
@@ -25,10 +25,10 @@ describe('a full destination', () => {
   ])('parks sends in order at its %s limit, and blocks nothing else on the link', async (_, options) => {
     const { logIn, statsOf } = await start(options());
     const peer = await logIn();
-    const sends = numbers(50).map((text, index) => peer.send(index % 5 ? 'tight' : 'also,tight', text));
+    const sends = numbered(50).map((text, index) => peer.send(index % 5 ? 'tight' : 'also,tight', text));
     await peer.send('other', 'passes');
     expect([statsOf('tight').depth, statsOf('also').depth]).toEqual([2, 1]);
-    expect(await drain(peer, 'tight', 50)).toEqual(numbers(50));
+    expect(await drain(peer, 'tight', 50)).toEqual(numbered(50));
     await Promise.all(sends);
   });
 
@@ -39,16 +39,16 @@ describe('a full destination', () => {
     const { transactionId, commit } = await peer.begin();
     for (const text of '3456') peer.link.write(peer.message('tight', text, { transactionId }));
     const committed = commit();
-    expect(await drain(peer, 'tight', 6)).toEqual(numbers(6));
+    expect(await drain(peer, 'tight', 6)).toEqual(numbered(6));
     await committed;
   });
 
   it('keeps a logout behind sends that asked for no answer', async () => {
     const { logIn } = await start({ policies: [TIGHT] });
     const peer = await logIn();
-    for (const text of numbers(5)) peer.link.write(peer.message('tight', text));
+    for (const text of numbered(5)) peer.link.write(peer.message('tight', text));
     const loggedOut = peer.request(wire.RemoveInfo.create({ objectId: wire.ConnectionId.create({ value: peer.id }) }));
-    expect(await drain(await logIn(), 'tight', 5)).toEqual(numbers(5));
+    expect(await drain(await logIn(), 'tight', 5)).toEqual(numbered(5));
     await loggedOut;
   });
 
@@ -115,7 +115,7 @@ describe('a stalled consumer', () => {
     expect(broker.stats().memoryBytes).toBeLessThan(3.2 * 1024 ** 2);
     await peer.send('other', 'passes');
     stalled.socket.destroy();
-    await expect.poll(() => broker.stats().memoryBytes, { timeout: 20_000 }).toBe(1034);
+    await eventually(() => broker.stats().memoryBytes).toBe(1034);
   });
 });
 
@@ -177,7 +177,7 @@ describe('a replay', () => {
     const stage = await start();
     const [peer, busy] = [await stage.logIn(), await stage.logIn()];
     await peer.send('q', '1');
-    const producerIds = numbers(4100).map((value) => ({ ...busy.producerId, value: Number(value) }));
+    const producerIds = numbered(4100).map((value) => ({ ...busy.producerId, value: Number(value) }));
     await Promise.all(producerIds.map((producerId) => busy.send('other', 'x', { producerId })));
     await peer.send('q', '2');
     const again = await reconnect(stage, peer);

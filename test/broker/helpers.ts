@@ -1,17 +1,12 @@
 import { encodeMap } from '@steadywire/openwire';
 import { startBroker } from 'steadywire/broker';
-import { expect } from 'vitest';
 import { owned, runScript } from '../support/vitest.ts';
 import { WirePeer } from '../support/wire-peer.ts';
 
 export const KIB_OF_TEXT = 'x'.repeat(1020);
 
-export const numbers = (count) => Array.from({ length: count }, (_, index) => `${index + 1}`);
-
 export const withProperties = (properties) => ({ marshalledProperties: encodeMap(Object.entries(properties)) });
 export const delayedBy = (milliseconds) => withProperties({ AMQ_SCHEDULED_DELAY: milliseconds });
-
-export const eventually = (read) => expect.poll(read, { timeout: 20_000 });
 
 /** A broker for one test, with its warnings and a way to log in to it. */
 export async function start(options) {

@@ -4,7 +4,7 @@ import { Duplex } from 'node:stream';
 import * as wire from '@steadywire/openwire';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { owned, scratchDirectory } from '../support/vitest.ts';
+import { eventually, owned, scratchDirectory } from '../support/vitest.ts';
 import { queueNamed, textOf, WirePeer } from '../support/wire-peer.ts';
 import { start } from './helpers.ts';
 
@@ -124,7 +124,7 @@ describe('a peer that has not logged in', () => {
   it('gives up its seat to a client that does', async () => {
     const { broker, logIn } = await start({ listen: ['tcp://127.0.0.1:0?maximumConnections=2'] });
     const [seated, idler] = [await logIn(), await owned(WirePeer.open(broker.uri))];
-    await expect.poll(logIn, { timeout: 20_000 }).toBeInstanceOf(WirePeer);
+    await eventually(logIn).toBeInstanceOf(WirePeer);
     await idler.closed;
     await expectHealthy(seated);
   });

@@ -7,9 +7,17 @@ import { createPipe, Link } from '@steadywire/transports';
 import { connect } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
 import { expect, it } from 'vitest';
-import { claimPort, owned, runScript, scratchDirectory, testCertificates } from '../support/vitest.ts';
+import {
+  claimPort,
+  eventually,
+  numbered,
+  owned,
+  runScript,
+  scratchDirectory,
+  testCertificates,
+} from '../support/vitest.ts';
 import { WirePeer } from '../support/wire-peer.ts';
-import { delayedBy, eventually, numbers, spawnBroker, start } from './helpers.ts';
+import { delayedBy, spawnBroker, start } from './helpers.ts';
 
 it('listens on a free loopback port, and names itself', async () => {
   const { broker, logIn } = await start({ name: 'blue' });
@@ -31,11 +39,11 @@ it('serves a stream with no listener at all', async () => {
 it('counts depth, consumers, enqueued and dequeued', async () => {
   const { broker, logIn } = await start({ destinations: ['idle'] });
   const [peer, topic] = [await logIn(), { kind: 'topic', name: 't' }];
-  for (const text of numbers(3)) await peer.send('q', text);
+  for (const text of numbered(3)) await peer.send('q', text);
   await peer.consume('q');
   await peer.ack('standard', (await peer.take(3)).slice(0, 1));
   await peer.consume(topic, { prefetchSize: 1 });
-  for (const text of numbers(3)) await peer.send(topic, text);
+  for (const text of numbered(3)) await peer.send(topic, text);
   await peer.ack('standard', await peer.take(1));
   expect(broker.stats()).toEqual({
     connections: 1,
@@ -53,7 +61,7 @@ it('says goodbye when stopped, having confirmed exactly what it stored', async (
   const dataDir = scratchDirectory();
   const { broker, logIn } = await start({ dataDir });
   const peer = await logIn();
-  const sends = numbers(500).map((text) => peer.send('q', text).then(() => text));
+  const sends = numbered(500).map((text) => peer.send('q', text).then(() => text));
   await sends[0];
   await broker.stop();
   const confirmed = (await Promise.allSettled(sends)).flatMap(({ value }) => value ?? []);

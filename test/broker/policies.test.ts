@@ -1,7 +1,8 @@
 import * as wire from '@steadywire/openwire';
 import { expect, it } from 'vitest';
+import { numbered } from '../support/vitest.ts';
 import { textOf } from '../support/wire-peer.ts';
-import { delayedBy, numbers, start, withProperties } from './helpers.ts';
+import { delayedBy, start, withProperties } from './helpers.ts';
 
 async function poisoned(deadLetter, fields) {
   const stage = await start({ policies: [{ destinations: 'q', deadLetter }] });
@@ -33,7 +34,7 @@ it('dead-letters a non-persistent message where told to, with a time to live of 
 it('treats every consumer as exclusive where told to', async () => {
   const peer = await (await start({ policies: [{ destinations: 'q', allConsumersExclusiveByDefault: true }] })).logIn();
   const [first] = [await peer.consume('q'), await peer.consume('q')];
-  for (const text of numbers(3)) await peer.send('q', text);
+  for (const text of numbered(3)) await peer.send('q', text);
   expect((await peer.take(3)).map(({ consumerId }) => consumerId)).toEqual([first, first, first]);
 });
 
@@ -42,7 +43,7 @@ it('passes memoryLimit where producerFlowControl is off', async () => {
     policies: [{ destinations: 'q', memoryLimit: 1, producerFlowControl: false }],
   });
   const peer = await logIn();
-  for (const text of numbers(3)) await peer.send('q', text);
+  for (const text of numbered(3)) await peer.send('q', text);
   expect(statsOf('q').depth).toBe(3);
 });
 

@@ -49,10 +49,6 @@ export function commandsFor(url: () => string) {
   };
 }
 
-export const texts = (messages: Message[]): string[] => messages.map((message) => message.text());
-
-export const numbered = (count: number): string[] => Array.from({ length: count }, (_, index) => String(index + 1));
-
 export function fileWith(content: string | Uint8Array, name = 'file'): string {
   const path = join(scratchDirectory(), name);
   writeFileSync(path, content);

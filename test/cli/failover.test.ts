@@ -1,7 +1,14 @@
 import { startFaultProxy } from '@steadywire/testing';
 import { expect, it } from 'vitest';
-import { type ActiveMq, describeWithActiveMq, owned, startActiveMq, startActiveMqPair } from '../support/vitest.ts';
-import { commandsFor, countsIn, numbered, printed } from './commands.ts';
+import {
+  type ActiveMq,
+  describeWithActiveMq,
+  numbered,
+  owned,
+  startActiveMq,
+  startActiveMqPair,
+} from '../support/vitest.ts';
+import { commandsFor, countsIn, printed } from './commands.ts';
 
 /** An address for the broker, which is killed as the 10,000th message is on its way to it. */
 async function doomed(broker: ActiveMq): Promise<string> {

@@ -7,13 +7,15 @@ import {
   describeWithActiveMq,
   type JavaBody,
   type JavaMessage,
+  numbered,
   owned,
   sharedActiveMq,
   sharedJavaPeer,
+  texts,
   typed,
   uniqueName,
 } from '../support/vitest.ts';
-import { commandsFor, fileWith, numbered, printed, texts } from './commands.ts';
+import { commandsFor, fileWith, printed } from './commands.ts';
 
 describeWithActiveMq('mq-recv', () => {
   const broker = sharedActiveMq();

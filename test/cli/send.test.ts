@@ -1,8 +1,16 @@
 import { startFaultProxy } from '@steadywire/testing';
 import { connect, java } from 'steadywire';
 import { expect, it } from 'vitest';
-import { claimPort, describeWithActiveMq, owned, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { commandsFor, countsIn, fileWith, numbered, printed, texts } from './commands.ts';
+import {
+  claimPort,
+  describeWithActiveMq,
+  numbered,
+  owned,
+  sharedActiveMq,
+  texts,
+  uniqueName,
+} from '../support/vitest.ts';
+import { commandsFor, countsIn, fileWith, printed } from './commands.ts';
 
 describeWithActiveMq('mq-send', () => {
   const broker = sharedActiveMq({ persistent: false });

@@ -2,22 +2,17 @@ import { setImmediate as turn } from 'node:timers/promises';
 import { AckType } from '@steadywire/openwire';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import {
   collect,
-  deadLetter,
-  deadLettersOf,
-  drain,
-  expectErrors,
+  describeWithActiveMq,
   next,
   numbers,
-  open,
-  openThroughProxy,
-  record,
-  take,
+  sharedActiveMq,
   texts,
+  uniqueName,
   until,
-} from './helpers.ts';
+} from '../support/vitest.ts';
+import { deadLetter, deadLettersOf, drain, expectErrors, open, openThroughProxy, record, take } from './helpers.ts';
 
 /** A handler that always throws, and notes the time of each try. */
 const failing = (times) => () => {

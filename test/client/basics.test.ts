@@ -1,8 +1,6 @@
 import { connect } from 'steadywire';
-import { expect, it, vi } from 'vitest';
-import { describeWithActiveMq, owned, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-
-const numbers = (count) => Array.from({ length: count }, (_, index) => index);
+import { expect, it } from 'vitest';
+import { describeWithActiveMq, numbers, owned, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
 
 describeWithActiveMq('sending and receiving', () => {
   const broker = sharedActiveMq();
@@ -27,7 +25,7 @@ describeWithActiveMq('sending and receiving', () => {
 
     const seen = [];
     const consumer = await mq.consume(queue, (message) => void seen.push(message.json()));
-    await vi.waitUntil(() => seen.length >= 5000, 30_000);
+    await until(() => seen.length >= 5000);
     await consumer.close();
     expect(seen).toEqual(numbers(5000));
     for await (const left of mq.browse(queue)) expect.unreachable(`${left.text()} was not acknowledged`);

@@ -1,19 +1,8 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import {
-  collect,
-  drain,
-  expectErrors,
-  numbers,
-  open,
-  openThroughProxy,
-  record,
-  take,
-  texts,
-  until,
-} from './helpers.ts';
+import { collect, describeWithActiveMq, numbers, sharedActiveMq, texts, uniqueName, until } from '../support/vitest.ts';
+import { drain, expectErrors, open, openThroughProxy, record, take } from './helpers.ts';
 
 const xml = `<destinationPolicy><policyMap><policyEntries>
   <policyEntry topic="recalled.>">

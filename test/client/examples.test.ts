@@ -1,7 +1,16 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { compileJava, describeWithActiveMq, owned, ROOT, runJava, runNode, sharedActiveMq } from '../support/vitest.ts';
-import { drain, numbers, open } from './helpers.ts';
+import {
+  compileJava,
+  describeWithActiveMq,
+  numbers,
+  owned,
+  ROOT,
+  runJava,
+  runNode,
+  sharedActiveMq,
+} from '../support/vitest.ts';
+import { drain, open } from './helpers.ts';
 
 describeWithActiveMq('the examples', () => {
   const broker = sharedActiveMq({ persistent: false });

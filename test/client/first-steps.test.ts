@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { connect } from 'steadywire';
-import { expect, it, vi } from 'vitest';
-import { owned, uniqueName } from '../support/vitest.ts';
+import { expect, it } from 'vitest';
+import { owned, uniqueName, until } from '../support/vitest.ts';
 
 const open = () => owned(connect(`vm://${uniqueName('first-steps')}`, { username: 'ann', password: 'hunter2' }));
 
@@ -28,7 +28,7 @@ it('says which failure of a handler was the last', async () => {
   const redelivery = { maximumRedeliveries: 1, initialRedeliveryDelay: 0 };
   await mq.consume('orders', (message) => message.json(), { redelivery });
   await mq.send('orders', 'not JSON');
-  await vi.waitUntil(() => failures.length === 2, 10_000);
+  await until(() => failures.length === 2);
   expect(failures).toEqual([
     expect.stringContaining('(delivery 1)'),
     expect.stringContaining('(delivery 2, the last)'),

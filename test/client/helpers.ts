@@ -1,20 +1,7 @@
 import { startFaultProxy } from '@steadywire/testing';
 import { connect } from 'steadywire';
-import { expect, onTestFinished, vi } from 'vitest';
-import { owned } from '../support/vitest.ts';
-
-export const numbers = (count) => Array.from({ length: count }, (_, index) => index);
-
-export const until = (condition) => vi.waitUntil(condition, { timeout: 40_000, interval: 10 });
-
-export const next = (mq, event) => new Promise((resolve) => mq.once(event, resolve));
-
-/** What the promise rejects with. */
-export const failureOf = (promise) =>
-  promise.then(
-    () => expect.unreachable('it should have been rejected'),
-    (error) => error,
-  );
+import { expect, onTestFinished } from 'vitest';
+import { next, owned } from '../support/vitest.ts';
 
 /** Collects the client's errors. Without this, any error fails the test, such as a broker's complaint about an ack. */
 export function expectErrors(mq) {
@@ -66,21 +53,12 @@ export function record(proxy, kind) {
   return frames;
 }
 
-/** Starts a consumer, and returns the list that it fills. */
-export async function collect(mq, destination, options = {}, read = (message) => message.text()) {
-  const seen = [];
-  await mq.consume(destination, (message) => void seen.push(read(message)), options);
-  return seen;
-}
-
 /** The next `count` messages, unacknowledged. */
 export async function take(stream, count) {
   const messages = [];
   while (messages.length < count) messages.push((await stream.next()).value);
   return messages;
 }
-
-export const texts = (messages) => messages.map((message) => message.text());
 
 /** Takes all that a queue holds up to a marker that is sent now, so that an empty result needs no waiting. */
 export async function drain(mq, queue, read = (message) => message.text()) {

@@ -1,8 +1,16 @@
 import { Readable } from 'node:stream';
 import { envelope, java, SendAllError } from 'steadywire';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { collect, deadLetter, drain, failureOf, numbers, open, openThroughProxy, record, until } from './helpers.ts';
+import {
+  collect,
+  describeWithActiveMq,
+  failureOf,
+  numbers,
+  sharedActiveMq,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
+import { deadLetter, drain, open, openThroughProxy, record } from './helpers.ts';
 
 const xml = `<destinationPolicy><policyMap><policyEntries>
   <policyEntry queue="small.>" memoryLimit="64kb" producerFlowControl="true">

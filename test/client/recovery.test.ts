@@ -1,18 +1,16 @@
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import {
   collect,
-  drain,
+  describeWithActiveMq,
   failureOf,
   next,
   numbers,
-  open,
-  openThroughProxy,
-  record,
-  take,
+  sharedActiveMq,
   texts,
+  uniqueName,
   until,
-} from './helpers.ts';
+} from '../support/vitest.ts';
+import { drain, open, openThroughProxy, record, take } from './helpers.ts';
 
 describeWithActiveMq('consumers over an outage', () => {
   const broker = sharedActiveMq();

@@ -1,20 +1,8 @@
 import { TransactionOperation } from '@steadywire/openwire';
 import { SteadywireError, selector } from 'steadywire';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import {
-  collect,
-  deadLetter,
-  deadLettersOf,
-  drain,
-  expectErrors,
-  numbers,
-  open,
-  openThroughProxy,
-  take,
-  texts,
-  until,
-} from './helpers.ts';
+import { collect, describeWithActiveMq, numbers, sharedActiveMq, texts, uniqueName, until } from '../support/vitest.ts';
+import { deadLetter, deadLettersOf, drain, expectErrors, open, openThroughProxy, take } from './helpers.ts';
 
 const ROLLED_BACK = { code: 'TRANSACTION_ROLLED_BACK' };
 

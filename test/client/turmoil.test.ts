@@ -1,8 +1,8 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { envelope } from 'steadywire';
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { drain, expectErrors, numbers, open, openThroughProxy, until } from './helpers.ts';
+import { describeWithActiveMq, numbers, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
+import { drain, expectErrors, open, openThroughProxy } from './helpers.ts';
 
 const [COUNT, GROUPS, CUTS] = [300, 5, 8];
 

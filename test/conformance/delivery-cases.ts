@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { uniqueName } from '../support/index.ts';
+import { eventually } from '../support/vitest.ts';
 import { sendEach } from './routing-cases.ts';
 
 const KIB_OF_TEXT = 'x'.repeat(1024);
@@ -127,7 +128,7 @@ export function deliveryCases(open) {
     const sending = sendEach(producer, queue, texts, { persistent: false }).then(() => {
       isDone = true;
     });
-    await expect.poll(async () => (await client.browse(queue)).length, { timeout: 20_000 }).toBeGreaterThanOrEqual(7);
+    await eventually(async () => (await client.browse(queue)).length).toBeGreaterThanOrEqual(7);
     expect((await client.browse(queue)).length).toBeLessThanOrEqual(9);
     expect(isDone).toBe(false);
     expect(await (await client.subscribe(queue)).texts(30)).toEqual(texts);

@@ -1,8 +1,8 @@
 // What only JMS can ask for.
+
 import { expect, it } from 'vitest';
 import { uniqueName } from '../support/index.ts';
-
-const numbered = (count, first = 1) => Array.from({ length: count }, (_, index) => `${first + index}`);
+import { eventually, numbered } from '../support/vitest.ts';
 
 export function javaCases(connect, broker) {
   const sessionOn = async (mode, query = '') =>
@@ -89,7 +89,7 @@ export function javaCases(connect, broker) {
     const owner = await sessionOn();
     const temporary = await owner.createTemporary();
     const other = await sessionOn();
-    await expect.poll(() => other.send(temporary, 'x'), { timeout: 20_000 }).toMatch(/^ID:/);
+    await eventually(() => other.send(temporary, 'x')).toMatch(/^ID:/);
     expect(await owner.receive(temporary)).toMatchObject({ body: { value: 'x' } });
   });
 

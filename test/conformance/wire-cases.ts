@@ -1,7 +1,7 @@
 // What takes exact commands to stage: replays, each kind of acknowledgement and limits.
 import { ConsumerControl, encodeMap } from '@steadywire/openwire';
 import { expect, it, vi } from 'vitest';
-import { owned, uniqueName } from '../support/vitest.ts';
+import { eventually, owned, uniqueName } from '../support/vitest.ts';
 import { textOf, WirePeer } from '../support/wire-peer.ts';
 
 export function wireCases(broker) {
@@ -56,7 +56,7 @@ export function wireCases(broker) {
       await left();
     }
     const got = await peer.take(1);
-    await expect.poll(Date.now, { timeout: 20_000 }).toBeGreaterThan(expiration);
+    await eventually(Date.now).toBeGreaterThan(expiration);
     await peer.ack('expired', got);
     expect(await left(`DLQ.${queue}`)).toContain('late');
   });

@@ -8,13 +8,12 @@ import {
   claimPort,
   describeWithActiveMq,
   owned,
+  portOf,
   runScript,
   sharedActiveMq,
   testCertificates,
 } from '../support/vitest.ts';
 import { startDnsServer } from './dns-server.ts';
-
-const portOf = ({ uri }) => Number(new URL(uri).port);
 
 /** Follows one agent for the running test. */
 function follow(agent) {
@@ -78,7 +77,7 @@ describe('DNS discovery', () => {
   it('asks the system for a name that DNS does not know', async () => {
     await owned(startDnsServer({}));
     const broker = await owned(startBroker());
-    expect((await owned(connect(`discovery:(dns://localhost:${portOf(broker)})`))).status.uri).toBe(broker.uri);
+    expect((await owned(connect(`discovery:(dns://localhost:${portOf(broker.uri)})`))).status.uri).toBe(broker.uri);
   });
 
   it('refuses TLS settings that would not be used', () => {

@@ -3,25 +3,19 @@ import assert from 'node:assert/strict';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { networkInterfaces } from 'node:os';
-import { setTimeout as delay } from 'node:timers/promises';
 import { announce, discover } from '@steadywire/transports';
 import { parseMulticastUri } from '@steadywire/uri';
 import { connect, createClient } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
-import { startActiveMq, startJavaPeer } from '../support/index.ts';
+import { portOf, startActiveMq, startJavaPeer, until } from '../support/index.ts';
 
 assert.deepEqual(Object.keys(networkInterfaces()), ['lo'], 'multicast must not leave the machine');
 
 const GROUP = 'multicast://default?group=shop';
 // Java looks for an interface other than the loopback unless it is told.
 const JAVA_GROUP = `${GROUP}&joinNetworkInterface=lo&networkInterface=lo`;
-const portOf = (uri) => Number(new URL(uri).port);
 const ours = (discoveryUri = GROUP) => startBroker({ listen: [{ uri: 'tcp://127.0.0.1:0', discoveryUri }] });
 const real = () => startActiveMq({ persistent: false, connectorAttributes: { discoveryUri: JAVA_GROUP } });
-
-async function until(condition) {
-  while (!condition()) await delay(10);
-}
 
 function follow(uri, requireTls = false) {
   const stop = new AbortController();

@@ -1,7 +1,7 @@
 import { type ConnectOptions, createClient } from 'steadywire';
 import { startFaultProxy } from 'steadywire/testing';
 import { afterEach, expect, vi } from 'vitest';
-import { claimPort, owned } from '../support/vitest.ts';
+import { claimPort, numbers, owned, until } from '../support/vitest.ts';
 import { leftovers } from './leaks.ts';
 
 const EVENTS = ['interrupted', 'resumed', 'retrying', 'warning', 'error'];
@@ -44,23 +44,10 @@ export async function connected(uri: string, options?: ConnectOptions) {
   return client;
 }
 
-export const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, interval: 5 });
-
-/** The error with which a promise rejects. */
-export const failure = (promise) =>
-  promise.then(
-    () => expect.unreachable('it should have been rejected'),
-    (error) => error,
-  );
-
-export const numbers = (count) => Array.from({ length: count }, (_, index) => index);
-
 export const proxyTo = (uri, options?) => owned(startFaultProxy(uri, options));
 
 /** A loopback address that refuses connections. */
 export const vacantUri = async () => `tcp://127.0.0.1:${await claimPort()}`;
-
-export const portOf = (uri) => Number(new URL(uri).port);
 
 /** Takes the proxy's broker out of reach until `heal()`, and waits for the client to notice. */
 export async function cutOff(proxy, client) {
@@ -74,20 +61,6 @@ export async function cutAndResume(proxy, client) {
   const before = client.seen.resumed.length;
   proxy.cut();
   await until(() => client.seen.resumed.length > before);
-}
-
-/** The JSON bodies that are in a queue. */
-export async function contents(client, queue) {
-  const bodies = [];
-  for await (const message of client.browse(queue)) bodies.push(message.json());
-  return bodies;
-}
-
-/** Starts a consumer, and returns the list to which it adds each JSON body. */
-export async function collect(client, destination, options?) {
-  const bodies = [];
-  await client.consume(destination, (message) => void bodies.push(message.json()), options);
-  return bodies;
 }
 
 /** Sends 0, 1, 2... in small bursts until `stop()`, which resolves with the numbers once all are confirmed. */

@@ -1,14 +1,18 @@
 import { expect, it } from 'vitest';
 import {
+  browseJson,
   createActiveMq,
   describeWithActiveMq,
+  failureOf,
+  numbers,
   owned,
   runScript,
   sharedActiveMq,
   startMuteListener,
   uniqueName,
+  until,
 } from '../support/vitest.ts';
-import { connected, contents, cutOff, failure, numbers, proxyTo, until, vacantUri, watched } from './clients.ts';
+import { connected, cutOff, proxyTo, vacantUri, watched } from './clients.ts';
 
 describeWithActiveMq('closing', () => {
   const broker = sharedActiveMq({ persistent: false });
@@ -45,7 +49,7 @@ describeWithActiveMq('closing', () => {
   ])('settles every waiting call %s, twice over, and tries nothing more', async (_, stage, outcome) => {
     const [proxy, queue] = [await proxyTo(broker.uri), uniqueName('closing')];
     const mq = await stage(proxy);
-    const waiting = [mq.send(queue, 0), mq.receive(queue), mq.consume(queue, () => {})].map(failure);
+    const waiting = [mq.send(queue, 0), mq.receive(queue), mq.consume(queue, () => {})].map(failureOf);
     await Promise.all([mq.close({ timeout: 100 }), mq.close()]);
     expect(await Promise.all(waiting)).toMatchObject([
       { code: 'CLOSED', outcome },
@@ -79,11 +83,11 @@ describeWithActiveMq('closing', () => {
     );
     await worker.waitForLines(3);
     expect(await worker.kill('SIGTERM')).toEqual({ code: 0, signal: null, lines: ['0', '1', '2'], stderr: '' });
-    expect([await contents(mq, `${queue}.done`), await contents(mq, `${queue}.last`)]).toEqual([
+    expect([await browseJson(mq, `${queue}.done`), await browseJson(mq, `${queue}.last`)]).toEqual([
       [0, 2],
       [1, 2, 3],
     ]);
-    expect(await contents(mq, queue)).toEqual([1, ...numbers(20).slice(3)]);
+    expect(await browseJson(mq, queue)).toEqual([1, ...numbers(20).slice(3)]);
   });
 });
 

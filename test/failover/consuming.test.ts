@@ -2,8 +2,16 @@ import { Message, ProducerId, ProducerInfo, SessionId, SessionInfo } from '@stea
 import { DirectTransport, deferred, Identity, socketEndpoint } from '@steadywire/transports';
 import { parseUri } from 'steadywire/uri';
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { collect, connected, contents, cutAndResume, cutOff, numbers, proxyTo, until } from './clients.ts';
+import {
+  browseJson,
+  collectJson,
+  describeWithActiveMq,
+  numbers,
+  sharedActiveMq,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
+import { connected, cutAndResume, cutOff, proxyTo } from './clients.ts';
 
 /** What the console's retry does: the same message, id and all, goes back to where it came from. */
 async function retry(uri, deadLetter) {
@@ -56,7 +64,7 @@ describeWithActiveMq('deliveries across a lost link', () => {
     await until(() => handled.length >= 51);
     await consumer.close();
     expect(handled).toEqual(numbers(51).map((number) => [number, number > 0]));
-    expect([await contents(other, queue), mq.seen.interrupted.length, mq.seen.error]).toEqual([[], 1, []]);
+    expect([await browseJson(other, queue), mq.seen.interrupted.length, mq.seen.error]).toEqual([[], 1, []]);
   });
 
   it('says that an acknowledgement is stale, and removes nothing else with it', async () => {
@@ -64,7 +72,7 @@ describeWithActiveMq('deliveries across a lost link', () => {
     await other.sendAll(queue, numbers(3));
     const stale = await mq.receive(queue);
     await cutOff(proxy, mq);
-    await until(async () => (await contents(other, queue)).length === 3 && proxy.links.length === 0);
+    await until(async () => (await browseJson(other, queue)).length === 3 && proxy.links.length === 0);
     const rival = await other.receive(queue, { selector: `JMSMessageID = '${stale.id}'` });
     expect(rival.redelivered).toBe(true);
 
@@ -72,7 +80,7 @@ describeWithActiveMq('deliveries across a lost link', () => {
     const fresh = await mq.receive(queue);
     expect([fresh.json(), await stale.ack()]).toEqual([1, false]);
     await mq.send(uniqueName('alive'), '');
-    expect([await contents(mq, queue), mq.seen.interrupted.length, mq.seen.error]).toEqual([numbers(3), 1, []]);
+    expect([await browseJson(mq, queue), mq.seen.interrupted.length, mq.seen.error]).toEqual([numbers(3), 1, []]);
   });
 
   it.each([
@@ -80,7 +88,7 @@ describeWithActiveMq('deliveries across a lost link', () => {
     ['durable subscription', (name) => `topic://${name}`, { durable: 'kept' }],
   ])('holds back what was handled on a %s but whose acknowledgement was lost', async (_, form, options) => {
     const { proxy, mq, queue, other } = await throughProxy('', { clientId: uniqueName('reader') });
-    const received = await collect(mq, form(queue), options);
+    const received = await collectJson(mq, form(queue), options);
     await Promise.all([loseAcknowledgements(proxy, 20), other.sendAll(form(queue), numbers(20))]);
     await cutAndResume(proxy, mq);
     await other.send(form(queue), 20);
@@ -88,7 +96,7 @@ describeWithActiveMq('deliveries across a lost link', () => {
     expect([received, mq.status.counters.suppressed]).toEqual([numbers(21), 20]);
 
     await mq.close();
-    expect([await contents(other, queue), await contents(other, 'ActiveMQ.DLQ')]).toEqual([[], []]);
+    expect([await browseJson(other, queue), await browseJson(other, 'ActiveMQ.DLQ')]).toEqual([[], []]);
   });
 
   it('hands such a repeat over, marked, with jms.checkForDuplicates=false', async () => {
@@ -103,11 +111,11 @@ describeWithActiveMq('deliveries across a lost link', () => {
 
   it('still hands over the same id from another queue', async () => {
     const { proxy, mq, queue, other } = await throughProxy();
-    const first = await collect(mq, `${queue}.a`);
+    const first = await collectJson(mq, `${queue}.a`);
     await Promise.all([loseAcknowledgements(proxy, 1), other.send(`${queue}.a,${queue}.b,${queue}.c`, 7)]);
     await cutAndResume(proxy, mq);
     await until(() => mq.status.counters.suppressed === 1);
-    const [second, third] = [await collect(mq, `${queue}.b`), await collect(mq, `${queue}.c`)];
+    const [second, third] = [await collectJson(mq, `${queue}.b`), await collectJson(mq, `${queue}.c`)];
     await until(() => second.length + third.length === 2);
     expect([first, second, third]).toEqual([[7], [7], [7]]);
   });

@@ -3,14 +3,18 @@ import { encodeFrame, KeepAliveInfo } from '@steadywire/openwire';
 import { connect } from 'steadywire';
 import { expect, it } from 'vitest';
 import {
+  collectJson,
   describeWithActiveMq,
+  failureOf,
+  numbers,
   owned,
   runScript,
   sharedActiveMq,
   startListener,
   uniqueName,
+  until,
 } from '../support/vitest.ts';
-import { collect, connected, cutAndResume, cutOff, failure, numbers, proxyTo, until } from './clients.ts';
+import { connected, cutAndResume, cutOff, proxyTo } from './clients.ts';
 import { openSockets } from './leaks.ts';
 
 const PERIOD = 1000;
@@ -96,13 +100,13 @@ describeWithActiveMq('a link that fails', () => {
   it('is taken over at once under a fixed client id, though the broker still holds the old one', async () => {
     const [proxy, clientId, queue] = [await proxyTo(broker.uri), uniqueName('fixed'), uniqueName('held')];
     const mq = await connected(`failover:(${proxy.uri})?jms.clientID=${clientId}`);
-    const received = await collect(mq, queue);
+    const received = await collectJson(mq, queue);
     proxy.cutClientSide();
     await mq.sendAll(queue, numbers(4));
     await until(() => received.length === 4);
     expect([received, mq.seen.retrying]).toEqual([numbers(4), []]);
 
-    const error = await failure(connect(`failover:(${broker.uri})`, { clientId }));
+    const error = await failureOf(connect(`failover:(${broker.uri})`, { clientId }));
     expect(error).toMatchObject({ code: 'CLIENT_ID_IN_USE', message: expect.stringContaining(clientId) });
   });
 

@@ -1,6 +1,15 @@
 import { expect, it } from 'vitest';
-import { createActiveMq, describeWithActiveMq, owned, startActiveMq } from '../support/vitest.ts';
-import { collect, connected, contents, numbers, traffic, until } from './clients.ts';
+import {
+  browseJson,
+  collectJson,
+  createActiveMq,
+  describeWithActiveMq,
+  numbers,
+  owned,
+  startActiveMq,
+  until,
+} from '../support/vitest.ts';
+import { connected, traffic } from './clients.ts';
 
 const STATISTICS = '<statisticsBrokerPlugin/>';
 
@@ -9,8 +18,8 @@ describeWithActiveMq('a maintenance window', () => {
     const first = await owned(startActiveMq({ plugins: STATISTICS }));
     const second = await owned(createActiveMq({ plugins: STATISTICS, name: first.name, dataDir: first.dataDir }));
     const mq = await connected(`failover:(${first.uri},${second.uri})?maxReconnectDelay=100`);
-    const evens = await collect(mq, 'work', { selector: 'odd = false', prefetch: 5 });
-    const odds = await collect(mq, 'work', { selector: 'odd = true', exclusive: false });
+    const evens = await collectJson(mq, 'work', { selector: 'odd = false', prefetch: 5 });
+    const odds = await collectJson(mq, 'work', { selector: 'odd = true', exclusive: false });
     const load = traffic(mq, 'work', (number) => ({ properties: { odd: number % 2 === 1 } }));
 
     for (const round of numbers(10)) {
@@ -52,15 +61,15 @@ describeWithActiveMq('a maintenance window', () => {
     }
     isChurning = false;
     const [batched, single] = await Promise.all([...loads.map((load) => load.stop()), churn]);
-    const drained = await collect(batching, 'full');
+    const drained = await collectJson(batching, 'full');
     await Promise.all([parked, until(() => drained.length >= 200)]);
     expect(drained).toEqual(numbers(200));
     expect([...batching.seen.error, ...plain.seen.error]).toEqual([]);
     for (const [queue, sent] of Object.entries({ batched, plain: single })) {
-      const received = await collect(plain, queue);
+      const received = await collectJson(plain, queue);
       await until(() => received.length >= sent.length);
       expect(received).toEqual(sent);
     }
-    expect(await contents(plain, 'ActiveMQ.DLQ')).toEqual([]);
+    expect(await browseJson(plain, 'ActiveMQ.DLQ')).toEqual([]);
   });
 });

@@ -5,17 +5,21 @@ import { ConnectionControl } from '@steadywire/openwire';
 import { describe, expect, it } from 'vitest';
 import {
   claimPort,
+  collectJson,
   createActiveMq,
   describeWithActiveMq,
+  numbers,
   owned,
+  portOf,
   scratchDirectory,
   sharedActiveMq,
   startActiveMq,
   startListener,
   testCertificates,
   uniqueName,
+  until,
 } from '../support/vitest.ts';
-import { collect, connected, cutOff, numbers, portOf, proxyTo, traffic, until, vacantUri, watched } from './clients.ts';
+import { connected, cutOff, proxyTo, traffic, vacantUri, watched } from './clients.ts';
 import { openSockets } from './leaks.ts';
 import { dropAfterLogin, scriptedBroker } from './scripted-broker.ts';
 
@@ -31,7 +35,7 @@ describeWithActiveMq('spare links and preferred brokers', () => {
     spare.onFrame(({ direction, decode }) => void (direction === 'toBroker' && sent.push(decode().kind)));
     const query = 'randomize=false&backup=true&nested.wireFormat.maxInactivityDuration=1500';
     const mq = await connected(`failover:(${live.uri},${spare.uri})?${query}`);
-    const received = await collect(mq, 'work');
+    const received = await collectJson(mq, 'work');
     await until(() => sent.length >= 3);
     expect([spare.linkCount, openSockets()]).toEqual([1, 2]);
 
@@ -81,7 +85,7 @@ describeWithActiveMq('spare links and preferred brokers', () => {
     expect(mq.seen.interrupted.map(({ cause }) => cause.message)).toEqual([expect.stringMatching(/preferred broker/)]);
     expect(openSockets()).toBeLessThanOrEqual(2);
 
-    const [before, after] = [await collect(await connected(broker.uri), queue), await collect(mq, queue)];
+    const [before, after] = [await collectJson(await connected(broker.uri), queue), await collectJson(mq, queue)];
     await until(() => before.length + after.length >= sent.length);
     expect([...before, ...after]).toEqual(sent);
   });
@@ -125,7 +129,7 @@ describeWithActiveMq('a cluster', () => {
     const sent = await Promise.all(loads.map((load) => load.stop()));
     const readers = [await connected(a.uri), await connected(b.uri)];
     for (const [index, mq] of clients.entries()) {
-      const [onA, onB] = await Promise.all(readers.map((reader) => collect(reader, `work${index}`)));
+      const [onA, onB] = await Promise.all(readers.map((reader) => collectJson(reader, `work${index}`)));
       await until(() => onA.length + onB.length >= sent[index].length);
       expect([...onA, ...onB]).toEqual(sent[index]);
       expect(mq.seen.interrupted.length).toBeLessThanOrEqual(1);

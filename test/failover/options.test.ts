@@ -3,8 +3,8 @@ import { Socket } from 'node:net';
 import { ConnectionError, encodeFrame, KeepAliveInfo, ShutdownInfo } from '@steadywire/openwire';
 import { connect } from 'steadywire';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { claimPort, owned, startListener, startMuteListener } from '../support/vitest.ts';
-import { connected, failure, numbers, until, vacantUri, watched } from './clients.ts';
+import { claimPort, failureOf, numbers, owned, startListener, startMuteListener, until } from '../support/vitest.ts';
+import { connected, vacantUri, watched } from './clients.ts';
 import { refusal, scriptedBroker } from './scripted-broker.ts';
 
 const hangingUp = () => owned(startListener((socket) => socket.destroy()));
@@ -32,7 +32,7 @@ describe("failover's options", () => {
   ])('?%s makes %i passes over all addresses at the start', async (query, passes) => {
     const listeners = [await hangingUp(), await hangingUp()];
     const mq = watched(`failover:(${listeners.map(({ uri }) => uri)})?randomize=false&${query}`);
-    expect((await failure(mq.ready())).code).toBe('CONNECT_FAILED');
+    expect((await failureOf(mq.ready())).code).toBe('CONNECT_FAILED');
     expect(mq.seen.retrying).toHaveLength(passes - 1);
     for (const { sockets } of listeners) expect(sockets.length).toBeGreaterThanOrEqual(passes);
   });
@@ -42,7 +42,7 @@ describe("failover's options", () => {
     const mq = await connected(`failover:(${broker.uri})?maxReconnectAttempts=3&startupMaxReconnectAttempts=1`);
     await broker.close();
     await until(() => mq.seen.interrupted.length === 1);
-    const error = await failure(mq.send('late', 1));
+    const error = await failureOf(mq.send('late', 1));
     expect(error).toMatchObject({
       code: 'CONNECTION_LOST',
       outcome: 'not-sent',
@@ -58,7 +58,7 @@ describe("failover's options", () => {
     const mq = watched(
       `failover:(${await vacantUri()})?warnAfterReconnectAttempts=${interval}&maxReconnectAttempts=8&maxReconnectDelay=1`,
     );
-    await failure(mq.ready());
+    await failureOf(mq.ready());
     expect(mq.seen.warning.map(({ message }) => /after (\d+) attempts/.exec(message)[1])).toEqual(attempts);
   });
 
@@ -152,7 +152,7 @@ describe("an address's options", () => {
     '%s bounds the wait for a mute peer',
     async (option) => {
       const mute = await owned(startMuteListener());
-      const error = await failure(connect(`${mute.uri}?${option}=300`));
+      const error = await failureOf(connect(`${mute.uri}?${option}=300`));
       expect(error).toMatchObject({ code: 'TIMEOUT', message: expect.stringContaining('within 300 ms') });
     },
   );

@@ -1,18 +1,18 @@
 import { decodeText } from '@steadywire/openwire';
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, owned, sharedActiveMq, startActiveMq, uniqueName } from '../support/vitest.ts';
 import {
-  collect,
-  connected,
-  contents,
-  cutAndResume,
-  cutOff,
-  failure,
+  browseJson,
+  collectJson,
+  describeWithActiveMq,
+  failureOf,
   numbers,
-  proxyTo,
-  traffic,
+  owned,
+  sharedActiveMq,
+  startActiveMq,
+  uniqueName,
   until,
-} from './clients.ts';
+} from '../support/vitest.ts';
+import { connected, cutAndResume, cutOff, proxyTo, traffic } from './clients.ts';
 import { scriptedBroker } from './scripted-broker.ts';
 
 const smallQueues = (pattern) =>
@@ -57,7 +57,7 @@ describeWithActiveMq('sends across a lost link', () => {
 
   it('stay pending while their confirmations are lost, and are then stored once', async () => {
     const { proxy, mq, queue } = await throughProxy();
-    const received = await collect(await connected(broker.uri), queue);
+    const received = await collectJson(await connected(broker.uri), queue);
     proxy.drop('toClient');
     const sending = mq.send(queue, 0);
     await until(() => received.length === 1);
@@ -87,7 +87,7 @@ describeWithActiveMq('sends across a lost link', () => {
 
   it('lose no non-persistent message through ten cuts that each swallow bytes first', async () => {
     const { proxy, mq, queue } = await throughProxy();
-    const received = await collect(await connected(broker.uri), queue);
+    const received = await collectJson(await connected(broker.uri), queue);
     const load = traffic(mq, queue, () => ({ persistent: false }));
     for (const _ of numbers(10)) {
       await load.flowing();
@@ -108,9 +108,9 @@ describeWithActiveMq('sends across a lost link', () => {
 
   it('are bounded in an outage, and say whether they were sent', async () => {
     const { proxy, mq, queue } = await throughProxy('', { maxPendingMessages: 5, maxPendingBytes: 20_000 });
-    const received = await collect(await connected(broker.uri), queue);
+    const received = await collectJson(await connected(broker.uri), queue);
     proxy.drop('toClient');
-    const written = await failure(mq.send(queue, -1, { timeout: 200 }));
+    const written = await failureOf(mq.send(queue, -1, { timeout: 200 }));
     expect(written).toMatchObject({ code: 'TIMEOUT', outcome: 'unknown' });
     await until(() => received.length === 1);
     await cutOff(proxy, mq);
@@ -126,7 +126,7 @@ describeWithActiveMq('sends across a lost link', () => {
     refused.push(mq.send(queue, -5));
     expect(mq.status).toMatchObject({ state: 'interrupted', unconfirmed: 5 });
     expect(mq.status.unconfirmedBytes).toBeGreaterThan(5 * 1024);
-    const errors = await Promise.all(refused.map(failure));
+    const errors = await Promise.all(refused.map(failureOf));
     expect(errors.map(({ code }) => code)).toEqual([
       'TIMEOUT',
       'ABORTED',
@@ -150,18 +150,18 @@ describeWithActiveMq('sends across a lost link', () => {
     const [proxy, queue] = [await proxyTo(broker.uri), uniqueName('timeout')];
     const mq = await connected(form(`failover:(${proxy.uri})?timeout=200&maxReconnectDelay=50`));
     proxy.drop('toBroker');
-    const written = failure(mq.send(queue, -1));
+    const written = failureOf(mq.send(queue, -1));
     await new Promise(setImmediate);
     await cutOff(proxy, mq);
     expect(await written).toMatchObject({ code: 'TIMEOUT', outcome: 'unknown' });
     const sentAt = performance.now();
-    expect(await failure(mq.send(queue, -2))).toMatchObject({ code: 'TIMEOUT', outcome: 'not-sent' });
+    expect(await failureOf(mq.send(queue, -2))).toMatchObject({ code: 'TIMEOUT', outcome: 'not-sent' });
     expect(performance.now() - sentAt).toBeGreaterThan(190);
 
     proxy.heal();
     await mq.ready();
     await mq.send(queue, 0);
-    expect(await contents(mq, queue)).toEqual([0]);
+    expect(await browseJson(mq, queue)).toEqual([0]);
   });
 
   it('feel a full queue as back-pressure, while the same client goes on with the rest and drains it', async () => {
@@ -169,12 +169,12 @@ describeWithActiveMq('sends across a lost link', () => {
     const full = `small.${queue}`;
     const filling = mq.sendAll(full, numbers(300));
     await until(() => mq.status.counters.sent >= 50);
-    const late = await failure(mq.send(full, -1, { timeout: 2000 }));
+    const late = await failureOf(mq.send(full, -1, { timeout: 2000 }));
     expect(late).toMatchObject({ code: 'TIMEOUT', outcome: 'not-sent' });
     expect(mq.status.counters.sent).toBeLessThan(300);
 
     await mq.sendAll(queue, numbers(20));
-    const received = await collect(mq, full);
+    const received = await collectJson(mq, full);
     await Promise.all([filling, until(() => received.length >= 300)]);
     expect([received, mq.seen.interrupted]).toEqual([numbers(300), []]);
   });
@@ -186,7 +186,7 @@ describeWithActiveMq('sends across a lost link', () => {
     const results = await Promise.allSettled(numbers(200).map((number) => mq.send('small.strict', number)));
     const errors = results.flatMap(({ reason }) => (reason ? [`${reason.code} ${reason.outcome}`] : []));
     expect([...new Set(errors)]).toEqual(['BROKER_FULL refused']);
-    expect(await contents(mq, 'small.strict')).toEqual(numbers(200).filter((number) => !results[number].reason));
+    expect(await browseJson(mq, 'small.strict')).toEqual(numbers(200).filter((number) => !results[number].reason));
     expect(mq.seen.interrupted).toEqual([]);
   });
 
@@ -201,9 +201,9 @@ describeWithActiveMq('sends across a lost link', () => {
   ])('lose only the oversize message to a broker that %s', async (_, query, error, outages) => {
     const { mq, queue } = await throughProxy(query);
     const sends = [0, 1, 'x'.repeat(300_000), 2, 3].map((body) => mq.send(queue, body));
-    expect(await failure(sends.splice(2, 1)[0])).toMatchObject(error);
+    expect(await failureOf(sends.splice(2, 1)[0])).toMatchObject(error);
     await Promise.all(sends);
-    expect([await contents(mq, queue), mq.seen.interrupted.length]).toEqual([numbers(4), outages]);
+    expect([await browseJson(mq, queue), mq.seen.interrupted.length]).toEqual([numbers(4), outages]);
   });
 
   it('never give up a small message, however often the link is cut under it', async () => {
@@ -211,6 +211,6 @@ describeWithActiveMq('sends across a lost link', () => {
     let cuts = 0;
     proxy.onFrame(({ decode }) => (decode().kind === 'Message' && cuts++ < 25 ? 'cut' : 'forward'));
     await mq.send(queue, 0);
-    expect([await contents(mq, queue), mq.seen.interrupted.length]).toEqual([[0], 25]);
+    expect([await browseJson(mq, queue), mq.seen.interrupted.length]).toEqual([[0], 25]);
   });
 });

@@ -2,8 +2,17 @@ import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { connect } from 'steadywire';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq, owned, STORE_PASSWORD, startActiveMq, testCertificates } from '../support/vitest.ts';
-import { collect, connected, failure, until, watched } from './clients.ts';
+import {
+  collectJson,
+  describeWithActiveMq,
+  failureOf,
+  owned,
+  STORE_PASSWORD,
+  startActiveMq,
+  testCertificates,
+  until,
+} from '../support/vitest.ts';
+import { connected, watched } from './clients.ts';
 import { scriptedBroker } from './scripted-broker.ts';
 
 const trusting = () => ({ ca: testCertificates().ca.cert });
@@ -23,7 +32,9 @@ describeWithActiveMq('TLS with a private authority', () => {
     expect(mq.status.uri).toBe(uris[1]);
     const pfx = { ca: ca.cert, pfx: readFileSync(client.pkcs12File), passphrase: STORE_PASSWORD };
     await (await connected(uris[1], { tls: pfx })).close();
-    expect((await failure(connect(uris[1], { tls: trusting() }))).message).toMatch(/certificate|before its handshake/);
+    expect((await failureOf(connect(uris[1], { tls: trusting() }))).message).toMatch(
+      /certificate|before its handshake/,
+    );
 
     await Promise.all([b.kill(), a.start()]);
     await mq.send('secure', 1);
@@ -36,7 +47,7 @@ describeWithActiveMq('TLS with a private authority', () => {
     ]) {
       await a.restart({ ssl: { identity, needClientAuth: true } });
       await until(() => cause.test(mq.status.retry?.cause.message));
-      expect(await failure(connect(a.sslUri, { tls }))).toMatchObject({
+      expect(await failureOf(connect(a.sslUri, { tls }))).toMatchObject({
         code: 'TLS_FAILED',
         message: expect.stringMatching(cause),
       });
@@ -54,7 +65,7 @@ describe('TLS options', () => {
       ['', trusting()],
       ['?verifyHostName=false', {}],
     ]) {
-      expect((await failure(connect(misnamed.uri + query, { tls }))).code).toBe('TLS_FAILED');
+      expect((await failureOf(connect(misnamed.uri + query, { tls }))).code).toBe('TLS_FAILED');
     }
     expect(misnamed.received('ConnectionInfo')).toEqual([]);
     await connected(`${misnamed.uri}?socket.verifyHostName=false`, { tls: trusting() });
@@ -63,7 +74,7 @@ describe('TLS options', () => {
   it('says so when the broker wants a client certificate', async () => {
     const { key, cert } = testCertificates().server;
     const broker = await scriptedBroker({ tls: { key, cert, requestCert: true, ...trusting() } });
-    const error = await failure(connect(broker.uri, { tls: trusting() }));
+    const error = await failureOf(connect(broker.uri, { tls: trusting() }));
     expect(error).toMatchObject({ code: 'TLS_FAILED', message: `${broker.uri}: tlsv13 alert certificate required` });
   });
 
@@ -97,13 +108,13 @@ describeWithActiveMq('logging in', () => {
     const uri = `failover:(${broker.uri}?trace=true)?maxReconnectDelay=50`;
 
     const wrong = watched(uri, { username: 'app', password: 'hush-0', logger });
-    const refusal = await failure(wrong.ready());
+    const refusal = await failureOf(wrong.ready());
     expect([refusal.code, wrong.seen.retrying]).toEqual(['AUTHENTICATION_FAILED', []]);
 
     let password = 'hush-1';
     const fixed = await connected(`${uri}&jms.userName=app&jms.password=hush-1`, { logger });
     const rotating = await connected(uri, { credentials: async () => ({ username: 'app', password }), logger });
-    const received = await collect(rotating, 'open');
+    const received = await collectJson(rotating, 'open');
     const guarded = await rotating.consume('guarded', () => {});
     await rotating.send('guarded', 0);
 
@@ -111,7 +122,7 @@ describeWithActiveMq('logging in', () => {
     password = 'hush-2';
     await broker.start({ users: users('hush-2'), rights: rights('admins') });
     expect((await guarded.closed).code).toBe('NOT_AUTHORIZED');
-    expect(await failure(rotating.send('guarded', 1))).toMatchObject({ code: 'NOT_AUTHORIZED', outcome: 'refused' });
+    expect(await failureOf(rotating.send('guarded', 1))).toMatchObject({ code: 'NOT_AUTHORIZED', outcome: 'refused' });
     await until(() => fixed.status.state === 'closed');
     expect(fixed.seen.error.map(({ code }) => code)).toEqual(['AUTHENTICATION_FAILED']);
 

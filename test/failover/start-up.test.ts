@@ -3,14 +3,16 @@ import { expect, it } from 'vitest';
 import {
   createActiveMq,
   describeWithActiveMq,
+  failureOf,
   owned,
   sharedActiveMq,
   startListener,
   startMuteListener,
   testCertificates,
   uniqueName,
+  until,
 } from '../support/vitest.ts';
-import { connected, cutAndResume, cutOff, failure, proxyTo, until, vacantUri, watched } from './clients.ts';
+import { connected, cutAndResume, cutOff, proxyTo, vacantUri, watched } from './clients.ts';
 import { openSockets } from './leaks.ts';
 import { scriptedBroker } from './scripted-broker.ts';
 
@@ -40,7 +42,7 @@ describeWithActiveMq('starting before any broker', () => {
     ['an abort', '', () => ({ signal: AbortSignal.timeout(500) }), 'ABORTED'],
   ])('rejects at %s, with the last cause for each address', async (_, query, options, code) => {
     const uris = [await vacantUri(), await vacantUri()];
-    const error = await failure(connect(`failover:(${uris})?${query}`, options()));
+    const error = await failureOf(connect(`failover:(${uris})?${query}`, options()));
     expect(error.code).toBe(code);
     for (const uri of uris) expect(error.message).toContain(`${uri}: connect ECONNREFUSED`);
   });
@@ -103,7 +105,7 @@ describeWithActiveMq('starting with one good broker', () => {
     ['ssl:// at AMQP', async () => `ssl://127.0.0.1:${(await answering('AMQP\0\x01\0\0')).port}`, /not speak TLS/],
   ])('names the mismatch of %s, and goes on to the next address', async (_, address, diagnosis) => {
     const uri = await address();
-    const error = await failure(connect(uri));
+    const error = await failureOf(connect(uri));
     expect(error.message).toContain(uri);
     expect(error.message).toMatch(diagnosis);
     expect(error.code).not.toBe('TIMEOUT');
@@ -140,7 +142,7 @@ describeWithActiveMq('starting with one good broker', () => {
     ['?maxReconectAttempts=3', ')', /maxReconectAttempts.*maxReconnectAttempts/s],
     ['', '', /\(|parenthes|bracket/],
   ])('refuses a faulty string before any socket opens', async (query, closing, pointer) => {
-    const error = await failure(connect(`failover:(${broker.uri}${closing}${query}`));
+    const error = await failureOf(connect(`failover:(${broker.uri}${closing}${query}`));
     expect([error.code, openSockets()]).toEqual(['INVALID_URI', 0]);
     expect(error.message).toMatch(pointer);
   });
@@ -151,7 +153,7 @@ describeWithActiveMq('starting with one good broker', () => {
   ])('does not reconnect with %s', async (_, form, advice) => {
     const proxy = await proxyTo(broker.uri);
     const mq = await connected(form(proxy.uri));
-    const waiting = failure(mq.receive(uniqueName('never')));
+    const waiting = failureOf(mq.receive(uniqueName('never')));
     await cutOff(proxy, mq);
     expect(await waiting).toMatchObject({ code: 'CONNECTION_LOST', message: expect.stringMatching(advice) });
     expect([mq.status.state, mq.seen.error.length, proxy.refusedCount]).toEqual(['closed', 1, 0]);

@@ -1,7 +1,16 @@
 import { java, selector } from 'steadywire';
 import { describe, expect, it } from 'vitest';
-import { numbers, open, texts } from '../client/helpers.ts';
-import { describeWithActiveMq, owned, sharedActiveMq, sharedJavaPeer, typed, uniqueName } from '../support/vitest.ts';
+import { open } from '../client/helpers.ts';
+import {
+  describeWithActiveMq,
+  numbers,
+  owned,
+  sharedActiveMq,
+  sharedJavaPeer,
+  texts,
+  typed,
+  uniqueName,
+} from '../support/vitest.ts';
 
 const HOSTILE = [
   "x' OR 'a' = 'a",

@@ -1,8 +1,8 @@
 import { startFaultProxy } from '@steadywire/testing';
 import { expect, it } from 'vitest';
-import { owned } from '../support/vitest.ts';
+import { eventually, owned } from '../support/vitest.ts';
 import { connectorsXml, createNode, toEach } from './nodes.ts';
-import { clientOf, describePairings, eventually } from './support.ts';
+import { clientOf, describePairings } from './support.ts';
 
 describePairings('a broker that joins', (kindOfA, kindOfB) => {
   it('is announced to failover clients, which can then move to it', async () => {

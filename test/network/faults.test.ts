@@ -4,9 +4,19 @@ import { startBroker } from 'steadywire/broker';
 import { describe, expect, it } from 'vitest';
 import { parseConnectorAddress } from '../../packages/broker/src/network/bridge/address.ts';
 import { startDnsServer } from '../discovery/dns-server.ts';
-import { describeWithActiveMq, owned, shared, startMuteListener, uniqueName } from '../support/vitest.ts';
+import {
+  browse,
+  describeWithActiveMq,
+  eventually,
+  owned,
+  shared,
+  startMuteListener,
+  subscribe,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
 import { connectorsXml, createNode, QUICKLY, toEach } from './nodes.ts';
-import { bridged, browse, bundled, clientOf, collect, eventually, freeAddress, numbered, until } from './support.ts';
+import { bridged, bundled, clientOf, freeAddress, labelled } from './support.ts';
 
 const PUSH = { staticallyIncludedDestinations: 'work' };
 
@@ -35,7 +45,7 @@ function defineLinkFaults(kind) {
     await until(() => proxy.links.length > 0);
     const [first] = proxy.links;
     proxy.onFrame(({ link, decode }) => (link === first && isHeldUp(decode()) ? 'drop' : undefined));
-    await near.mq.sendAll(queue, numbered(5));
+    await near.mq.sendAll(queue, labelled(5));
     await eventually(() => browse(near.mq, queue)).toEqual(['1']);
     first.cut();
     await eventually(arrived).toEqual(['0', '2', '3', '4', '1']);
@@ -47,12 +57,12 @@ function defineLinkFaults(kind) {
     await until(() => near.depth(queue) === 0);
     const [link] = proxy.links;
     link.drop('toClient');
-    await near.mq.sendAll(queue, numbered(5));
-    await eventually(arrived).toEqual(['first', ...numbered(5)]);
+    await near.mq.sendAll(queue, labelled(5));
+    await eventually(arrived).toEqual(['first', ...labelled(5)]);
     expect(near.depth(queue)).toBe(5);
     link.cutClientSide();
     await until(() => near.depth(queue) === 0);
-    expect(await arrived()).toEqual(['first', ...numbered(5)]);
+    expect(await arrived()).toEqual(['first', ...labelled(5)]);
   });
 }
 
@@ -70,7 +80,7 @@ describeWithActiveMq("ActiveMQ's bridge", () => {
     await until(() => far.consumers('work') === 1);
     const [link] = proxy.links;
     link.drop('toClient');
-    await onNear.sendAll('work', numbered(5));
+    await onNear.sendAll('work', labelled(5));
     await until(() => far.depth('work') === 5);
     link.cutClientSide();
     await eventually(() => browse(onNear, 'work')).toEqual([]);
@@ -83,13 +93,13 @@ describe('a bridge', () => {
     const { a, b, proxy } = await bridged();
     // The advisory of the consumer's leaving overtakes the confirmations, as it does when a disk is slow.
     proxy.onFrame(({ decode }) => (decode().kind === 'Response' ? 'drop' : undefined));
-    const far = await collect(b.mq, 'work');
-    await a.mq.sendAll('work', numbered(3));
+    const far = await subscribe(b.mq, 'work');
+    await a.mq.sendAll('work', labelled(3));
     await until(() => far.bodies.length === 3);
     await far.close();
-    await collect(b.mq, 'marker');
+    await subscribe(b.mq, 'marker');
     await until(() => a.consumers('marker') === 1);
-    const near = await collect(a.mq, 'work');
+    const near = await subscribe(a.mq, 'work');
     await a.mq.sendAll('work', ['later', 'still later']);
     await eventually(() => near.bodies).toEqual(['later', 'still later']);
   });
@@ -109,12 +119,12 @@ describe('a bridge', () => {
   it('keeps what a full broker refuses, forwards other queues meanwhile, and tries again', async () => {
     const policies = [{ destinations: 'work', memoryLimit: 2000, sendFailIfNoSpace: true }];
     const { a, b, proxy } = await bridged({ staticallyIncludedDestinations: 'work,other' }, {}, { policies });
-    await a.mq.sendAll('work', numbered(5));
+    await a.mq.sendAll('work', labelled(5));
     await eventually(() => a.warnings).toEqual([expect.stringContaining('was refused a send to queue://work')]);
     await a.mq.send('other', 'passes');
     await until(() => b.depth('other') === 1);
-    const { bodies } = await collect(b.mq, 'work');
-    await eventually(() => [...bodies].sort()).toEqual(numbered(5));
+    const { bodies } = await subscribe(b.mq, 'work');
+    await eventually(() => [...bodies].sort()).toEqual(labelled(5));
     expect(proxy.linkCount).toBe(1);
   });
 
@@ -150,7 +160,7 @@ describe("a connector's address", () => {
     const [mute, first, second] = [await owned(startMuteListener()), await bundled(), await bundled()];
     const uri = `masterslave:(${mute.uri}?connectionTimeout=50,${first.uri},${second.uri})?${QUICKLY}`;
     const a = await bundled({ networkConnectors: [{ uri, ...PUSH }] });
-    await a.mq.sendAll('work', numbered(4));
+    await a.mq.sendAll('work', labelled(4));
     await eventually(() => [a.depth('work'), first.depth('work'), second.depth('work')]).toEqual([0, 4, 0]);
     await first.mq.close();
     await first.broker.kill();

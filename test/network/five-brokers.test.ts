@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { owned, scratchDirectory } from '../support/vitest.ts';
+import { eventually, owned, scratchDirectory, subscribe, until } from '../support/vitest.ts';
 import { connectorsXml, createNode, QUICKLY, toEach } from './nodes.ts';
-import { clientOf, collect, describePairings, eventually, until, untilConsumers } from './support.ts';
+import { clientOf, describePairings, untilConsumers } from './support.ts';
 
 const login = { username: 'app', password: 'app-secret' };
 const users = [login, { username: 'bridge', password: 'bridge-secret' }];
@@ -47,8 +47,8 @@ describePairings('a shared-store trio, and two more', (kindOfTrio, kindOfOthers)
     ]);
 
     const [onTrio, onX, onY] = await Promise.all([trio, x, y].map((brokers) => clientOf(brokers, login)));
-    const [outOnX, outOnY] = [await collect(onX, 'orders.out'), await collect(onY, 'orders.out')];
-    const inOnTrio = await collect(onTrio, 'orders.in');
+    const [outOnX, outOnY] = [await subscribe(onX, 'orders.out'), await subscribe(onY, 'orders.out')];
+    const inOnTrio = await subscribe(onTrio, 'orders.in');
     const [outward, inward] = [owned(produce(onTrio, 'orders.out')), owned(produce(onX, 'orders.in'))];
     const untilEachHasMore = async () => {
       const goals = [outOnX, outOnY, inOnTrio].map(({ bodies }) => ({ bodies, goal: bodies.length + 100 }));
@@ -67,7 +67,7 @@ describePairings('a shared-store trio, and two more', (kindOfTrio, kindOfOthers)
     await eventually(() => missing(outward, outOnX, outOnY)).toEqual([]);
     await eventually(() => missing(inward, inOnTrio)).toEqual([]);
 
-    const prices = await Promise.all([onTrio, onX, onY].map((client) => collect(client, 'topic://prices')));
+    const prices = await Promise.all([onTrio, onX, onY].map((client) => subscribe(client, 'topic://prices')));
     for (const [body, client] of Object.entries({ trio: onTrio, y: onY })) {
       await untilConsumers(client, 'topic://prices', 3);
       await client.send('topic://prices', body);

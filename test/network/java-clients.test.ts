@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, owned, sharedJavaPeer } from '../support/vitest.ts';
-import { bridged, until } from './support.ts';
+import { describeWithActiveMq, owned, sharedJavaPeer, until } from '../support/vitest.ts';
+import { bridged } from './support.ts';
 
 describeWithActiveMq('Java clients on bridged brokers', () => {
   const peer = sharedJavaPeer();

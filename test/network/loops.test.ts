@@ -1,18 +1,8 @@
 import { startFaultProxy } from '@steadywire/testing';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq, owned } from '../support/vitest.ts';
+import { describeWithActiveMq, eventually, owned, subscribe, until } from '../support/vitest.ts';
 import { connectorsXml, createNode, toEach } from './nodes.ts';
-import {
-  bundled,
-  clientOf,
-  collect,
-  eventually,
-  freeAddress,
-  network,
-  numbered,
-  until,
-  untilConsumers,
-} from './support.ts';
+import { bundled, clientOf, freeAddress, labelled, network, untilConsumers } from './support.ts';
 
 const RING = [[1], [2], [3], [0]];
 const MESH = [0, 1, 2, 3].map((index, _, all) => all.filter((other) => other !== index));
@@ -21,7 +11,7 @@ const MESH = [0, 1, 2, 3].map((index, _, all) => all.filter((other) => other !==
 async function expectEachOnce(clients, consumers) {
   const all = [];
   for (const [index, client] of clients.entries()) {
-    all.push(...numbered(20, `${index}.`));
+    all.push(...labelled(20, `${index}.`));
     await client.sendAll('topic://t', all.slice(-20));
     await eventually(() => consumers.map(({ bodies }) => bodies)).toEqual(consumers.map(() => all));
   }
@@ -36,7 +26,7 @@ describe.each([
 ])('%s of four', (_, links, connector, subscriptions) => {
   it('gives each topic message to each consumer once, and forgets the demand when they leave', async () => {
     const brokers = await network(links, connector);
-    const consumers = await Promise.all(brokers.map(({ mq }) => collect(mq, 'topic://t')));
+    const consumers = await Promise.all(brokers.map(({ mq }) => subscribe(mq, 'topic://t')));
     const counts = () => brokers.map(({ consumers }) => consumers('topic://t'));
     await eventually(counts).toEqual(Array(4).fill(subscriptions));
     await expectEachOnce(
@@ -85,7 +75,7 @@ it('passes on a topic message whose copy by a longer route came first', async ()
   const b = await bundled(onward(c));
   const shortcut = await owned(startFaultProxy(c.uri));
   const a = await bundled(onward(b, shortcut));
-  const [onC, onD] = [await collect(c.mq, 'topic://t'), await collect(d.mq, 'topic://t')];
+  const [onC, onD] = [await subscribe(c.mq, 'topic://t'), await subscribe(d.mq, 'topic://t')];
   await eventually(() => [a, b, c].map(({ consumers }) => consumers('topic://t'))).toEqual([2, 1, 2]);
   shortcut.hold('toBroker');
   await a.mq.send('topic://t', 'news');
@@ -104,7 +94,7 @@ it('sends a topic message across again when a later copy has more hops left', as
   const b = await bundled(onward(c));
   const shortcut = await owned(startFaultProxy(c.uri));
   const a = await bundled(onward(b, shortcut));
-  const [onD, onE] = [await collect(d.mq, 'topic://t'), await collect(e.mq, 'topic://t')];
+  const [onD, onE] = [await subscribe(d.mq, 'topic://t'), await subscribe(e.mq, 'topic://t')];
   await eventually(() => [a, b, c, d].map(({ consumers }) => consumers('topic://t'))).toEqual([2, 1, 1, 2]);
   shortcut.hold('toBroker');
   await a.mq.send('topic://t', 'news');
@@ -121,11 +111,11 @@ it('replays no message onto a route that is too long for it to reach the consume
   const triangle = [0, 1, 2].map((index) => [(index + 1) % 3, (index + 2) % 3]);
   const policies = [{ destinations: 'work', replayWhenNoConsumers: true }];
   const [a, b, c] = await network(triangle, { networkTTL: 2 }, { policies });
-  const { bodies } = await collect(c.mq, 'work');
+  const { bodies } = await subscribe(c.mq, 'work');
   await eventually(() => [a.consumers('work'), b.consumers('work')]).toEqual([2, 2]);
-  await a.mq.sendAll('work', numbered(10));
+  await a.mq.sendAll('work', labelled(10));
   await until(() => bodies.length === 10 || a.enqueued('work') > 10);
-  expect([bodies.sort(), a.enqueued('work')]).toEqual([numbered(10), 10]);
+  expect([bodies.sort(), a.enqueued('work')]).toEqual([labelled(10), 10]);
 });
 
 it('builds no bridge to itself under another address', async () => {
@@ -143,7 +133,7 @@ describeWithActiveMq('a ring with ActiveMQ in it', () => {
     const onward = (index) => connectorsXml({ uri: toEach(nodes[(index + 1) % 3]), networkTTL: 10 });
     await Promise.all(nodes.map((node, index) => node.start({ xml: onward(index) })));
     const clients = await Promise.all(nodes.map((node) => clientOf(node)));
-    const consumers = await Promise.all(clients.map((client) => collect(client, 'topic://t')));
+    const consumers = await Promise.all(clients.map((client) => subscribe(client, 'topic://t')));
     // A subscription on each broker, besides its own consumer, closes the ring.
     await Promise.all(clients.map((client) => untilConsumers(client, 'topic://t', (count) => count >= 2)));
     await expectEachOnce(clients, consumers);

@@ -4,19 +4,14 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { setTimeout as delay } from 'node:timers/promises';
 import { announce } from '@steadywire/transports';
 import { parseMulticastUri } from '@steadywire/uri';
 import { connect } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
-import { Child, runScript, startActiveMq } from '../support/index.ts';
+import { Child, runScript, startActiveMq, until } from '../support/index.ts';
 import { connectorsXml } from './nodes.ts';
 
 assert.deepEqual(Object.keys(networkInterfaces()), ['lo'], 'multicast must not leave the machine');
-
-async function until(condition) {
-  while (!condition()) await delay(10);
-}
 
 /** Greets its group until stdin ends, and prints the first greeting from each peer and each job that it gets. */
 const PEER = `

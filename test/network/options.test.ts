@@ -1,20 +1,9 @@
 import { decodeText } from '@steadywire/openwire';
 import { startFaultProxy } from '@steadywire/testing';
 import { describe, expect, it } from 'vitest';
-import { owned, scratchDirectory } from '../support/vitest.ts';
+import { browse, eventually, owned, scratchDirectory, subscribe, until } from '../support/vitest.ts';
 import { toEach } from './nodes.ts';
-import {
-  bridged,
-  browse,
-  bundled,
-  clientOf,
-  collect,
-  eventually,
-  network,
-  numbered,
-  until,
-  untilHeard,
-} from './support.ts';
+import { bridged, bundled, clientOf, labelled, network, untilHeard } from './support.ts';
 
 const textsOf = (messages) => messages.map(({ content }) => decodeText(content));
 
@@ -22,7 +11,7 @@ describe('which destinations cross', () => {
   it('dynamicallyIncludedDestinations leaves out all others, even for a wildcard consumer', async () => {
     const { a, b } = await bridged({ dynamicallyIncludedDestinations: ['orders.>'] });
     for (const queue of ['other', 'orders.eu']) await a.mq.send(queue, queue);
-    const { bodies } = await collect(b.mq, '>');
+    const { bodies } = await subscribe(b.mq, '>');
     await eventually(() => bodies).toEqual(['orders.eu']);
     expect(await browse(a.mq, 'other')).toEqual(['other']);
   });
@@ -32,7 +21,7 @@ describe('which destinations cross', () => {
       staticallyIncludedDestinations: 'q.>',
       excludedDestinations: 'q.secret',
     });
-    const far = await collect(b.mq, 'q.>');
+    const far = await subscribe(b.mq, 'q.>');
     for (const queue of ['q.secret', 'q.open']) await a.mq.send(queue, queue);
     await eventually(() => far.bodies).toEqual(['q.open']);
     expect((await a.mq.receive('q.secret')).text()).toBe('q.secret');
@@ -42,7 +31,7 @@ describe('which destinations cross', () => {
   it('staticBridge forwards its list, and never asks for demand', async () => {
     const connector = { staticBridge: true, staticallyIncludedDestinations: 'listed' };
     const { a, b } = await bridged(connector);
-    await collect(b.mq, 'wanted');
+    await subscribe(b.mq, 'wanted');
     for (const queue of ['wanted', 'listed']) await a.mq.send(queue, queue);
     await eventually(() => b.depth('listed')).toBe(1);
     expect([a.depth('wanted'), a.consumers('wanted')]).toEqual([1, 0]);
@@ -51,7 +40,7 @@ describe('which destinations cross', () => {
   it('passes on neither advisories nor the demand of a browser', async () => {
     const { a, b, crossed } = await bridged();
     await a.mq.send('stays', 'here');
-    const { bodies } = await collect(b.mq, 'topic://>', { selector: 'plain = true' });
+    const { bodies } = await subscribe(b.mq, 'topic://>', { selector: 'plain = true' });
     await browse(b.mq, 'stays');
     await untilHeard(a, b);
     await a.mq.send('topic://news', 'news', { properties: { plain: true } });
@@ -75,7 +64,7 @@ describe('which destinations cross', () => {
     [false, true, 0],
   ])('useVirtualDestSubs=%s on the connector and %s on the far broker', async (near, far, consumers) => {
     const { a, b } = await bridged({ useVirtualDestSubs: near }, {}, { useVirtualDestSubs: far });
-    const queue = await collect(b.mq, 'Consumer.billing.VirtualTopic.orders');
+    const queue = await subscribe(b.mq, 'Consumer.billing.VirtualTopic.orders');
     await untilHeard(a, b);
     expect(a.consumers('topic://VirtualTopic.orders')).toBe(consumers);
     await queue.close();
@@ -86,7 +75,7 @@ describe('which destinations cross', () => {
 describe('subscriptions', () => {
   it('conduitSubscriptions merges consumers, drops selectors, and ends with the last of them', async () => {
     const { a, b, crossed } = await bridged();
-    const [red, all] = [await collect(b.mq, 'topic://t', { selector: 'n = 1' }), await collect(b.mq, 'topic://t')];
+    const [red, all] = [await subscribe(b.mq, 'topic://t', { selector: 'n = 1' }), await subscribe(b.mq, 'topic://t')];
     await untilHeard(a, b);
     expect(a.consumers('topic://t')).toBe(1);
     await all.close();
@@ -100,11 +89,11 @@ describe('subscriptions', () => {
 
   it('sends a topic message across once, however many subscriptions match it', async () => {
     const { a, b, crossed } = await bridged({ conduitSubscriptions: false });
-    const consumers = await Promise.all(['t.a', 't.a', 't.>'].map((topic) => collect(b.mq, `topic://${topic}`)));
+    const consumers = await Promise.all(['t.a', 't.a', 't.>'].map((topic) => subscribe(b.mq, `topic://${topic}`)));
     await untilHeard(a, b);
-    await a.mq.sendAll('topic://t.a', numbered(20));
-    await eventually(() => consumers.map(({ bodies }) => bodies)).toEqual(Array(3).fill(numbered(20)));
-    expect(textsOf(crossed)).toEqual(numbered(20));
+    await a.mq.sendAll('topic://t.a', labelled(20));
+    await eventually(() => consumers.map(({ bodies }) => bodies)).toEqual(Array(3).fill(labelled(20)));
+    expect(textsOf(crossed)).toEqual(labelled(20));
   });
 
   it.each([
@@ -112,9 +101,9 @@ describe('subscriptions', () => {
     [true, 10],
   ])('decreaseNetworkConsumerPriority=%s leaves a local consumer %i of 10', async (decrease, share) => {
     const { a, b } = await bridged({ decreaseNetworkConsumerPriority: decrease });
-    const [near, far] = [await collect(a.mq, 'work'), await collect(b.mq, 'work')];
+    const [near, far] = [await subscribe(a.mq, 'work'), await subscribe(b.mq, 'work')];
     await untilHeard(a, b);
-    await a.mq.sendAll('work', numbered(10));
+    await a.mq.sendAll('work', labelled(10));
     await eventually(() => [near.bodies.length, far.bodies.length]).toEqual([share, 10 - share]);
   });
 
@@ -124,7 +113,7 @@ describe('subscriptions', () => {
   ])('suppressDuplicateQueueSubscriptions=%s gives a consumer with two routes %i', async (suppress, count) => {
     const connector = { networkTTL: 2, suppressDuplicateQueueSubscriptions: suppress };
     const [a, b, c] = await network([[1, 2], [2], []], connector);
-    await collect(c.mq, 'work');
+    await subscribe(c.mq, 'work');
     await until(() => b.consumers('work') === 1);
     await untilHeard(a, b, 'marker-of-b');
     await untilHeard(a, c, 'marker-of-c');
@@ -137,8 +126,8 @@ describe('subscriptions', () => {
     const connector = { uri: toEach(b, direct), networkTTL: 2, suppressDuplicateQueueSubscriptions: true };
     const a = await bundled({ networkConnectors: [connector] });
     await until(() => c.broker.stats().connections === 3 && proxy.links.length === 1);
-    const { bodies } = await collect(c.mq, 'work');
-    await collect(c.mq, 'topic://marker');
+    const { bodies } = await subscribe(c.mq, 'work');
+    await subscribe(c.mq, 'topic://marker');
     await until(() => a.consumers('topic://marker') === 2);
     await a.mq.send('work', 'direct');
     await eventually(() => [bodies, a.depth('work'), b.enqueued('work')]).toEqual([['direct'], 0, 0]);
@@ -154,7 +143,7 @@ describe('durable subscribers', () => {
     const options = { name: 'a', dataDir: scratchDirectory(), networkConnectors: [{ uri: toEach(b), ...connector }] };
     const before = await bundled(options);
     const clients = await Promise.all(clientIds.map((clientId) => clientOf(b, { clientId })));
-    const consumers = await Promise.all(clients.map((client) => collect(client, 'topic://t', { durable: 'd' })));
+    const consumers = await Promise.all(clients.map((client) => subscribe(client, 'topic://t', { durable: 'd' })));
     await until(() => before.consumers('topic://t') === clientIds.length);
     await Promise.all([...consumers.map(({ close }) => close()), before.mq.close()]);
     await before.broker.stop();
@@ -165,11 +154,11 @@ describe('durable subscribers', () => {
 
   it.each([false, true])('dynamicOnly=%s, when a bridge starts while its subscriber is away', async (dynamicOnly) => {
     const { a, b, clients } = await subscribeAndRestart({ dynamicOnly }, ['reader']);
-    await a.mq.sendAll('topic://t', numbered(3));
+    await a.mq.sendAll('topic://t', labelled(3));
     expect(a.consumers('topic://t')).toBe(dynamicOnly ? 0 : 1);
     await eventually(() => [a.depth('topic://t'), b.depth('topic://t')]).toEqual(dynamicOnly ? [3, 0] : [0, 3]);
-    const { bodies } = await collect(clients[0], 'topic://t', { durable: 'd' });
-    await eventually(() => bodies).toEqual(numbered(3));
+    const { bodies } = await subscribe(clients[0], 'topic://t', { durable: 'd' });
+    await eventually(() => bodies).toEqual(labelled(3));
   });
 
   it('keeps forwarding for one when another unsubscribes after a restart', async () => {
@@ -177,23 +166,23 @@ describe('durable subscribers', () => {
     await clients[0].unsubscribe('d');
     await eventually(() => a.consumers('topic://t')).toBe(1);
     await a.mq.send('topic://t', 'still');
-    const { bodies } = await collect(clients[1], 'topic://t', { durable: 'd' });
+    const { bodies } = await subscribe(clients[1], 'topic://t', { durable: 'd' });
     await eventually(() => bodies).toEqual(['still']);
   });
 
   it('keeps what is published while the bridge is down, and lets no live subscriber put it out of order', async () => {
     const { a, b, proxy } = await bridged({ prefetchSize: 1 });
-    const { bodies } = await collect(await clientOf(b, { clientId: 'reader' }), 'topic://t', { durable: 'd' });
-    await collect(b.mq, 'topic://t');
+    const { bodies } = await subscribe(await clientOf(b, { clientId: 'reader' }), 'topic://t', { durable: 'd' });
+    await subscribe(b.mq, 'topic://t');
     await untilHeard(a, b);
     proxy.refuse();
     proxy.links[0].cut();
     await until(() => a.consumers('topic://t') === 0);
-    await a.mq.sendAll('topic://t', numbered(100));
+    await a.mq.sendAll('topic://t', labelled(100));
     proxy.heal();
     await until(() => a.consumers('topic://t') === 2);
     await a.mq.send('topic://t', '100');
-    await eventually(() => bodies).toEqual(numbered(101));
+    await eventually(() => bodies).toEqual(labelled(101));
   });
 });
 
@@ -201,9 +190,9 @@ describe('sending', () => {
   it('prefetchSize bounds what is unconfirmed', async () => {
     const { a, proxy, crossed } = await bridged({ prefetchSize: 3, staticallyIncludedDestinations: 'work,marker' });
     proxy.hold('toClient');
-    await a.mq.sendAll('work', numbered(10));
+    await a.mq.sendAll('work', labelled(10));
     await a.mq.send('marker', 'marker');
-    await eventually(() => textsOf(crossed)).toEqual([...numbered(3), 'marker']);
+    await eventually(() => textsOf(crossed)).toEqual([...labelled(3), 'marker']);
     proxy.release('toClient');
     await eventually(() => a.depth('work')).toBe(0);
   });
@@ -238,7 +227,7 @@ describe('how far things travel', () => {
     [{ messageTTL: 2 }, 0, 1],
   ])('%j along a chain of three', async (connector, demandAtFirst, messagesAtLast) => {
     const [a, b, c] = await network([[1], [2], []], { ...connector, staticallyIncludedDestinations: 'pushed' });
-    await collect(c.mq, 'wanted');
+    await subscribe(c.mq, 'wanted');
     await until(() => b.consumers('wanted') === 1);
     await untilHeard(a, b);
     expect(a.consumers('wanted')).toBe(demandAtFirst);
@@ -254,16 +243,16 @@ describe('how far things travel', () => {
     const b = await bundled({ policies: [{ destinations: '>', replayWhenNoConsumers: replay }] });
     const options = { name: 'a', dataDir: scratchDirectory(), networkConnectors: [{ uri: toEach(b), duplex: true }] };
     const before = await bundled(options);
-    await before.mq.sendAll('work', numbered(3));
+    await before.mq.sendAll('work', labelled(3));
     await b.mq.receive('work');
     await eventually(() => [before.depth('work'), b.depth('work')]).toEqual([0, 3]);
     await Promise.all([b.mq.close(), before.mq.close()]);
     await before.broker.stop();
 
     const a = await bundled(options);
-    const { bodies } = await collect(a.mq, 'work');
+    const { bodies } = await subscribe(a.mq, 'work');
     await until(() => b.consumers('work') === 1);
     await (await clientOf(b)).send('work', 'new');
-    await eventually(() => bodies).toEqual([...(replay ? numbered(3) : []), 'new']);
+    await eventually(() => bodies).toEqual([...(replay ? labelled(3) : []), 'new']);
   });
 });

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { owned } from '../support/vitest.ts';
+import { browse, eventually, owned, until } from '../support/vitest.ts';
 import { connectorsXml, createNode, toEach } from './nodes.ts';
-import { browse, clientOf, describePairings, eventually, numbered, until } from './support.ts';
+import { clientOf, describePairings, labelled } from './support.ts';
 
 // Without enableAudit="false", ActiveMQ may take a message that comes back for a duplicate.
 const REPLAY = `<destinationPolicy><policyMap><policyEntries><policyEntry queue=">" enableAudit="false">
@@ -31,15 +31,15 @@ describePairings('A and B bridged both ways', (kindOfA, kindOfB) => {
       }
       return bodies;
     };
-    await onA.sendAll('orders', numbered(10));
+    await onA.sendAll('orders', labelled(10));
     expect(await take(3)).toEqual(['0', '1', '2']);
     await eventually(() => browse(onA, 'orders')).toEqual([]);
-    await eventually(() => browse(onB, 'orders')).toEqual(numbered(10).slice(3));
+    await eventually(() => browse(onB, 'orders')).toEqual(labelled(10).slice(3));
 
     await b.kill();
     await eventually(() => roaming.status.uri).toBe(a.uri);
     await b.start();
-    expect(await take(7)).toEqual(numbered(10).slice(3));
+    expect(await take(7)).toEqual(labelled(10).slice(3));
     await eventually(() => browse(onB, 'orders')).toEqual([]);
   });
 });

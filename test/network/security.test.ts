@@ -1,10 +1,20 @@
 import { BrokerInfo, ConsumerId, ConsumerInfo, encodeText, Message, MessageId, ProducerId } from '@steadywire/openwire';
 import { deferred } from '@steadywire/transports';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq, owned, shared, startListener, testCertificates } from '../support/vitest.ts';
+import {
+  browse,
+  describeWithActiveMq,
+  eventually,
+  owned,
+  shared,
+  startListener,
+  subscribe,
+  testCertificates,
+  until,
+} from '../support/vitest.ts';
 import { WirePeer } from '../support/wire-peer.ts';
 import { connectorsXml, createNode, toEach } from './nodes.ts';
-import { browse, bundled, clientOf, collect, eventually, until } from './support.ts';
+import { bundled, clientOf } from './support.ts';
 
 const admin = { username: 'admin', password: 'admin-secret', groups: 'admins' };
 const asAdmin = { username: admin.username, password: admin.password };
@@ -98,8 +108,8 @@ describe('a bridge at its own broker', () => {
     for (const queue of ['closed.out', 'open.out']) await near.mq.send(queue, queue);
     for (const queue of ['closed.in', 'open.in']) await far.mq.send(queue, queue);
     const [outward, inward] = [
-      await collect(far.mq, 'closed.out,open.out'),
-      await collect(near.mq, 'closed.in,open.in'),
+      await subscribe(far.mq, 'closed.out,open.out'),
+      await subscribe(near.mq, 'closed.in,open.in'),
     ];
     await eventually(() => [outward.bodies, inward.bodies]).toEqual([['open.out'], ['open.in']]);
     expect([near.depth('closed.out'), far.depth('closed.in')]).toEqual([1, 1]);

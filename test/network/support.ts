@@ -2,11 +2,18 @@ import type { Message } from '@steadywire/openwire';
 import { startFaultProxy } from '@steadywire/testing';
 import { type Client, connect } from 'steadywire';
 import { type StartOptions, startBroker } from 'steadywire/broker';
-import { describe, expect, vi } from 'vitest';
-import { claimPort, describeWithActiveMq, owned, uniqueName } from '../support/vitest.ts';
+import { describe } from 'vitest';
+import {
+  claimPort,
+  describeWithActiveMq,
+  eventually,
+  numbers,
+  owned,
+  subscribe,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
 import { type Kind, toEach } from './nodes.ts';
-
-const PATIENCE = { timeout: 30_000, interval: 10 };
 
 /** Defines the same tests for two bundled brokers, and for ActiveMQ on either side. */
 export function describePairings(title: string, define: (first: Kind, second: Kind) => void): void {
@@ -15,38 +22,14 @@ export function describePairings(title: string, define: (first: Kind, second: Ki
   describeWithActiveMq(`${title}: ActiveMQ and bundled`, () => define('ActiveMQ', 'bundled'));
 }
 
-/** `expect`, for a value that is asked for again until it matches. */
-export function eventually<T>(read: () => T) {
-  return expect.poll(read, PATIENCE);
-}
-
-export function until(condition: () => unknown): Promise<unknown> {
-  return vi.waitUntil(condition, PATIENCE);
-}
-
-export function numbered(count: number, prefix = ''): string[] {
-  return Array.from({ length: count }, (_, index) => `${prefix}${index}`);
-}
+/** Bodies that tell their sender: the prefix, then 0, 1, 2... */
+export const labelled = (count: number, prefix = ''): string[] => numbers(count).map((index) => `${prefix}${index}`);
 
 /** A client of the first of these brokers that serves, which ends with the test. */
 export function clientOf(brokers: { uri: string } | { uri: string }[], options = {}): Promise<Client> {
   const uris = [brokers].flat().map(({ uri }) => uri);
   const quietly = 'randomize=false&maxReconnectDelay=50&warnAfterReconnectAttempts=0';
   return owned(connect(`failover:(${uris.join()})?${quietly}`, options));
-}
-
-/** The bodies that a consumer gets, as they come. */
-export async function collect(client: Client, destination: string, options = {}) {
-  const bodies: string[] = [];
-  const consumer = await client.consume(destination, (message) => void bodies.push(message.text()), options);
-  return { bodies, close: () => consumer.close() };
-}
-
-/** What waits in a queue. A browser is no demand, so looking moves nothing. */
-export async function browse(client: Client, queue: string): Promise<string[]> {
-  const bodies: string[] = [];
-  for await (const message of client.browse(queue)) bodies.push(message.text());
-  return bodies;
 }
 
 /** Waits until a broker of either kind has this many consumers of a destination, bridges included. */
@@ -66,7 +49,7 @@ export async function untilConsumers(
 
 /** Demand is heard in order, so once this has crossed, so has any that came before it. */
 export async function untilHeard(a, b, queue = 'marker') {
-  await collect(b.mq, queue);
+  await subscribe(b.mq, queue);
   await until(() => a.consumers(queue) > 0);
 }
 

@@ -1,8 +1,8 @@
 import { startFaultProxy } from '@steadywire/testing';
 import { expect, it } from 'vitest';
-import { owned } from '../support/vitest.ts';
+import { eventually, owned, subscribe, until } from '../support/vitest.ts';
 import { connectorsXml, createNode, toEach } from './nodes.ts';
-import { bundled, clientOf, collect, describePairings, eventually, freeAddress, until, untilHeard } from './support.ts';
+import { bundled, clientOf, describePairings, freeAddress, untilHeard } from './support.ts';
 
 const knows = ({ broker }, name) => name in broker.stats().destinations;
 
@@ -12,14 +12,14 @@ it('keeps a temporary queue that two bridges have told of, when the first of the
   const far = await bundled({
     networkConnectors: [first, second].map((proxy, index) => ({ name: `NC${index}`, uri: toEach(proxy) })),
   });
-  await collect(home.mq, 'before');
+  await subscribe(home.mq, 'before');
   await until(() => far.consumers('before') === 2);
   second.hold('toClient');
   const { name } = await home.mq.createTemporary();
-  const replies = await collect(home.mq, name);
+  const replies = await subscribe(home.mq, name);
   await until(() => knows(far, name));
   second.release('toClient');
-  await collect(home.mq, 'after');
+  await subscribe(home.mq, 'after');
   await until(() => far.consumers('after') === 2);
 
   first.refuse();
@@ -39,7 +39,7 @@ it('follows a temporary queue whose owner reaches another broker before the firs
   const proxy = await owned(startFaultProxy(a.uri));
   const owner = await clientOf([proxy, b]);
   const { name } = await owner.createTemporary();
-  const replies = await collect(owner, name);
+  const replies = await subscribe(owner, name);
   await until(() => knows(b, name));
 
   const resumed = new Promise((resolve) => owner.once('resumed', resolve));
@@ -69,7 +69,7 @@ describePairings('a temporary queue', (kindOfHome, kindOfFar) => {
     await home.start();
     const [owner, onHome, onFar] = [await clientOf(home), await clientOf(home), await clientOf(far)];
     const { name } = await owner.createTemporary();
-    const replies = await collect(owner, name);
+    const replies = await subscribe(owner, name);
     const outcomeOn = (client) =>
       client.send(name, 'reply').then(
         () => 'confirmed',

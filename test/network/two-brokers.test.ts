@@ -1,9 +1,9 @@
 import { decodeText } from '@steadywire/openwire';
 import { startFaultProxy } from '@steadywire/testing';
 import { expect, it } from 'vitest';
-import { shared, uniqueName } from '../support/vitest.ts';
+import { browse, eventually, shared, subscribe, uniqueName } from '../support/vitest.ts';
 import { connectorsXml, createNode, toEach } from './nodes.ts';
-import { browse, clientOf, collect, describePairings, eventually, numbered, untilConsumers } from './support.ts';
+import { clientOf, describePairings, labelled, untilConsumers } from './support.ts';
 
 const under = (prefix) => [`queue://${prefix}.>`, `topic://${prefix}.>`];
 const login = { username: 'bridge', password: 'pä55 \\=wörd' };
@@ -42,17 +42,17 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
 
   it('gives a topic to consumers on both, and lets nothing flow back', async () => {
     const [[onA, onB], topic] = [await clients(), `topic://${uniqueName('oneway')}`];
-    const [near, far] = [await collect(onA, topic), await collect(onB, topic)];
+    const [near, far] = [await subscribe(onA, topic), await subscribe(onB, topic)];
     await untilConsumers(onA, topic, 2);
     await onB.send(topic, 'from B');
-    await onA.sendAll(topic, numbered(200));
-    await eventually(() => far.bodies).toEqual(['from B', ...numbered(200)]);
-    await eventually(() => near.bodies).toEqual(numbered(200));
+    await onA.sendAll(topic, labelled(200));
+    await eventually(() => far.bodies).toEqual(['from B', ...labelled(200)]);
+    await eventually(() => near.bodies).toEqual(labelled(200));
   });
 
   it('lets a topic flow both ways over a duplex bridge, with no echo', async () => {
     const [[onA, onB], topic] = [await clients(), `topic://${uniqueName('both')}`];
-    const [near, far] = [await collect(onA, topic), await collect(onB, topic)];
+    const [near, far] = [await subscribe(onA, topic), await subscribe(onB, topic)];
     await Promise.all([untilConsumers(onA, topic, 2), untilConsumers(onB, topic, 2)]);
     const all = [];
     for (const [sender, prefix] of [
@@ -60,8 +60,8 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
       [onA, 'a'],
       [onB, 'c'],
     ]) {
-      all.push(...numbered(50, prefix));
-      await sender.sendAll(topic, numbered(50, prefix));
+      all.push(...labelled(50, prefix));
+      await sender.sendAll(topic, labelled(50, prefix));
       await eventually(() => [near.bodies, far.bodies]).toEqual([all, all]);
     }
   });
@@ -71,12 +71,12 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
     const [from, to] = source === 'A' ? [onA, onB] : [onB, onA];
     const options = { properties: { region: 'eu' }, priority: 7, correlationId: 'c' };
     const { id } = await from.send(queue, 'first', options);
-    await from.sendAll(queue, numbered(300));
+    await from.sendAll(queue, labelled(300));
     expect(await browse(to, queue)).toEqual([]);
 
     const arrived = [];
     await to.consume(queue, (message) => void arrived.push(message));
-    await eventually(() => arrived.map((message) => message.text())).toEqual(['first', ...numbered(300)]);
+    await eventually(() => arrived.map((message) => message.text())).toEqual(['first', ...labelled(300)]);
     expect(arrived[0]).toMatchObject({ id, ...options, redelivered: false });
     await eventually(() => browse(from, queue)).toEqual([]);
   });
@@ -91,8 +91,8 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
 
   it("holds a topic's selectors across the bridge when conduitSubscriptions is off", async () => {
     const [[onA, onB], topic] = [await clients(), `topic://${uniqueName('each')}`];
-    const red = await collect(onB, topic, { selector: "colour = 'red'" });
-    const blue = await collect(onB, topic, { selector: "colour = 'blue'" });
+    const red = await subscribe(onB, topic, { selector: "colour = 'red'" });
+    const blue = await subscribe(onB, topic, { selector: "colour = 'blue'" });
     await untilConsumers(onA, topic, 2);
     const crossed = [];
     tap.onFrame(({ decode }) => {
@@ -109,10 +109,10 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
     ['each broker', 'oneway', 60],
   ])('shares a queue out by %s', async (_, connector, shareOfB) => {
     const [[onA, onB], queue] = [await clients(), uniqueName(connector)];
-    const near = await collect(onA, queue);
-    const far = [await collect(onB, queue), await collect(onB, queue), await collect(onB, queue)];
+    const near = await subscribe(onA, queue);
+    const far = [await subscribe(onB, queue), await subscribe(onB, queue), await subscribe(onB, queue)];
     await untilConsumers(onA, queue, connector === 'each' ? 4 : 2);
-    for (const body of numbered(120)) await onA.send(queue, body);
+    for (const body of labelled(120)) await onA.send(queue, body);
     await eventually(() => [near.bodies.length, far.flatMap(({ bodies }) => bodies).length]).toEqual([
       120 - shareOfB,
       shareOfB,
@@ -131,12 +131,12 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
   it('forwards to a durable subscriber while it is away, until it unsubscribes', async () => {
     const [[onA], topic] = [await clients(), `topic://${uniqueName('oneway')}`];
     const onB = await clientOf(b, { ...login, clientId: uniqueName('reader') });
-    const first = await collect(onB, topic, { durable: 'news' });
+    const first = await subscribe(onB, topic, { durable: 'news' });
     await untilConsumers(onA, topic, 1);
     await first.close();
-    await onA.sendAll(topic, numbered(3));
-    const second = await collect(onB, topic, { durable: 'news' });
-    await eventually(() => second.bodies).toEqual(numbered(3));
+    await onA.sendAll(topic, labelled(3));
+    const second = await subscribe(onB, topic, { durable: 'news' });
+    await eventually(() => second.bodies).toEqual(labelled(3));
 
     const subjects = [];
     const advisories = topic.replace('//', '//ActiveMQ.Advisory.Consumer.Topic.');
@@ -149,19 +149,19 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
   it.each(['A', 'B'])("counts a virtual topic's queue on %s as demand for the topic", async (side) => {
     const [[onA, onB], topic] = [await clients(), uniqueName('VirtualTopic')];
     const [to, from] = side === 'A' ? [onA, onB] : [onB, onA];
-    const { bodies } = await collect(to, `Consumer.billing.${topic}`);
+    const { bodies } = await subscribe(to, `Consumer.billing.${topic}`);
     await untilConsumers(from, `topic://${topic}`, 1);
-    await from.sendAll(`topic://${topic}`, numbered(3));
-    await eventually(() => bodies).toEqual(numbered(3));
+    await from.sendAll(`topic://${topic}`, labelled(3));
+    await eventually(() => bodies).toEqual(labelled(3));
   });
 
   it('goes on hearing of demand after many consumers have come and gone', async () => {
     const [[onA, onB], queue] = [await clients(), uniqueName('churn')];
     for (const client of [onA, onB]) {
-      const consumers = await Promise.all(numbered(150).map(() => collect(client, `topic://${queue}`)));
+      const consumers = await Promise.all(labelled(150).map(() => subscribe(client, `topic://${queue}`)));
       await Promise.all(consumers.map(({ close }) => close()));
     }
-    const [near, far] = [await collect(onA, `${queue}.a`), await collect(onB, `${queue}.b`)];
+    const [near, far] = [await subscribe(onA, `${queue}.a`), await subscribe(onB, `${queue}.b`)];
     await Promise.all([onB.send(`${queue}.a`, 'to A'), onA.send(`${queue}.b`, 'to B')]);
     await eventually(() => [near.bodies, far.bodies]).toEqual([['to A'], ['to B']]);
   });

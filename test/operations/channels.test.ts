@@ -2,8 +2,8 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe, tracingChannel, unsubscribe } from 'node:diagnostics_channel';
 import { startBroker } from 'steadywire/broker';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { collect, expectErrors, failureOf, next, open, openThroughProxy, until } from '../client/helpers.ts';
-import { shared } from '../support/vitest.ts';
+import { expectErrors, open, openThroughProxy } from '../client/helpers.ts';
+import { collect, failureOf, next, shared, until } from '../support/vitest.ts';
 
 const PHASES = ['start', 'end', 'asyncStart', 'asyncEnd', 'error'];
 

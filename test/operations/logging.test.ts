@@ -3,8 +3,8 @@ import pino from 'pino';
 import { connect, createClient } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { expectErrors, failureOf, next, numbers, open, openThroughProxy, until } from '../client/helpers.ts';
-import { owned, shared } from '../support/vitest.ts';
+import { expectErrors, open, openThroughProxy } from '../client/helpers.ts';
+import { failureOf, next, numbers, owned, shared, until } from '../support/vitest.ts';
 
 const LOGIN = { username: 'ann', password: 'Tr0ub4dor' };
 const SECRETS = /Tr0ub4dor|private/;

@@ -5,8 +5,18 @@ import { envelope, java } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
 import { contextOf, instrument } from 'steadywire/otel';
 import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { expectErrors, failureOf, numbers, open, openThroughProxy, until } from '../client/helpers.ts';
-import { describeWithActiveMq, owned, shared, sharedActiveMq, sharedJavaPeer, typed } from '../support/vitest.ts';
+import { expectErrors, open, openThroughProxy } from '../client/helpers.ts';
+import {
+  describeWithActiveMq,
+  failureOf,
+  numbers,
+  owned,
+  shared,
+  sharedActiveMq,
+  sharedJavaPeer,
+  typed,
+  until,
+} from '../support/vitest.ts';
 
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();

@@ -8,6 +8,8 @@ export { type JavaBody, type JavaMessage, type JavaSendOptions, type Typed, type
 export { JavaError, JavaPeer, type JavaPeerOptions, startJavaPeer } from './java-peer.ts';
 export { ACTIVEMQ_CLASS_PATH, compileJava, type JvmOptions, runJava, whyNoActiveMq } from './jvm.ts';
 export { type Listener, startListener, startMuteListener } from './listener.ts';
+export { asJson, browse, browseJson, collect, collectJson, numbered, numbers, subscribe, texts } from './messages.ts';
 export { inPrivateNetwork, whyNoPrivateNetwork } from './namespace.ts';
-export { claimPort } from './ports.ts';
+export { claimPort, portOf } from './ports.ts';
 export { ROOT, scratchDirectory, uniqueName } from './scratch.ts';
+export { failureOf, next, until } from './waiting.ts';

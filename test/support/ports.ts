@@ -4,3 +4,5 @@ import { claimFreePort } from '../../packages/testing/src/brokers/ports.ts';
 export async function claimPort(): Promise<number> {
   return (await claimFreePort()).port;
 }
+
+export const portOf = (uri: string): number => Number(new URL(uri).port);

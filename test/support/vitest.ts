@@ -1,11 +1,15 @@
-import { afterAll, beforeAll, describe, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { type ActiveMq, startActiveMq } from './activemq.ts';
 import type { ActiveMqOptions } from './activemq-config.ts';
 import { type JavaPeer, type JavaPeerOptions, startJavaPeer } from './java-peer.ts';
 import { whyNoActiveMq } from './jvm.ts';
 import { whyNoPrivateNetwork } from './namespace.ts';
+import { PATIENCE } from './waiting.ts';
 
 export * from './index.ts';
+
+/** `expect`, for a value that is read again until it matches. */
+export const eventually = <T>(read: () => T) => expect.poll(read, PATIENCE);
 
 /** A `describe` that is skipped with its reason where a tool is missing, but fails in CI. */
 function describeUnless(whyNot: () => string | undefined): (name: string, define: () => void) => void {
