@@ -140,6 +140,7 @@ describe('status', () => {
       received: 4,
       acknowledged: 2,
       deadLettered: 1,
+      expired: 0,
       suppressed: 0,
       interruptions: 1,
     };

@@ -33,6 +33,8 @@ export interface Counters {
   acknowledged: number;
   /** Messages that ran out of redeliveries. */
   deadLettered: number;
+  /** Messages that expired while they waited in this client, and were not delivered. */
+  expired: number;
   /** Handled messages that came again after a lost link, and were not handed over. */
   suppressed: number;
   /** Outages. */
@@ -66,6 +68,7 @@ export class Connection extends EventEmitter<ConnectionEvents> {
     received: 0,
     acknowledged: 0,
     deadLettered: 0,
+    expired: 0,
     suppressed: 0,
     interruptions: 0,
   };

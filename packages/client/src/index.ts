@@ -13,6 +13,7 @@ export { Message, type Typed } from './consuming/message.ts';
 export type { MessageStream } from './consuming/message-stream.ts';
 export type { RedeliveryOptions } from './consuming/redelivery.ts';
 export { parseDestination } from './destination.ts';
+export type { ClientEvents, Logger } from './events.ts';
 export {
   type Channel,
   channels,
@@ -21,10 +22,9 @@ export {
   type ReceiveOperation,
   type RunOperation,
   type SendOperation,
-} from './diagnostics.ts';
-export type { ClientEvents, Logger } from './events.ts';
-export { type Body, type EncodedBody, java } from './producing/body.ts';
-export { type Envelope, envelope } from './producing/envelope.ts';
+} from './operations.ts';
+export { type Body, type EncodedBody, type Envelope, java } from './producing/body.ts';
+export { envelope } from './producing/envelope.ts';
 export { SendAllError, type SendAllResult, type SendCounts } from './producing/send-all.ts';
 export type { MessageOptions, Schedule, SendOptions, SendResult } from './producing/send-options.ts';
 export type { RequestOptions } from './requester.ts';

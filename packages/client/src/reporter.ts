@@ -3,7 +3,6 @@ import { inspect } from 'node:util';
 import { messageOf, printable, SteadywireError } from '@steadywire/errors';
 import type { Frame } from '@steadywire/openwire';
 import type { EventEmitter } from 'eventemitter3';
-import type { Client } from './client.ts';
 import type { ClientEvents, Logger } from './events.ts';
 
 type LogEntry = readonly [level: keyof Logger, fields: object, message: string];
@@ -19,10 +18,10 @@ const LOG_ENTRIES: { [Name in keyof ClientEvents]: (...event: ClientEvents[Name]
 
 /** Tells listeners, the logger and the channels what happens. Nothing that they throw reaches the client's own state. */
 export class Reporter {
-  readonly client: Client;
+  readonly client: EventEmitter<ClientEvents>;
   readonly #logger: Logger | undefined;
 
-  constructor(client: Client, logger: Logger | undefined) {
+  constructor(client: EventEmitter<ClientEvents>, logger: Logger | undefined) {
     this.client = client;
     this.#logger = logger;
   }

@@ -3,7 +3,7 @@ import { LocalTransactionId, sizeOf, TransactionInfo, TransactionOperation } fro
 import { deferred } from '@steadywire/transports';
 import { checkOptions, invalidArgument } from './checks.ts';
 import type { Connection } from './connection.ts';
-import type { Delivery } from './consuming/delivery.ts';
+import type { TransactedDelivery } from './consuming/delivery.ts';
 import { Message, openDeliveryOf } from './consuming/message.ts';
 import { parseDestination, type Target } from './destination.ts';
 import { channels, traceSend } from './diagnostics.ts';
@@ -34,8 +34,7 @@ export class LocalTransaction implements Transaction {
   readonly #producer: Producer;
   readonly #id: LocalTransactionId;
   readonly #linkNumber: number;
-  readonly #deliveries: Delivery[] = [];
-  readonly #onCommit: (() => void)[] = [];
+  readonly #deliveries: TransactedDelivery[] = [];
   readonly #steps = new Set<Promise<unknown>>();
   #sends = 0;
   #unansweredBytes = 0;
@@ -90,11 +89,11 @@ export class LocalTransaction implements Transaction {
   }
 
   ack(message: Message): Promise<void> {
-    const delivery = message instanceof Message ? openDeliveryOf(message) : undefined;
+    const delivery = message instanceof Message ? openDeliveryOf(message, this.#connection) : undefined;
     const isCutOff = delivery && !this.#isOver && (delivery.isStale || !this.#isLinkAlive);
-    if (isCutOff) delivery.subscription.deliveries.putBack(delivery);
+    if (isCutOff) delivery.putBack();
     return this.#step(() => {
-      if (delivery?.subscription.host.connection !== this.#connection) {
+      if (!delivery) {
         throw invalidArgument('tx.ack takes a message that this client received and has not yet acknowledged');
       }
       if (isCutOff) {
@@ -106,7 +105,7 @@ export class LocalTransaction implements Transaction {
         );
       }
       this.#deliveries.push(delivery);
-      this.#onCommit.push(delivery.subscription.deliveries.enlist(delivery, this.#id));
+      delivery.enlist(this.#id);
     });
   }
 
@@ -174,15 +173,15 @@ export class LocalTransaction implements Transaction {
       throw error;
     }
     this.#connection.counters.sent += this.#sends;
-    for (const noteCommitted of this.#onCommit) noteCommitted();
+    for (const delivery of this.#deliveries) delivery.commit();
   }
 
   /** A lost link is no fault of the messages, so it uses up none of their redeliveries. */
   #giveBack(cause: unknown): void {
     if (this.#isLinkAlive) {
-      for (const delivery of this.#deliveries) delivery.subscription.deliveries.fail(delivery, cause);
+      for (const delivery of this.#deliveries) delivery.fail(cause);
     } else {
-      for (const delivery of this.#deliveries.toReversed()) delivery.subscription.deliveries.putBack(delivery);
+      for (const delivery of this.#deliveries.toReversed()) delivery.putBack();
     }
   }
 

@@ -84,6 +84,7 @@ export class Deliveries {
         if (this.#browsed.has(delivery.key)) continue;
         this.#browsed.add(delivery.key);
       } else if (this.#hasExpired(message)) {
+        this.#connection.counters.expired++;
         this.#settle(delivery, 'expired');
         this.#inbox.release(delivery);
         continue;

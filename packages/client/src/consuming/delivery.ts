@@ -6,6 +6,7 @@ import {
   isTopic,
   type Message,
   type MessageId,
+  type TransactionId,
 } from '@steadywire/openwire';
 import type { Subscription } from './subscription.ts';
 
@@ -20,11 +21,26 @@ export type Verdict = 'acknowledged' | 'rejected' | 'expired' | 'committed';
  */
 export type DeliveryState = 'ready' | 'handling' | 'delayed' | 'transacted' | Verdict;
 
+/** What a transaction needs of a delivery. After `enlist`, call exactly one of the other three methods. */
+export interface TransactedDelivery {
+  /** Whether the link or the consumer that delivered it is gone, so that it cannot be acknowledged. */
+  readonly isStale: boolean;
+  /** Makes the acknowledgement part of a transaction. */
+  enlist(transactionId: TransactionId): void;
+  /** The transaction has committed. */
+  commit(): void;
+  /** Uses up one try: the message is delivered again after a delay, or dead-lettered. */
+  fail(cause: unknown): void;
+  /** Has the message delivered again at once, ahead of the others, without using up a try. */
+  putBack(): void;
+}
+
 /**
  * One message's passage through this client. It outlives a lost link: it is then stale, and if the broker sends
  * the message again, the new copy is bound to it and carries on from the same state.
  */
-export class Delivery {
+export class Delivery implements TransactedDelivery {
+  #onCommit: (() => void) | undefined;
   readonly #destination: Destination;
   readonly #origin: Destination | null;
   /** An operator's retry of a dead letter keeps the id, but is a new arrival with a new time. */
@@ -87,6 +103,22 @@ export class Delivery {
   /** Whether a repeat should carry on from here. Once its consumer is closed, nobody is left to finish it. */
   get awaitsRepeat(): boolean {
     return this.isStale && !this.subscription.isClosed && !this.isSettled;
+  }
+
+  enlist(transactionId: TransactionId): void {
+    this.#onCommit = this.subscription.deliveries.enlist(this, transactionId);
+  }
+
+  commit(): void {
+    this.#onCommit?.();
+  }
+
+  fail(cause: unknown): void {
+    this.subscription.deliveries.fail(this, cause);
+  }
+
+  putBack(): void {
+    this.subscription.deliveries.putBack(this);
   }
 
   rebind(repeat: Delivery): this {

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
+import type { Connection } from '../connection.ts';
 import type { Body } from '../producing/body.ts';
 import type { SendOptions, SendResult } from '../producing/send-options.ts';
 import type { Delivery } from './delivery.ts';
@@ -18,7 +19,7 @@ export interface Typed {
 /** For the rest of this package: what a message keeps from its users. */
 export let wireMessageOf: (message: Message) => wire.Message;
 /** Undefined once this handing-over has been settled. */
-export let openDeliveryOf: (message: Message) => Delivery | undefined;
+export let openDeliveryOf: (message: Message, connection?: Connection) => Delivery | undefined;
 
 /** A received message. Its body and properties are decoded when they are first read, so a bad one harms no other. */
 export class Message {
@@ -30,7 +31,10 @@ export class Message {
 
   static {
     wireMessageOf = (message) => message.#wire;
-    openDeliveryOf = (message) => (message.#isCurrent('handling') ? message.#delivery : undefined);
+    openDeliveryOf = (message, connection = message.#delivery.subscription.host.connection) =>
+      message.#isCurrent('handling') && message.#delivery.subscription.host.connection === connection
+        ? message.#delivery
+        : undefined;
   }
 
   /** Messages are made by the client. */

@@ -12,7 +12,7 @@ import {
   type TypedPrimitive,
 } from '@steadywire/openwire';
 import { invalidArgument } from '../checks.ts';
-import { Envelope } from './envelope.ts';
+import type { MessageOptions } from './send-options.ts';
 
 /** A body in the form that it has on the wire. `java.object(…)` and its like make one. */
 export class EncodedBody {
@@ -32,6 +32,19 @@ export class EncodedBody {
  * JSON value a TextMessage of JSON. A received `Message` is sent on with its body, headers and properties.
  */
 export type Body = string | Uint8Array | ReadonlyMap<string, TypedPrimitive> | number | boolean | null | object;
+
+/** A body with headers of its own, for `sendAll`. Make one with `envelope`. */
+export class Envelope {
+  /** What to send. */
+  readonly body: Body;
+  /** These override the options given to `sendAll`. */
+  readonly options: MessageOptions;
+
+  constructor(body: Body, options: MessageOptions) {
+    this.body = body;
+    this.options = options;
+  }
+}
 
 /** Chooses Java types: for properties and map values, and for the bodies that JavaScript has no counterpart of. */
 export const java = {

@@ -4,8 +4,7 @@ import { type Deferred, deferred } from '@steadywire/transports';
 import { invalidArgument } from '../checks.ts';
 import type { Target } from '../destination.ts';
 import { aborted, onAbort } from '../wait.ts';
-import type { Body } from './body.ts';
-import { Envelope } from './envelope.ts';
+import { type Body, Envelope } from './body.ts';
 import type { Outbox, SendListener } from './outbox.ts';
 import { type SendOptions, withDefaults } from './send-options.ts';
 
