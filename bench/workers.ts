@@ -18,7 +18,7 @@ const JOB_TIMEOUT = 180_000;
 
 async function start(client: ClientName): Promise<Child> {
   if (client !== 'java') return runNode('bench/clients/worker.ts', [client]);
-  const classes = await compileJava(join(ROOT, 'bench/clients/Worker.java'));
+  const classes = compileJava(join(ROOT, 'bench/clients/Worker.java'));
   return runJava('Worker', [], { classes, fullJit: true, jvmFlags: [`-DtrustStorePassword=${STORE_PASSWORD}`] });
 }
 

@@ -26,7 +26,7 @@ describeWithActiveMq('the examples', () => {
   });
 
   it('the job queue takes what Java sends', async () => {
-    const classes = await compileJava(join(ROOT, 'examples/job-queue/JobSender.java'));
+    const classes = compileJava(join(ROOT, 'examples/job-queue/JobSender.java'));
     expect(await owned(runJava('JobSender', [], { classes, env: env() })).exited).toMatchObject({ code: 0 });
     const { code, lines } = await run('job-queue/worker.ts').exited;
     const expected = numbers(10).map((index) => `${index % 2 ? 'Deleting' : 'Suspending'} job ${index + 1}`);

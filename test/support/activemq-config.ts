@@ -1,7 +1,8 @@
+import type { ActiveMqVersion } from './activemq-versions.ts';
 import { type Identity, STORE_PASSWORD, testCertificates } from './certificates.ts';
 import type { JvmOptions } from './jvm.ts';
-
-type Attributes = Record<string, string | number | boolean | undefined>;
+import { type Database, jdbcUrl } from './postgres.ts';
+import { type Attributes, element } from './xml.ts';
 
 /** Who may use the destinations that match `queue` or `topic`. Each right is a comma-separated list of groups. */
 export interface Right {
@@ -13,20 +14,28 @@ export interface Right {
 }
 
 export interface ActiveMqOptions extends JvmOptions {
+  /** The line of ActiveMQ Classic. `ACTIVEMQ_VERSION` by default. */
+  version?: ActiveMqVersion;
   /** The broker's name. Unique by default. */
   name?: string;
   /** A KahaDB store, as in production. True by default; false starts sooner. */
   persistent?: boolean;
+  /** The JDBC store in this database, in place of KahaDB. */
+  jdbc?: Database;
+  /** mKahaDB, with a journal for each destination, in place of KahaDB. */
+  mKahaDb?: boolean;
   /** Honours delayed and scheduled delivery. */
   scheduler?: boolean;
   /** Where the store lives. A scratch folder by default. */
   dataDir?: string;
   /** Attributes of `<broker>`. */
   brokerAttributes?: Attributes;
-  /** Attributes of `<kahaDB>`. */
+  /** Attributes of `<kahaDB>`, or of `<jdbcPersistenceAdapter>`, such as `enableAudit`. */
   storeAttributes?: Attributes;
   /** Children of `<broker>`, in any order: `<destinationPolicy>`, `<systemUsage>`, `<networkConnectors>`... */
   xml?: string;
+  /** `<policyEntry>` elements, for a broker whose `xml` has no `<destinationPolicy>`. */
+  policies?: string;
   /** Children of `<plugins>`. */
   plugins?: string;
   /** The query of the OpenWire connectors, such as `wireFormat.maxFrameSize=1024&maximumConnections=2`. */
@@ -52,18 +61,35 @@ export interface Placement {
   dataDir: string;
 }
 
-function element(name: string, attributes: Attributes, ...children: string[]): string {
-  const escaped = (value: unknown): string => String(value).replace(/[&<>"]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-  const pairs = Object.entries(attributes).filter(([, value]) => value !== undefined);
-  const text = pairs.map(([key, value]) => ` ${key}="${escaped(value)}"`).join('');
-  return `<${name}${text}>${children.join('\n')}</${name}>`;
+function dataSources({ jdbc }: ActiveMqOptions): string {
+  if (!jdbc) return '';
+  const bean = (id: string, type: string, url: string): string =>
+    element('bean', { id, class: `org.postgresql.ds.${type}` }, element('property', { name: 'url', value: url }));
+  // Without a timeout, a standby waits for the lock in silence, and nothing shows that it is ready.
+  const impatient = `${jdbcUrl(jdbc)}&options=-c%20lock_timeout=200`;
+  return bean('store', 'PGPoolingDataSource', jdbcUrl(jdbc)) + bean('lock', 'PGSimpleDataSource', impatient);
 }
 
-function store({ persistent = true, storeAttributes }: ActiveMqOptions, { dataDir }: Placement): string {
-  if (!persistent) return '';
-  const locker = '<locker><shared-file-locker lockAcquireSleepInterval="100"/></locker>';
-  const kahaDb = element('kahaDB', { directory: `${dataDir}/kahadb`, ...storeAttributes }, locker);
-  return element('persistenceAdapter', {}, kahaDb);
+function store({ jdbc, mKahaDb, storeAttributes }: ActiveMqOptions, { dataDir }: Placement): string {
+  const locker = (kind: string): string => element('locker', {}, element(kind, { lockAcquireSleepInterval: 100 }));
+  if (jdbc) {
+    const attributes = { dataSource: '#store', lockDataSource: '#lock', useLock: false, ...storeAttributes };
+    return element('jdbcPersistenceAdapter', attributes, locker('database-locker'));
+  }
+  const directory = `${dataDir}/kahadb`;
+  if (!mKahaDb) return element('kahaDB', { directory, ...storeAttributes }, locker('shared-file-locker'));
+  const template = element('persistenceAdapter', {}, element('kahaDB', { ...storeAttributes }));
+  const adapters = element(
+    'filteredPersistenceAdapters',
+    {},
+    element('filteredKahaDB', { perDestination: true }, template),
+  );
+  return element('mKahaDB', { directory }, locker('shared-file-locker'), adapters);
+}
+
+function destinationPolicy({ policies }: ActiveMqOptions): string {
+  if (!policies) return '';
+  return element('destinationPolicy', {}, element('policyMap', {}, element('policyEntries', {}, policies)));
 }
 
 function connectors(options: ActiveMqOptions, at: Placement): string {
@@ -131,11 +157,12 @@ export function activeMqXml(options: ActiveMqOptions, at: Placement): string {
       schedulerDirectory: `${at.dataDir}/scheduler`,
       ...options.brokerAttributes,
     },
-    store(options, at),
+    options.persistent === false ? '' : element('persistenceAdapter', {}, store(options, at)),
+    destinationPolicy(options),
     plugins && element('plugins', {}, plugins),
     sslContext(options),
     options.xml ?? '',
     connectors(options, at),
   );
-  return element('beans', { xmlns: 'http://www.springframework.org/schema/beans' }, broker);
+  return element('beans', { xmlns: 'http://www.springframework.org/schema/beans' }, dataSources(options), broker);
 }

@@ -1,13 +1,22 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type ActiveMqOptions, activeMqXml } from './activemq-config.ts';
+import { ACTIVEMQ_VERSION, activeMqJars } from './activemq-versions.ts';
 import type { Child } from './child.ts';
-import { runJava } from './jvm.ts';
+import { compileJava, runJava } from './jvm.ts';
 import { claimPort } from './ports.ts';
-import { scratchDirectory, uniqueName } from './scratch.ts';
+import { postgresDriver } from './postgres.ts';
+import { ROOT, scratchDirectory, uniqueName } from './scratch.ts';
+import { whyNot } from './tools.ts';
 
 const SERVING = /Apache ActiveMQ .* started$/;
-const SERVING_OR_STANDING_BY = new RegExp(`${SERVING.source}|is locked by another server`);
+const SERVING_OR_STANDING_BY = new RegExp(`${SERVING.source}|is locked by another server|Failed to acquire lock`);
+const LAUNCHER = join(ROOT, 'test/support/java/RunActiveMq.java');
+
+/** Why real ActiveMQ and the Java peer cannot run here, or undefined if they can. Fetches them if need be. */
+export function whyNoActiveMq(version = ACTIVEMQ_VERSION): string | undefined {
+  return whyNot(() => compileJava(LAUNCHER, { version }));
+}
 
 /** A real ActiveMQ in a JVM of its own. Its ports and its data stay the same across restarts. */
 export class ActiveMq {
@@ -46,15 +55,22 @@ export class ActiveMq {
     return this.#jvm?.lines ?? [];
   }
 
+  /** Changes the options of later starts. */
+  configure(changes: ActiveMqOptions): void {
+    this.#options = { ...this.#options, ...changes };
+  }
+
   /** Resolves once the broker serves, or waits for a store that another holds. `changes` last for later starts too. */
   async start(changes: ActiveMqOptions = {}): Promise<this> {
     if (this.running || this.#disposed) throw new Error(`${this.name} is already running, or was disposed of`);
-    this.#options = { ...this.#options, ...changes };
+    this.configure(changes);
+    const { version = ACTIVEMQ_VERSION, jdbc } = this.#options;
     const config = join(this.#directory, 'activemq.xml');
     writeFileSync(config, activeMqXml(this.#options, this));
-    const args = ['start', `xbean:file:${config}?validate=false`];
-    this.#jvm = runJava('org.apache.activemq.console.command.ShellCommand', args, {
+    this.#jvm = runJava('RunActiveMq', [`xbean:file:${config}?validate=false`], {
       ...this.#options,
+      jars: [...activeMqJars(version), ...(jdbc ? postgresDriver() : [])],
+      classes: compileJava(LAUNCHER, { version }),
       cwd: this.#directory,
     });
     await this.waitForLog(SERVING_OR_STANDING_BY);
@@ -150,7 +166,11 @@ export class ActiveMqPair {
 
 /** A shared-store pair, in which `brokers[0]` is active and `brokers[1]` stands by. */
 export async function startActiveMqPair(options: ActiveMqOptions = {}): Promise<ActiveMqPair> {
-  const first = await startActiveMq(options);
-  const second = await startActiveMq({ ...options, name: first.name, dataDir: first.dataDir });
+  const locking = options.jdbc ? { useLock: true, ...options.storeAttributes } : options.storeAttributes;
+  const first = await startActiveMq({ ...options, storeAttributes: locking });
+  // A standby that creates tables would wait, before it logs anything, for the row that the active broker has locked.
+  const storeAttributes = options.jdbc ? { ...locking, createTablesOnStartup: false } : locking;
+  first.configure({ storeAttributes });
+  const second = await startActiveMq({ ...options, storeAttributes, name: first.name, dataDir: first.dataDir });
   return new ActiveMqPair(first, second);
 }

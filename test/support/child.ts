@@ -16,6 +16,8 @@ export interface ChildOptions {
   cwd?: string;
   /** Added to this process's environment. */
   env?: NodeJS.ProcessEnv;
+  /** The user and group to run as. */
+  account?: { uid: number; gid: number };
   /** Written to stdin, which is then closed. Without it, stdin stays open. */
   input?: string | Uint8Array;
   /** Runs in a network namespace of its own, whose loopback carries multicast. */
@@ -45,7 +47,11 @@ export class Child {
 
   constructor(command: string, args: string[] = [], options: ChildOptions = {}) {
     const [file, ...rest] = options.privateNetwork ? inPrivateNetwork(command, args) : [command, ...args];
-    this.process = spawn(file, rest, { cwd: options.cwd ?? ROOT, env: { ...process.env, ...options.env } });
+    this.process = spawn(file, rest, {
+      cwd: options.cwd ?? ROOT,
+      env: { ...process.env, ...options.env },
+      ...options.account,
+    });
     const { pid } = this.process;
     if (pid !== undefined) this.process.once('exit', afterThisProcess('kill', '-9', String(pid)));
 

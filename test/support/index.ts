@@ -1,15 +1,31 @@
 // Free of vitest, so that benchmarks and the chaos run can use it too. Tests import ./vitest.ts.
-export { ActiveMq, ActiveMqPair, createActiveMq, startActiveMq, startActiveMqPair } from './activemq.ts';
+export { ActiveMq, ActiveMqPair, createActiveMq, startActiveMq, startActiveMqPair, whyNoActiveMq } from './activemq.ts';
 export type { ActiveMqOptions, Right } from './activemq-config.ts';
+export { ACTIVEMQ_VERSION, ACTIVEMQ_VERSIONS, type ActiveMqVersion, jmsPackage } from './activemq-versions.ts';
 export { type Identity, STORE_PASSWORD, type TestCertificates, testCertificates } from './certificates.ts';
 export { Child, type ChildOptions, type Exit, type NodeOptions, runBin, runNode, runScript } from './child.ts';
+export {
+  COMPOSITE_QUEUE,
+  CONFIGURATIONS,
+  type ConfigurationName,
+  type Deployment,
+  startConfiguration,
+} from './configurations.ts';
 export { type AcknowledgeMode, JavaConnection, JavaConsumer, JavaSession } from './java-client.ts';
 export { type JavaBody, type JavaMessage, type JavaSendOptions, type Typed, typed } from './java-messages.ts';
 export { JavaError, JavaPeer, type JavaPeerOptions, startJavaPeer } from './java-peer.ts';
-export { ACTIVEMQ_CLASS_PATH, compileJava, type JvmOptions, runJava, whyNoActiveMq } from './jvm.ts';
+export { compileJava, type JvmOptions, runJava } from './jvm.ts';
 export { type Listener, startListener, startMuteListener } from './listener.ts';
 export { asJson, browse, browseJson, collect, collectJson, numbered, numbers, subscribe, texts } from './messages.ts';
 export { inPrivateNetwork, whyNoPrivateNetwork } from './namespace.ts';
 export { claimPort, portOf } from './ports.ts';
+export {
+  type Database,
+  type DatabaseProxy,
+  Postgres,
+  startDatabaseProxy,
+  startPostgres,
+  whyNoPostgres,
+} from './postgres.ts';
 export { ROOT, scratchDirectory, uniqueName } from './scratch.ts';
 export { failureOf, next, until } from './waiting.ts';

@@ -1,6 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, owned, sharedActiveMq, sharedJavaPeer, typed, uniqueName } from './vitest.ts';
+import {
+  describeWithActiveMq,
+  jmsPackage,
+  owned,
+  sharedActiveMq,
+  sharedJavaPeer,
+  typed,
+  uniqueName,
+} from './vitest.ts';
 
 const SCALARS = {
   boolean: typed('boolean', true),
@@ -101,7 +109,7 @@ describeWithActiveMq('the Java peer', () => {
     await consumer.close();
     await session.unsubscribe('d');
     await expect(session.unsubscribe('d')).rejects.toMatchObject({
-      javaClass: 'javax.jms.InvalidDestinationException',
+      javaClass: `${jmsPackage()}.InvalidDestinationException`,
     });
   });
 
@@ -115,6 +123,8 @@ describeWithActiveMq('the Java peer', () => {
   it('reports a refused connection by class and message', async () => {
     const login = { clientId: uniqueName() };
     await open('auto', login);
-    await expect(open('auto', login)).rejects.toThrow(/^javax.jms.InvalidClientIDException: .*already connected/);
+    await expect(open('auto', login)).rejects.toThrow(
+      new RegExp(`^${jmsPackage()}.InvalidClientIDException: .*already connected`),
+    );
   });
 });

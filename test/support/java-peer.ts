@@ -3,7 +3,7 @@ import { STORE_PASSWORD, testCertificates } from './certificates.ts';
 import type { Child } from './child.ts';
 import { type Call, JavaConnection } from './java-client.ts';
 import { fromJsonLine, toJsonLine } from './java-messages.ts';
-import { compileJava, type JvmOptions, runJava } from './jvm.ts';
+import { compileJava, type JvmOptions, type Libraries, runJava } from './jvm.ts';
 import { ROOT } from './scratch.ts';
 
 /** What the Java client threw. The message starts with the class name. */
@@ -17,7 +17,7 @@ export class JavaError extends Error {
   }
 }
 
-export interface JavaPeerOptions extends JvmOptions {
+export interface JavaPeerOptions extends JvmOptions, Libraries {
   /** For `ssl://`: trusts `testCertificates().ca`, and presents its `client` when asked. */
   tls?: boolean;
 }
@@ -95,5 +95,5 @@ export class JavaPeer {
 
 /** Starts the Java peer, compiling it first if it has changed. */
 export async function startJavaPeer(options: JavaPeerOptions = {}): Promise<JavaPeer> {
-  return new JavaPeer(await compileJava(join(ROOT, 'test/support/java/Peer.java')), options);
+  return new JavaPeer(compileJava(join(ROOT, 'test/support/java/Peer.java'), options), options);
 }

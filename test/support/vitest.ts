@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { type ActiveMq, startActiveMq } from './activemq.ts';
+import { type ActiveMq, startActiveMq, whyNoActiveMq } from './activemq.ts';
 import type { ActiveMqOptions } from './activemq-config.ts';
 import { type JavaPeer, type JavaPeerOptions, startJavaPeer } from './java-peer.ts';
-import { whyNoActiveMq } from './jvm.ts';
 import { whyNoPrivateNetwork } from './namespace.ts';
+import { whyNoPostgres } from './postgres.ts';
 import { PATIENCE } from './waiting.ts';
 
 export * from './index.ts';
@@ -12,7 +12,7 @@ export * from './index.ts';
 export const eventually = <T>(read: () => T) => expect.poll(read, PATIENCE);
 
 /** A `describe` that is skipped with its reason where a tool is missing, but fails in CI. */
-function describeUnless(whyNot: () => string | undefined): (name: string, define: () => void) => void {
+export function describeUnless(whyNot: () => string | undefined): (name: string, define: () => void) => void {
   return (name, define) => {
     const reason = whyNot();
     if (reason === undefined) {
@@ -30,6 +30,9 @@ function describeUnless(whyNot: () => string | undefined): (name: string, define
 
 /** For tests that need real ActiveMQ or the Java peer. */
 export const describeWithActiveMq = describeUnless(whyNoActiveMq);
+
+/** For tests of real ActiveMQ over the JDBC store. */
+export const describeWithPostgres = describeUnless(() => whyNoActiveMq() ?? whyNoPostgres());
 
 /** For tests that run children with `privateNetwork`. */
 export const describeWithPrivateNetwork = describeUnless(whyNoPrivateNetwork);
