@@ -72,7 +72,7 @@ export const BODIES = {
   'bytes that look like text': bytes(Buffer.from('{"a":1}')),
   "the application's own gzip": bytes(gzipSync('left alone')),
   'an empty map': map({}),
-  'a map of every type': map({ ...VALUES, [AWKWARD]: SCALARS.yes }),
+  'a map of every type': map({ ...VALUES, 'é €': SCALARS.yes }),
   'a nested map and list': map({
     map: { ours: nested.read, theirs: nested.theirs },
     list: { ours: [SCALARS.short.ours], theirs: typed('list', [SCALARS.short.theirs]) },

@@ -96,6 +96,15 @@ describeWithActiveMq('messages between this client and the Java client', () => {
       expect([received.properties.text, received.map().get('text')]).toEqual([AWKWARD, AWKWARD]);
     });
 
+    // Java writes a key in modified UTF-8. ActiveMQ 5.17 can read no other, and 6.3 garbles emoji and NUL in it.
+    it('write and read emoji and NUL in a map key as Java writes them', async () => {
+      const theirs = { type: 'map', value: { [AWKWARD]: typed('boolean', true) } };
+      const queue = uniqueName();
+      await session.send(queue, theirs);
+      expect((await toJava(new Map([[AWKWARD, true]]))).body).toEqual((await session.receive(queue)).body);
+      expect([...(await fromJava(theirs)).map().keys()]).toEqual([AWKWARD]);
+    });
+
     it.each([
       ['to Java', toJava],
       ['from Java', fromJava],

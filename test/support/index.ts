@@ -1,7 +1,26 @@
 // Free of vitest, so that benchmarks and the chaos run can use it too. Tests import ./vitest.ts.
-export { ActiveMq, ActiveMqPair, createActiveMq, startActiveMq, startActiveMqPair, whyNoActiveMq } from './activemq.ts';
+export {
+  ActiveMq,
+  type ActiveMqPair,
+  createActiveMq,
+  startActiveMq,
+  startActiveMqPair,
+  whyNoActiveMq,
+} from './activemq.ts';
 export type { ActiveMqOptions, Right } from './activemq-config.ts';
 export { ACTIVEMQ_VERSION, ACTIVEMQ_VERSIONS, type ActiveMqVersion, jmsPackage } from './activemq-versions.ts';
+export {
+  Artemis,
+  type ArtemisCluster,
+  type ArtemisPair,
+  createArtemis,
+  startArtemis,
+  startArtemisCluster,
+  startArtemisPair,
+  whyNoArtemis,
+} from './artemis.ts';
+export type { ArtemisOptions } from './artemis-config.ts';
+export { ARTEMIS_VERSION, ARTEMIS_VERSIONS, type ArtemisVersion, artemisLibraries } from './artemis-versions.ts';
 export { type Identity, STORE_PASSWORD, type TestCertificates, testCertificates } from './certificates.ts';
 export { Child, type ChildOptions, type Exit, type NodeOptions, runBin, runNode, runScript } from './child.ts';
 export {
@@ -13,8 +32,10 @@ export {
 } from './configurations.ts';
 export { type AcknowledgeMode, JavaConnection, JavaConsumer, JavaSession } from './java-client.ts';
 export { type JavaBody, type JavaMessage, type JavaSendOptions, type Typed, typed } from './java-messages.ts';
-export { JavaError, JavaPeer, type JavaPeerOptions, startJavaPeer } from './java-peer.ts';
-export { compileJava, type JvmOptions, runJava } from './jvm.ts';
+export { JavaError, JavaPeer, type JavaPeerOptions, startArtemisPeer, startJavaPeer } from './java-peer.ts';
+export { compileJava } from './javac.ts';
+export { activeMqLibraries, type JvmOptions, runJava } from './jvm.ts';
+export type { JvmBroker, JvmBrokerPair } from './jvm-broker.ts';
 export { type Listener, startListener, startMuteListener } from './listener.ts';
 export { asJson, browse, browseJson, collect, collectJson, numbered, numbers, subscribe, texts } from './messages.ts';
 export { inPrivateNetwork, whyNoPrivateNetwork } from './namespace.ts';

@@ -1,10 +1,11 @@
-import { join } from 'node:path';
+import type { ActiveMqVersion } from './activemq-versions.ts';
+import { type ArtemisVersion, artemisLibraries } from './artemis-versions.ts';
 import { STORE_PASSWORD, testCertificates } from './certificates.ts';
 import type { Child } from './child.ts';
 import { type Call, JavaConnection } from './java-client.ts';
 import { fromJsonLine, toJsonLine } from './java-messages.ts';
-import { compileJava, type JvmOptions, type Libraries, runJava } from './jvm.ts';
-import { ROOT } from './scratch.ts';
+import { compileJava, javaFile } from './javac.ts';
+import { activeMqLibraries, type JvmOptions, type Libraries, runJava } from './jvm.ts';
 
 /** What the Java client threw. The message starts with the class name. */
 export class JavaError extends Error {
@@ -17,7 +18,9 @@ export class JavaError extends Error {
   }
 }
 
-export interface JavaPeerOptions extends JvmOptions, Libraries {
+export interface JavaPeerOptions<Version = ActiveMqVersion> extends JvmOptions {
+  /** The release of the Java client. That of the run's brokers by default. */
+  version?: Version;
   /** For `ssl://`: trusts `testCertificates().ca`, and presents its `client` when asked. */
   tls?: boolean;
 }
@@ -43,10 +46,11 @@ export class JavaPeer {
   #lastId = 0;
   #disposed = false;
 
-  constructor(classes: string, options: JavaPeerOptions) {
+  constructor(mainClass: 'ClassicPeer' | 'ArtemisPeer', libraries: Libraries, options: JavaPeerOptions<unknown>) {
+    const classes = compileJava([javaFile('Peer.java'), javaFile(`${mainClass}.java`)], libraries.jars);
     const jvmFlags = [...(options.tls ? tlsFlags() : []), ...(options.jvmFlags ?? [])];
     const onLine = (line: string): void => this.#settle(fromJsonLine(line) as Answer);
-    this.#jvm = runJava('Peer', [], { ...options, jvmFlags, classes, onLine });
+    this.#jvm = runJava(mainClass, [], { ...options, jvmFlags, libraries, classes, onLine });
     this.#jvm.exited.then(() => {
       for (const id of this.#waiting.keys()) this.#fail(id);
     });
@@ -93,7 +97,12 @@ export class JavaPeer {
   }
 }
 
-/** Starts the Java peer, compiling it first if it has changed. */
+/** Starts the Java peer on ActiveMQ Classic's client, which speaks OpenWire. */
 export async function startJavaPeer(options: JavaPeerOptions = {}): Promise<JavaPeer> {
-  return new JavaPeer(compileJava(join(ROOT, 'test/support/java/Peer.java'), options), options);
+  return new JavaPeer('ClassicPeer', activeMqLibraries(options.version), options);
+}
+
+/** Starts the Java peer on Artemis's own client, which speaks CORE. */
+export async function startArtemisPeer(options: JavaPeerOptions<ArtemisVersion> = {}): Promise<JavaPeer> {
+  return new JavaPeer('ArtemisPeer', artemisLibraries(options.version), options);
 }

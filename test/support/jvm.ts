@@ -1,11 +1,9 @@
 import { randomInt } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { basename, delimiter, join } from 'node:path';
-import { ACTIVEMQ_VERSION, type ActiveMqVersion, activeMqJars } from './activemq-versions.ts';
-import { cached } from './cache.ts';
+import { delimiter } from 'node:path';
+import { ACTIVEMQ_VERSION, activeMqJars } from './activemq-versions.ts';
 import { Child, type ChildOptions } from './child.ts';
-import { ROOT } from './scratch.ts';
-import { runTool } from './tools.ts';
+import { classDataArchive, type WarmUp } from './class-data.ts';
+import { javaFile, QUICK_START } from './javac.ts';
 
 export interface JvmOptions {
   /** The full JIT and a large heap, for benchmarks. By default the JVM is tuned to start quickly. */
@@ -18,55 +16,49 @@ export interface JvmOptions {
   wrap?: string[];
 }
 
-/** Which libraries a Java program is compiled and run with. */
+/** A broker and its Java client, ready to run. */
 export interface Libraries {
-  /** The line of ActiveMQ Classic. `ACTIVEMQ_VERSION` by default. */
-  version?: ActiveMqVersion;
-  /** Jars in place of ActiveMQ Classic's. */
-  jars?: string[];
+  jars: string[];
+  /** A class-data sharing archive of the jars. */
+  archive: string;
 }
 
-const QUICK_START = ['-Xmx768m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-XX:-UsePerfData'];
 // Touched at the start, so that no run pays for the first use of the heap's pages.
 const FULL_SPEED = ['-Xms2g', '-Xmx2g', '-XX:+AlwaysPreTouch'];
 
-function jarsOf({ jars, version = ACTIVEMQ_VERSION }: Libraries): string[] {
-  return jars ?? activeMqJars(version);
-}
-
-/** Runs a main class with its libraries, and `classes` if given, on the class path. The libraries log to stdout. */
-export function runJava(
-  mainClass: string,
-  args: string[],
-  options: JvmOptions & ChildOptions & Libraries & { classes?: string } = {},
-): Child {
-  const flags = [
-    ...(options.fullJit ? FULL_SPEED : QUICK_START),
+function properties(): string[] {
+  return [
     '-Djava.net.preferIPv4Stack=true',
     // Left to itself, ActiveMQ seeds its ids by listening on every interface for 100 ms.
     '-Dactivemq.idgenerator.hostname=localhost',
     `-Dactivemq.idgenerator.localport=${randomInt(1, 2 ** 31)}`,
     // Apache's archive, as ACTIVEMQ_HOME, logs through log4j 2. The others log through log4j 1.
-    `-Dlog4j.configuration=file:${join(ROOT, 'test/support/java/log4j.properties')}`,
+    `-Dlog4j.configuration=file:${javaFile('log4j.properties')}`,
     '-Dlog4j2.level=INFO',
-    ...(options.jvmFlags ?? []),
   ];
-  const classPath = [...jarsOf(options), options.classes].filter(Boolean).join(delimiter);
-  const [command, ...rest] = [...(options.wrap ?? []), 'java', ...flags, '-cp', classPath, mainClass, ...args];
-  return new Child(command as string, rest, options);
 }
 
-/**
- * Compiles one Java file, once for each content, and returns the folder of its classes.
- * The file may name either `javax.jms` or `jakarta.jms`: it gets the one that its libraries have.
- */
-export function compileJava(file: string, libraries: Libraries = {}): string {
-  const jars = jarsOf(libraries);
-  const jms = jars.some((jar) => basename(jar).startsWith('jakarta.jms-api-3')) ? 'jakarta.jms' : 'javax.jms';
-  const source = readFileSync(file, 'utf8').replace(/\b(javax|jakarta)\.jms\b/g, jms);
-  return cached(basename(file, '.java'), [source, jars], (cwd) => {
-    writeFileSync(join(cwd, basename(file)), source);
-    const flags = [...QUICK_START.map((flag) => `-J${flag}`), '--release', '17', '-proc:none', '-encoding', 'UTF-8'];
-    runTool('javac', [...flags, '-cp', jars.join(delimiter), basename(file)], { cwd });
-  });
+export function prepareLibraries(jars: string[], warmUp: WarmUp): Libraries {
+  return { jars, archive: classDataArchive(jars, warmUp, properties()) };
+}
+
+/** The libraries of a line of ActiveMQ Classic, fetched if need be. */
+export function activeMqLibraries(version = ACTIVEMQ_VERSION): Libraries {
+  const warmUp = { source: javaFile('WarmUpActiveMq.java'), config: javaFile('warm-up-activemq.xml') };
+  return prepareLibraries(activeMqJars(version), warmUp);
+}
+
+interface ClassPath {
+  /** ActiveMQ Classic's by default. They log to stdout. */
+  libraries?: Libraries;
+  /** Further folders of classes, or jars. */
+  classes?: string | string[];
+}
+
+export function runJava(mainClass: string, args: string[], options: JvmOptions & ChildOptions & ClassPath = {}): Child {
+  const { libraries = activeMqLibraries(), classes = [], wrap = [], jvmFlags = [] } = options;
+  const tuning = options.fullJit ? FULL_SPEED : [...QUICK_START, `-XX:SharedArchiveFile=${libraries.archive}`];
+  const classPath = [libraries.jars, classes].flat().join(delimiter);
+  const [command, ...rest] = [...wrap, 'java', ...tuning, ...properties(), ...jvmFlags, '-cp', classPath, mainClass];
+  return new Child(command as string, [...rest, ...args], options);
 }

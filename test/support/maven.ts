@@ -34,13 +34,14 @@ export function fetchArtifacts(name: string, artifacts: string[]): string[] {
       '--batch-mode',
       '--quiet',
       '--strict-checksums',
+      '--update-snapshots',
       COPY,
       '-DincludeScope=runtime',
       '-DoutputDirectory=lib',
     ];
     const env = {
       ...process.env,
-      MAVEN_OPTS: `-XX:TieredStopAtLevel=1 -Djansi.strip=true ${process.env.MAVEN_OPTS ?? ''}`,
+      MAVEN_OPTS: `-XX:TieredStopAtLevel=1 ${process.env.MAVEN_OPTS ?? ''}`,
     };
     // Before 3.9, two runs of Maven can corrupt the local repository that they share.
     exclusively('maven', () => runTool('mvn', args, { cwd, env }));

@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { type ActiveMq, startActiveMq, whyNoActiveMq } from './activemq.ts';
 import type { ActiveMqOptions } from './activemq-config.ts';
+import { type Artemis, startArtemis, whyNoArtemis } from './artemis.ts';
+import type { ArtemisOptions } from './artemis-config.ts';
 import { type JavaPeer, type JavaPeerOptions, startJavaPeer } from './java-peer.ts';
 import { whyNoPrivateNetwork } from './namespace.ts';
 import { whyNoPostgres } from './postgres.ts';
@@ -34,6 +36,9 @@ export const describeWithActiveMq = describeUnless(whyNoActiveMq);
 /** For tests of real ActiveMQ over the JDBC store. */
 export const describeWithPostgres = describeUnless(() => whyNoActiveMq() ?? whyNoPostgres());
 
+/** For tests that need real Artemis. They may use the Java peer on either client. */
+export const describeWithArtemis = describeUnless(() => whyNoArtemis() ?? whyNoActiveMq());
+
 /** For tests that run children with `privateNetwork`. */
 export const describeWithPrivateNetwork = describeUnless(whyNoPrivateNetwork);
 
@@ -65,6 +70,11 @@ export function shared<T extends AsyncDisposable>(start: () => Promise<T>): T {
 /** One real broker for all the tests of the enclosing `describe`. */
 export function sharedActiveMq(options?: ActiveMqOptions): ActiveMq {
   return shared(() => startActiveMq(options));
+}
+
+/** One real Artemis for all the tests of the enclosing `describe`. */
+export function sharedArtemis(options?: ArtemisOptions): Artemis {
+  return shared(() => startArtemis(options));
 }
 
 /** One Java client process for all the tests of the enclosing `describe`. */

@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { JavaValue, java } from '@steadywire/openwire';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, owned, runJava } from '../../../test/support/vitest.ts';
+import { compileJava, describeWithActiveMq, owned, runJava } from '../../../test/support/vitest.ts';
 import { compileSelector } from '../src/index.ts';
 
 const SEED = 7;
@@ -94,7 +94,8 @@ async function compare(selectors, messages) {
     ...messages.map((message) => ['message', ...Object.entries(message).map(describeProperty)].join(' ')),
     ...selectors.map((text) => `selector ${base64(text)}`),
   ].join('\n');
-  const judge = owned(runJava(fileURLToPath(new URL('Judge.java', import.meta.url)), [], { input }));
+  const classes = compileJava(fileURLToPath(new URL('Judge.java', import.meta.url)));
+  const judge = owned(runJava('Judge', [], { classes, input }));
   const { lines, stderr } = await judge.exited;
   expect(lines, stderr).toHaveLength(selectors.length);
   const differences = selectors.flatMap((text, index) => {

@@ -8,23 +8,34 @@ import java.util.*;
 import java.util.concurrent.*;
 import java.util.concurrent.atomic.AtomicInteger;
 import javax.jms.*;
-import org.apache.activemq.ActiveMQConnection;
-import org.apache.activemq.ActiveMQSession;
-import org.apache.activemq.ActiveMQConnectionFactory;
-import org.apache.activemq.command.ActiveMQDestination;
-import org.apache.activemq.command.ActiveMQMessage;
-import org.apache.activemq.transport.DefaultTransportListener;
 
 /**
- * The official Java client, driven by java-peer.ts. Each line of stdin is a call, {id, op, target, ...arguments}, where
+ * An official Java client, driven by java-peer.ts. Each line of stdin is a call, {id, op, target, ...arguments}, where
  * target is the handle of an object that an earlier call made. Each line of stdout is {id, result} or {id, error}.
  */
 public class Peer {
   static final ObjectMapper JSON = JsonMapper.builder().enable(JsonWriteFeature.ESCAPE_NON_ASCII).build();
   static final Map<Integer, Object> OBJECTS = new ConcurrentHashMap<>();
   static final AtomicInteger LAST_HANDLE = new AtomicInteger();
+  static Provider provider;
 
-  public static void main(String[] args) throws Exception {
+  /** What JMS leaves to each client library. Destinations are named as ActiveMQ Classic names them. */
+  interface Provider {
+    /** A connection that adds "interrupted" and "resumed" to events. */
+    Connection connect(JsonNode call, List<String> events) throws Exception;
+    String brokerName(Connection connection);
+    /** Drops the socket, with no word to the broker. */
+    void abort(Connection connection) throws Exception;
+    int individualAcknowledge();
+    Destination destination(String name);
+    String nameOf(Destination destination);
+    boolean isCompressed(Message message);
+    /** Without the JMSX names that a client lists for a message's headers. */
+    Collection<String> propertyNames(Message message) throws JMSException;
+  }
+
+  static void serve(Provider chosen) throws Exception {
+    provider = chosen;
     PrintStream answers = System.out;
     System.setOut(System.err);
     // Open connections would keep a peer alive that no longer reads its calls.
@@ -70,26 +81,16 @@ public class Peer {
 
   /** A connection, and what has happened to it. */
   static class Link {
-    final ActiveMQConnection connection;
+    final Connection connection;
     final List<String> events = new CopyOnWriteArrayList<>();
 
     Link(JsonNode call) throws Exception {
-      var factory = new ActiveMQConnectionFactory(text(call, "url"));
-      factory.setTrustedPackages(List.of("java.lang", "java.util"));
-      if (call.has("username")) factory.setUserName(text(call, "username"));
-      if (call.has("password")) factory.setPassword(text(call, "password"));
-      if (call.has("clientId")) factory.setClientID(text(call, "clientId"));
-      connection = (ActiveMQConnection) factory.createConnection();
+      connection = provider.connect(call, events);
       connection.setExceptionListener(exception -> events.add(exception.toString()));
-      connection.setClientInternalExceptionListener(thrown -> events.add(thrown.toString()));
-      connection.addTransportListener(new DefaultTransportListener() {
-        @Override public void transportInterupted() { events.add("interrupted"); }
-        @Override public void transportResumed() { events.add("resumed"); }
-      });
       try {
         connection.start();
       } catch (JMSException refusal) {
-        connection.getTransport().stop();
+        provider.abort(connection);
         throw refusal;
       }
     }
@@ -98,11 +99,11 @@ public class Peer {
       switch (op) {
         case "session": return keep(new Work(connection, text(call, "mode")));
         case "events": return events;
-        case "brokerName": return connection.getBrokerName();
+        case "brokerName": return provider.brokerName(connection);
         case "start": connection.start(); return null;
         case "stop": connection.stop(); return null;
         case "close": connection.close(); return null;
-        case "abort": connection.getTransport().stop(); return null;
+        case "abort": provider.abort(connection); return null;
         default: throw new IllegalArgumentException(op);
       }
     }
@@ -110,13 +111,15 @@ public class Peer {
 
   /** A session, with a producer for each destination that it has sent to. */
   static class Work {
-    final ActiveMQSession session;
+    final Session session;
     final Map<String, MessageProducer> producers = new HashMap<>();
     final Map<String, Destination> temporaries = new HashMap<>();
 
     Work(Connection connection, String mode) throws JMSException {
-      int acknowledgement = List.of("transacted", "auto", "client", "dups-ok", "individual").indexOf(mode);
-      session = (ActiveMQSession) connection.createSession(acknowledgement == Session.SESSION_TRANSACTED, acknowledgement);
+      int acknowledgement = mode.equals("individual")
+          ? provider.individualAcknowledge()
+          : List.of("transacted", "auto", "client", "dups-ok").indexOf(mode);
+      session = connection.createSession(acknowledgement == Session.SESSION_TRANSACTED, acknowledgement);
     }
 
     Object perform(String op, JsonNode call) throws Exception {
@@ -172,8 +175,8 @@ public class Peer {
 
     String createTemporary(String kind) throws JMSException {
       Destination made = kind.equals("queue") ? session.createTemporaryQueue() : session.createTemporaryTopic();
-      temporaries.put(made.toString(), made);
-      return made.toString();
+      temporaries.put(nameOf(made), made);
+      return nameOf(made);
     }
 
     void deleteTemporary(Destination temporary) throws JMSException {
@@ -182,7 +185,7 @@ public class Peer {
     }
   }
 
-  record Receiver(ActiveMQSession session, MessageConsumer consumer) {
+  record Receiver(Session session, MessageConsumer consumer) {
     Object perform(String op, JsonNode call) throws Exception {
       switch (op) {
         case "receive": return describe(next(call));
@@ -200,7 +203,8 @@ public class Peer {
     Object describe(Message message) throws JMSException {
       if (message == null) return null;
       var description = Messages.describe(message);
-      if (session.getAcknowledgeMode() == Session.CLIENT_ACKNOWLEDGE || session.isIndividualAcknowledge()) description.put("handle", keep(message));
+      int mode = session.getAcknowledgeMode();
+      if (mode == Session.CLIENT_ACKNOWLEDGE || mode == provider.individualAcknowledge()) description.put("handle", keep(message));
       return description;
     }
 
@@ -249,25 +253,25 @@ public class Peer {
 
     static Map<String, Object> describe(Message message) throws JMSException {
       var properties = new LinkedHashMap<String, Object>();
-      for (Object name : Collections.list((Enumeration<?>) message.getPropertyNames())) {
-        properties.put((String) name, Values.describe(message.getObjectProperty((String) name)));
+      for (String name : provider.propertyNames(message)) {
+        properties.put(name, Values.describe(message.getObjectProperty(name)));
       }
       return fields(
           "id", message.getJMSMessageID(),
-          "destination", message.getJMSDestination().toString(),
+          "destination", nameOf(message.getJMSDestination()),
           "persistent", message.getJMSDeliveryMode() == DeliveryMode.PERSISTENT,
           "priority", message.getJMSPriority(),
           "timestamp", message.getJMSTimestamp(),
           "expiration", message.getJMSExpiration(),
           "correlationId", message.getJMSCorrelationID(),
-          "replyTo", Objects.toString(message.getJMSReplyTo(), null),
+          "replyTo", nameOf(message.getJMSReplyTo()),
           "type", message.getJMSType(),
           "groupId", message.getStringProperty("JMSXGroupID"),
           "groupSequence", message.getIntProperty("JMSXGroupSeq"),
           "userId", message.getStringProperty("JMSXUserID"),
           "redelivered", message.getJMSRedelivered(),
           "deliveryCount", message.getIntProperty("JMSXDeliveryCount"),
-          "compressed", ((ActiveMQMessage) message).isCompressed(),
+          "compressed", provider.isCompressed(message),
           "properties", properties,
           "body", body(message));
     }
@@ -370,7 +374,11 @@ public class Peer {
   }
 
   static Destination destination(String name) {
-    return ActiveMQDestination.createDestination(name, ActiveMQDestination.QUEUE_TYPE);
+    return provider.destination(name);
+  }
+
+  static String nameOf(Destination destination) {
+    return destination == null ? null : provider.nameOf(destination);
   }
 
   static String text(JsonNode node, String field) {

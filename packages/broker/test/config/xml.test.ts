@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq } from '../../../../test/support/vitest.ts';
+import { describeUnless, whyNoActiveMq } from '../../../../test/support/vitest.ts';
 import { loadConfig } from '../../src/config/index.ts';
 import { invalid, load } from './support.ts';
 
@@ -11,7 +11,7 @@ const policy = (entry) => within('destinationPolicy/policyMap/policyEntries', en
 const right = (entry) => within('plugins/authorizationPlugin/map/authorizationMap/authorizationEntries', entry);
 const listener = (uri) => within('transportConnectors', `<transportConnector uri="${uri}"/>`);
 
-describeWithActiveMq('the activemq.xml that is installed with ActiveMQ', () => {
+describeUnless(() => whyNoActiveMq('5.17'))('the activemq.xml that is installed with ActiveMQ', () => {
   it('loads', async () => {
     const apache = join(process.env.ACTIVEMQ_HOME ?? '/usr/share/activemq', 'conf/activemq.xml');
     const file = existsSync(apache) ? apache : '/etc/activemq/instances-available/main/activemq.xml';
