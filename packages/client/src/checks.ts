@@ -1,4 +1,4 @@
-// Checks for options given in code. They run on every send, which a schema library would slow down.
+// Checks the options of calls that are made for each message, which zod would slow down. The others are in schemas.ts.
 import { printable, SteadywireError } from '@steadywire/errors';
 
 export interface Rule {
@@ -12,6 +12,10 @@ export function invalidArgument(message: string, cause?: unknown): SteadywireErr
   return new SteadywireError('INVALID_ARGUMENT', message, cause === undefined ? undefined : { cause });
 }
 
+export function unknownOption(name: string, known: object): SteadywireError {
+  return invalidArgument(`Unknown option "${printable(name)}". The options here are ${Object.keys(known).join(', ')}`);
+}
+
 export function integer(min: number, max: number): Rule {
   return {
     expected: `an integer from ${min} to ${max}`,
@@ -19,17 +23,9 @@ export function integer(min: number, max: number): Rule {
   };
 }
 
-export function oneOf(...choices: string[]): Rule {
-  return {
-    expected: choices.map((choice) => `'${choice}'`).join(' or '),
-    test: (value) => choices.includes(value as string),
-  };
-}
-
 const ofType = (type: string, expected: string): Rule => ({ expected, test: (value) => typeof value === type });
 export const flag: Rule = ofType('boolean', 'true or false');
 export const text: Rule = ofType('string', 'a string');
-export const callback: Rule = ofType('function', 'a function');
 export const object: Rule = { expected: 'an object', test: (value) => typeof value === 'object' && value !== null };
 
 export const MAX_INT32 = 2 ** 31 - 1;
@@ -45,11 +41,7 @@ export function checkOptions<Options extends object>(options: Options, rules: Ru
   if (!object.test(options)) throw invalidArgument('Options must be an object');
   for (const name in options) {
     if (options[name] === undefined) continue;
-    if (!Object.hasOwn(rules, name)) {
-      throw invalidArgument(
-        `Unknown option "${printable(name)}". The options here are ${Object.keys(rules).join(', ')}`,
-      );
-    }
+    if (!Object.hasOwn(rules, name)) throw unknownOption(name, rules);
     if (!rules[name].test(options[name])) throw invalidArgument(`Option "${name}" must be ${rules[name].expected}`);
   }
 }

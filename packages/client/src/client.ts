@@ -4,15 +4,15 @@ import type { OpenEmbedded, TransportStatus } from '@steadywire/transports';
 import { nodesOf, parseUri } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
 import { checkOptions, invalidArgument } from './checks.ts';
-import { CLOSE_RULES, type CloseOptions, closeTimeout } from './closing.ts';
-import { CONNECT_RULES, type ConnectOptions, DEFAULT_BACKLOG } from './connect-options.ts';
+import { type CloseOptions, closeTimeout } from './closing.ts';
+import { type ConnectOptions, checkConnectOptions, DEFAULT_BACKLOG } from './connect-options.ts';
 import type { ClientState, Connection, Counters } from './connection.ts';
 import {
-  BROWSE_RULES,
   type BrowseOptions,
-  CONSUME_RULES,
   type ConsumeOptions,
-  RECEIVE_RULES,
+  checkBrowseOptions,
+  checkConsumeOptions,
+  checkReceiveOptions,
   type ReceiveOptions,
 } from './consuming/consume-options.ts';
 import { type Consumer, HandlerPool, type MessageHandler } from './consuming/consumer.ts';
@@ -32,6 +32,7 @@ import { SEND_RULES, type SendOptions, type SendResult } from './producing/send-
 import { addressReply } from './reply.ts';
 import { Reporter } from './reporter.ts';
 import { REQUEST_RULES, Requester, type RequestOptions } from './requester.ts';
+import { checkWaitOptions } from './schemas.ts';
 import { createTemporary, type TemporaryDestination } from './temporary.ts';
 import { LocalTransaction, type Transaction } from './transaction.ts';
 import { aborted, countDown, WAIT_RULES, type WaitOptions, within } from './wait.ts';
@@ -66,7 +67,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
 
   constructor(uri: string, options: ConnectOptions, openEmbedded?: OpenEmbedded) {
     super();
-    checkOptions(options, CONNECT_RULES);
+    checkConnectOptions(options);
     const tree = parseUri(uri, { customSchemes: Object.keys(options.plugins ?? {}) });
     const connection = openConnection(tree, options, new Reporter(this, options.logger), openEmbedded);
     const {
@@ -81,7 +82,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
       const [destination, headers] = addressReply(request, replyOptions);
       return this.send(destination, body, headers);
     });
-    if (this.#hasFanout) this.#subscriptions.repeats.keepHistory();
+    if (this.#hasFanout) this.#subscriptions.audit.keepHistory();
     this.#requester = new Requester(connection, this.#outbox, this.#subscriptions);
     this.#lifecycle = new Lifecycle(connection, this.#outbox, this.#subscriptions);
     void connection.transport.closed.then((cause) => this.#lifecycle.end(explainEnd(tree, cause)));
@@ -101,7 +102,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
 
   /** Resolves as soon as there is a link to a broker, and rejects if the client ends first. */
   async ready(options: WaitOptions = NO_OPTIONS): Promise<void> {
-    checkOptions(options, WAIT_RULES);
+    checkWaitOptions(options);
     await this.#lifecycle.ready(options);
   }
 
@@ -152,7 +153,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   ): Promise<Consumer> {
     if (typeof handler !== 'function')
       throw invalidArgument('consume takes a destination, a handler function, and then options');
-    checkOptions(options, CONSUME_RULES);
+    checkConsumeOptions(options);
     const { ack = 'auto', concurrency = 1 } = options;
     if (ack === 'transacted') this.#assertTransactional();
     const transacted: MessageHandler = (message) =>
@@ -160,7 +161,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
         await transaction.ack(message);
         await handler(message, transaction);
       });
-    const pool = new HandlerPool(this.#subscriptions.prepare(this.#consumable(destination, options), options), {
+    const pool = new HandlerPool(this.#subscriptions.open(this.#consumable(destination, options), options), {
       handler: ack === 'transacted' ? transacted : (handler as MessageHandler),
       concurrency,
       acknowledgesOnReturn: ack === 'auto',
@@ -170,7 +171,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
 
   /** The next message, or undefined once `timeout` is up. Follow with `message.ack()` or `message.nack()`. */
   async receive(destination: string, options: ReceiveOptions = NO_OPTIONS): Promise<Message | undefined> {
-    checkOptions(options, RECEIVE_RULES);
+    checkReceiveOptions(options);
     const target = this.#consumable(destination, options);
     const receive = (): Promise<Message | undefined> => this.#subscriptions.receive(target, options);
     return traced(channels.receive, this.#connection, { destination: target.key }, receive);
@@ -178,23 +179,24 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
 
   /** Messages for `for await`, each to be acknowledged. The loop ends when `timeout` passes without one, or on `close`. */
   messages(destination: string, options: ReceiveOptions = NO_OPTIONS): MessageStream {
-    checkOptions(options, RECEIVE_RULES);
-    return new MessageIterator(this.#subscriptions.prepare(this.#consumable(destination, options), options), options);
+    checkReceiveOptions(options);
+    return new MessageIterator(this.#subscriptions.open(this.#consumable(destination, options), options), options);
   }
 
   /** The messages that are in a queue, for `for await`. They stay there. A selector is applied by this client. */
   browse(destination: string, options: BrowseOptions = NO_OPTIONS): MessageStream {
-    checkOptions(options, BROWSE_RULES);
+    checkBrowseOptions(options);
     return new MessageIterator(
-      this.#subscriptions.prepare(this.#consumable(destination, options), options, true),
+      this.#subscriptions.open(this.#consumable(destination, options), options, 'browser'),
       options,
     );
   }
 
   /** Removes a durable subscription and its messages. Close its consumer first. */
   async unsubscribe(durable: string, options: WaitOptions = NO_OPTIONS): Promise<void> {
-    checkOptions(options, WAIT_RULES);
-    if (!RECEIVE_RULES.durable.test(durable)) throw invalidArgument('unsubscribe takes the name of a subscription');
+    checkWaitOptions(options);
+    if (typeof durable !== 'string' || durable === '')
+      throw invalidArgument('unsubscribe takes the name of a subscription');
     this.#assertClientId();
     const { id: connectionId, clientId } = this.#connection;
     const removal = RemoveSubscriptionInfo.create({ connectionId, clientId, subscriptionName: durable });
@@ -217,7 +219,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     kind: 'queue' | 'topic' = 'queue',
     options: WaitOptions = NO_OPTIONS,
   ): Promise<TemporaryDestination> {
-    checkOptions(options, WAIT_RULES);
+    checkWaitOptions(options);
     if (kind !== 'queue' && kind !== 'topic') throw invalidArgument("createTemporary takes 'queue' or 'topic'");
     const { temporary, created } = createTemporary(this.#subscriptions, kind);
     await within(options, created).catch((error) => {
@@ -252,7 +254,6 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
    * time is up, or when there is no link, rejects with `CLOSED`. Safe to repeat.
    */
   async close(options: CloseOptions = NO_OPTIONS): Promise<void> {
-    checkOptions(options, CLOSE_RULES);
     await this.#lifecycle.close(closeTimeout(this.#connection, options));
   }
 

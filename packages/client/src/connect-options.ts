@@ -1,7 +1,8 @@
 import type { CredentialsProvider, Plugins, TlsOptions } from '@steadywire/transports';
-import { callback, flag, integer, object, type Rules, text } from './checks.ts';
+import * as z from 'zod/mini';
 import type { Logger } from './events.ts';
-import { WAIT_RULES, type WaitOptions } from './wait.ts';
+import { flag, integer, name, object, optionsCheck, text, waitShape } from './schemas.ts';
+import type { WaitOptions } from './wait.ts';
 
 /** The options of `connect`. They win over the connection string's. `timeout` and `signal` bound the first connection. */
 export interface ConnectOptions extends WaitOptions {
@@ -29,31 +30,28 @@ export interface ConnectOptions extends WaitOptions {
 
 export const DEFAULT_BACKLOG = { maxPendingMessages: 1_000_000, maxPendingBytes: 512 * 1024 * 1024 };
 
-export const CONNECT_RULES: Rules<ConnectOptions> = {
-  ...WAIT_RULES,
-  username: text,
-  password: text,
-  credentials: callback,
-  clientId: { expected: 'a name', test: (value) => text.test(value) && value !== '' },
-  tls: object,
-  groupCommit: flag,
+const hasMethod = (value: unknown) => (method: string) =>
+  typeof (value as Record<string, unknown> | null)?.[method] === 'function';
+
+const isPlugin = ([scheme, plugin]: [string, unknown]): boolean =>
+  /^[a-z][a-z\d+.-]*$/.test(scheme) && ['discover', 'open', 'createTransport'].some(hasMethod(plugin));
+
+export const checkConnectOptions = optionsCheck<ConnectOptions>(() => ({
+  ...waitShape(),
+  username: text(),
+  password: text(),
+  credentials: z.custom((value) => typeof value === 'function', 'a function'),
+  clientId: name('a name'),
+  tls: object(),
+  groupCommit: flag(),
   maxPendingMessages: integer(1, Number.MAX_SAFE_INTEGER),
   maxPendingBytes: integer(1, Number.MAX_SAFE_INTEGER),
-  plugins: {
-    expected: 'an object that maps schemes in lower case to objects with a discover, open or createTransport method',
-    test: (value) =>
-      object.test(value) &&
-      Object.entries(value as object).every(
-        ([scheme, plugin]) =>
-          /^[a-z][a-z\d+.-]*$/.test(scheme) &&
-          ['discover', 'open', 'createTransport'].some((method) => callback.test(plugin?.[method])),
-      ),
-  },
-  logger: {
-    expected: 'an object with the methods debug, info, warn and error',
-    test: (value) =>
-      ['debug', 'info', 'warn', 'error'].every((level) =>
-        callback.test((value as Record<string, unknown> | null)?.[level]),
-      ),
-  },
-};
+  plugins: z.custom(
+    (value) => typeof value === 'object' && value !== null && Object.entries(value).every(isPlugin),
+    'an object that maps schemes in lower case to objects with a discover, open or createTransport method',
+  ),
+  logger: z.custom(
+    (value) => ['debug', 'info', 'warn', 'error'].every(hasMethod(value)),
+    'an object with the methods debug, info, warn and error',
+  ),
+}));

@@ -1,6 +1,6 @@
 import { SteadywireError } from '@steadywire/errors';
-import { atMost, deferred } from '@steadywire/transports';
-import { GOODBYE_TIMEOUT } from './closing.ts';
+import { deferred } from '@steadywire/transports';
+import { closeGracefully } from './closing.ts';
 import type { Connection } from './connection.ts';
 import type { Subscriptions } from './consuming/subscriptions.ts';
 import type { Outbox } from './producing/outbox.ts';
@@ -43,12 +43,14 @@ export class Lifecycle {
   async close(timeout: number): Promise<void> {
     if (this.#closeCause) return this.#ended.promise;
     const cause = new SteadywireError('CLOSED', 'The client was closed');
-    const deadline = performance.now() + timeout;
     this.#closeCause = cause;
-    if (this.#connection.state === 'connected')
-      await this.#whileLinked(timeout, () => this.#finishWork(timeout, cause));
-    const timeLeft = Math.max(GOODBYE_TIMEOUT, deadline - performance.now());
-    if (this.#hasBroker) await this.#whileLinked(timeLeft, () => this.#sayGoodbye(cause));
+    const isLinked = this.#connection.state === 'connected';
+    const work = isLinked ? this.#whileLinked(() => this.#finishWork(timeout, cause)) : undefined;
+    await closeGracefully(
+      timeout,
+      work,
+      async () => this.#hasBroker && this.#whileLinked(() => this.#disconnect(cause)),
+    );
     this.end(cause);
   }
 
@@ -73,11 +75,11 @@ export class Lifecycle {
     return state === 'connected' || (transport.status.members ?? []).some((member) => member.state === 'connected');
   }
 
-  /** Runs a step of closing for as long as there is both time and a link. */
-  async #whileLinked(timeout: number, step: () => Promise<void>): Promise<void> {
+  /** Runs a step of closing for as long as there is a link. */
+  async #whileLinked(step: () => Promise<void>): Promise<void> {
     const { transport } = this.#connection;
     const linkLost = new Promise((resolve) => transport.once('interrupted', resolve));
-    await atMost(timeout, Promise.race([step(), linkLost, transport.closed]));
+    await Promise.race([step(), linkLost, transport.closed]);
   }
 
   /** Consumers go first, since their handlers may still send. */
@@ -88,7 +90,7 @@ export class Lifecycle {
     await this.#outbox.close(cause);
   }
 
-  async #sayGoodbye(cause: SteadywireError): Promise<void> {
+  async #disconnect(cause: SteadywireError): Promise<void> {
     void this.#outbox.close(cause);
     this.#subscriptions.end(cause);
     await this.#connection.transport.close();

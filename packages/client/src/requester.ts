@@ -3,7 +3,7 @@ import { type Deferred, deferred } from '@steadywire/transports';
 import { invalidArgument, type Rules } from './checks.ts';
 import type { Connection } from './connection.ts';
 import type { Message } from './consuming/message.ts';
-import type { Reader, Subscription } from './consuming/subscription.ts';
+import type { Subscription } from './consuming/subscription.ts';
 import type { Subscriptions } from './consuming/subscriptions.ts';
 import { parseDestination, type Target } from './destination.ts';
 import { channels, traced } from './diagnostics.ts';
@@ -28,7 +28,7 @@ interface ReplyQueue {
 }
 
 /** Request and reply, over one temporary queue that all of a client's requests share. */
-export class Requester implements Reader {
+export class Requester {
   readonly #connection: Connection;
   readonly #outbox: Outbox;
   readonly #subscriptions: Subscriptions;
@@ -47,7 +47,7 @@ export class Requester implements Reader {
     const timeLeft = countDown({ timeout, signal });
     this.#queue ??= this.#openQueue();
     const queue = this.#queue;
-    // A batch could otherwise overtake the creation of the queue, and be answered before it exists.
+    // A batch could otherwise overtake the creation of the queue, and get its reply before it exists.
     if (!queue.isReady)
       await within(timeLeft(), queue.subscription.accepted).catch((cause) =>
         Promise.reject(this.#outbox.refuse(cause)),
@@ -84,9 +84,8 @@ export class Requester implements Reader {
     }
   }
 
-  onReady(): void {
-    const subscription = this.#queue?.subscription;
-    for (let reply = subscription?.take(false); reply; reply = subscription?.take(false)) {
+  #takeReplies(subscription: Subscription): void {
+    for (let reply = subscription.take(); reply; reply = subscription.take()) {
       void reply.ack();
       if (reply.correlationId !== undefined) this.#waiting.get(reply.correlationId)?.resolve(reply);
       else
@@ -97,20 +96,15 @@ export class Requester implements Reader {
     }
   }
 
-  onFailed(cause: SteadywireError): void {
-    this.#queue = undefined;
-    for (const reply of this.#waiting.values()) reply.reject(cause);
-  }
-
-  /** The reply queue outlasts the other consumers, whose handlers may be waiting on it. It ends with the connection. */
-  async close(): Promise<void> {}
-
   #openQueue(): ReplyQueue {
     const { temporary, created } = createTemporary(this.#subscriptions, 'queue');
-    const subscription = this.#subscriptions.prepare(parseDestination(temporary.name), {
-      prefetch: 1000,
-      exclusive: false,
-    })(this);
+    const target = parseDestination(temporary.name);
+    const subscription = this.#subscriptions.open(target, { prefetch: 1000, exclusive: false }, 'internal');
+    subscription.reader = { onReady: () => this.#takeReplies(subscription) };
+    void subscription.ended.then((cause) => {
+      this.#queue = undefined;
+      for (const reply of this.#waiting.values()) reply.reject(cause);
+    });
     created.catch((cause) => subscription.end(cause));
     return { name: temporary.name, subscription, isReady: false };
   }

@@ -3,6 +3,8 @@ import { runInNewContext } from 'node:vm';
 import { decodeText, java } from '@steadywire/openwire';
 import { describe, expect, it } from 'vitest';
 import { checkOptions } from '../src/checks.ts';
+import { checkConnectOptions } from '../src/connect-options.ts';
+import { checkConsumeOptions } from '../src/consuming/consume-options.ts';
 import { parseDestination } from '../src/destination.ts';
 import { encodeBody } from '../src/producing/body.ts';
 import { envelope } from '../src/producing/envelope.ts';
@@ -81,6 +83,32 @@ describe('options', () => {
   it.each([{ priorty: 1 }, { priority: 10 }, { ttl: -1 }, { timeout: Number.NaN }, { properties: new Map() }])(
     '%o is refused by name',
     (options) => expect(() => checkOptions(options, SEND_RULES)).toThrow(`"${Object.keys(options)[0]}"`),
+  );
+});
+
+describe('options that zod checks', () => {
+  it.each([
+    [{ concurency: 2 }, /^Unknown option "concurency". The options here are .*concurrency/],
+    [{ concurrency: 0 }, 'Option "concurrency" must be an integer from 1 to 2147483647'],
+    [{ prefetch: 1.5 }, 'Option "prefetch" must be an integer from 0 to 2147483647'],
+    [{ prefetch: 2 ** 60 }, 'Option "prefetch" must be an integer from 0 to 2147483647'],
+    [{ durable: '' }, 'Option "durable" must be a subscription name'],
+    [{ ack: 'client' }, `Option "ack" must be 'auto' or 'manual' or 'transacted'`],
+    [{ redelivery: null }, 'Option "redelivery" must be an object'],
+    [{ timeout: Number.NaN }, 'Option "timeout" must be milliseconds'],
+    [5000, 'Options must be an object'],
+  ])('%o is refused', (options, message) => {
+    expect(() => checkConsumeOptions(options)).toThrow(message);
+    expect(() => checkConsumeOptions(options)).toThrow(refusal('INVALID_ARGUMENT'));
+  });
+
+  it('take an endless timeout, and pass over what is undefined', () => {
+    expect(() => checkConsumeOptions({ timeout: Number.POSITIVE_INFINITY, unheardOf: undefined })).not.toThrow();
+  });
+
+  it.each([{ password: 1234 }, { logger: { info() {} } }, { plugins: { Upper: { open() {} } } }])(
+    '%o is refused by name, without its value',
+    (options) => expect(() => checkConnectOptions(options)).toThrow(RegExp(`^Option "${Object.keys(options)}" \\D+$`)),
   );
 });
 

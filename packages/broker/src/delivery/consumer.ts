@@ -102,6 +102,7 @@ export class Consumer {
     this.#hasBeenSentAny = true;
     messageId.brokerSequenceId = sequence;
     message.redeliveryCounter = redeliveries;
+    message.brokerOutTime = Date.now();
     this.#send(message, destination);
   }
 

@@ -1,8 +1,10 @@
 import { ConsumerInfo, checkShortText, isTopic } from '@steadywire/openwire';
-import { checkOptions, flag, integer, invalidArgument, MAX_INT32, object, oneOf, type Rules, text } from '../checks.ts';
+import * as z from 'zod/mini';
+import { invalidArgument, MAX_INT32 } from '../checks.ts';
 import type { Connection } from '../connection.ts';
 import type { DestinationOptions, Target } from '../destination.ts';
-import { WAIT_RULES, type WaitOptions } from '../wait.ts';
+import { flag, integer, name, object, optionsCheck, type Shape, text, waitShape } from '../schemas.ts';
+import type { WaitOptions } from '../wait.ts';
 import type { RedeliveryOptions } from './redelivery.ts';
 
 /** Which messages a consumer gets, and how. */
@@ -43,38 +45,38 @@ export interface ReceiveOptions extends SubscriptionOptions, WaitOptions {}
 /** The options of `browse`. `timeout` is how long to wait for the next message. */
 export interface BrowseOptions extends Pick<SubscriptionOptions, 'selector'>, WaitOptions {}
 
-const prefetch = integer(0, MAX_INT32);
-const priority = integer(-128, 127);
+/** What can be given both in code and in a destination. */
+const sharedShape = () => ({
+  selector: text(),
+  prefetch: integer(0, MAX_INT32),
+  exclusive: flag(),
+  priority: integer(-128, 127),
+  noLocal: flag(),
+  retroactive: flag(),
+});
 
-export const BROWSE_RULES: Rules<BrowseOptions> = { ...WAIT_RULES, selector: text };
+const receiveShape = (): Shape<ReceiveOptions> => ({
+  ...waitShape(),
+  ...sharedShape(),
+  durable: name('a subscription name'),
+  redelivery: object(),
+});
 
-export const RECEIVE_RULES: Rules<ReceiveOptions> = {
-  ...BROWSE_RULES,
-  prefetch,
-  durable: { expected: 'a subscription name', test: (value) => text.test(value) && value !== '' },
-  exclusive: flag,
-  priority,
-  noLocal: flag,
-  retroactive: flag,
-  redelivery: object,
-};
+export const checkBrowseOptions = optionsCheck<BrowseOptions>(() => ({ ...waitShape(), selector: text() }));
 
-export const CONSUME_RULES: Rules<ConsumeOptions> = {
-  ...RECEIVE_RULES,
+export const checkReceiveOptions = optionsCheck(receiveShape);
+
+export const checkConsumeOptions = optionsCheck<ConsumeOptions>(() => ({
+  ...receiveShape(),
   concurrency: integer(1, MAX_INT32),
-  ack: oneOf('auto', 'manual', 'transacted'),
-};
+  ack: z.enum(['auto', 'manual', 'transacted'], "'auto' or 'manual' or 'transacted'"),
+}));
 
-const DESTINATION_RULES: Rules<DestinationOptions> = {
-  prefetch,
-  priority,
+const checkDestinationOptions = optionsCheck<DestinationOptions>(() => ({
+  ...sharedShape(),
   maximumPendingMessageLimit: integer(-1, MAX_INT32),
-  noLocal: flag,
-  dispatchAsync: flag,
-  retroactive: flag,
-  exclusive: flag,
-  selector: text,
-};
+  dispatchAsync: flag(),
+}));
 
 /** Options in code win over those in the destination, and those over the connection string's. */
 export function consumerInfo(
@@ -85,7 +87,7 @@ export function consumerInfo(
 ): ConsumerInfo {
   const { destination, options: written } = target;
   const settings = connection.options;
-  checkOptions(written, DESTINATION_RULES);
+  checkDestinationOptions(written);
   const selector = (given.selector ?? written.selector)?.trim() || undefined;
   checkShortText(selector ?? '', 'A selector');
   if (given.durable !== undefined && destination.kind !== 'topic') {

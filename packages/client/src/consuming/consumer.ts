@@ -1,14 +1,12 @@
 import { SteadywireError } from '@steadywire/errors';
 import { formatDestination } from '@steadywire/openwire';
-import { atMost, deferred } from '@steadywire/transports';
-import { checkOptions } from '../checks.ts';
-import { CLOSE_RULES, type CloseOptions, closeTimeout, GOODBYE_TIMEOUT } from '../closing.ts';
+import type { CloseOptions } from '../closing.ts';
 import { channels, traced } from '../diagnostics.ts';
 import { describeThrown } from '../reporter.ts';
 import { type WaitOptions, within } from '../wait.ts';
 import type { Delivery } from './delivery.ts';
 import { type Message, openDeliveryOf } from './message.ts';
-import type { Reader, Subscription } from './subscription.ts';
+import type { Subscription } from './subscription.ts';
 
 /** Handles one message. Returning acknowledges it; throwing has it redelivered, and in the end dead-lettered. */
 export type MessageHandler = (message: Message) => unknown;
@@ -38,30 +36,22 @@ export interface HandlerSettings {
 
 /** Runs a handler over a subscription's messages, so many at a time. */
 export class HandlerPool implements Consumer {
+  readonly closed: Promise<SteadywireError | undefined>;
   readonly #subscription: Subscription;
   readonly #settings: HandlerSettings;
-  readonly #closed = deferred<SteadywireError | undefined>();
-  readonly #handlersDone = deferred();
   #running = 0;
   #isStarted = false;
-  #isPaused = false;
-  #closing: Promise<void> | undefined;
+  #onIdle: (() => void) | undefined;
 
-  constructor(subscribe: (reader: Reader) => Subscription, settings: HandlerSettings) {
+  constructor(subscription: Subscription, settings: HandlerSettings) {
+    this.#subscription = subscription;
     this.#settings = settings;
-    this.#subscription = subscribe({
-      onReady: () => this.#fill(),
-      onFailed: (cause) => this.#onFailed(cause),
-      close: (timeout) => this.close({ timeout }),
-    });
+    this.closed = subscription.ended.then((cause) => this.#onEnded(cause));
+    subscription.reader = { holdsGroups: true, onReady: () => this.#fill(), drain: () => this.#drain() };
   }
 
   get paused(): boolean {
-    return this.#isPaused;
-  }
-
-  get closed(): Promise<SteadywireError | undefined> {
-    return this.#closed.promise;
+    return this.#subscription.isPaused;
   }
 
   /** Resolves once the broker has accepted the consumer. If it rejects, the consumer is gone. */
@@ -81,43 +71,33 @@ export class HandlerPool implements Consumer {
   }
 
   pause(): void {
-    this.#isPaused = true;
+    this.#subscription.isPaused = true;
   }
 
   resume(): void {
-    this.#isPaused = false;
-    this.#subscription.wake();
+    this.#subscription.isPaused = false;
   }
 
-  async close(options: CloseOptions = {}): Promise<void> {
-    checkOptions(options, CLOSE_RULES);
-    this.#closing ??= this.#shutDown(closeTimeout(this.#subscription.host.connection, options));
-    return this.#closing;
+  close(options?: CloseOptions): Promise<void> {
+    return this.#subscription.close(options);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  async #shutDown(timeout: number): Promise<void> {
-    const deadline = performance.now() + timeout;
-    if (this.#running > 0) await atMost(timeout, Promise.race([this.#handlersDone.promise, this.closed]));
-    await atMost(Math.max(GOODBYE_TIMEOUT, deadline - performance.now()), this.#subscription.close());
-    this.#closed.resolve(undefined);
+  #drain(): Promise<void> | undefined {
+    if (this.#running === 0) return undefined;
+    return new Promise((resolve) => {
+      this.#onIdle = resolve;
+    });
   }
 
   #fill(): void {
-    const subscription = this.#subscription;
-    const { concurrency } = this.#settings;
-    while (
-      this.#isStarted &&
-      !this.#isPaused &&
-      !this.#closing &&
-      this.#running + subscription.deliveries.blockingDelays < concurrency
-    ) {
-      const message = subscription.take(true);
+    while (this.#isStarted) {
+      const message = this.#subscription.take(this.#settings.concurrency - this.#running);
       if (!message) return;
-      this.#run(message, openDeliveryOf(message) as Delivery);
+      this.#run(message, openDeliveryOf(message, this.#subscription.connection) as Delivery);
     }
   }
 
@@ -152,30 +132,32 @@ export class HandlerPool implements Consumer {
   }
 
   #handleTraced(message: Message): Promise<unknown> {
-    const { host, info } = this.#subscription;
+    const { connection, info } = this.#subscription;
     const details = { message, durable: info.subscriptionName ?? undefined };
-    return traced(channels.process, host.connection, details, async () => this.#settings.handler(message));
+    return traced(channels.process, connection, details, async () => this.#settings.handler(message));
   }
 
   /** After a `nack`, the acknowledgement does nothing. */
   #finish(message: Message, delivery: Delivery): void {
     if (this.#settings.acknowledgesOnReturn) void message.ack();
     this.#subscription.deliveries.releaseGroup(delivery);
-    if (--this.#running === 0 && this.#closing) this.#handlersDone.resolve();
+    if (--this.#running === 0) this.#onIdle?.();
   }
 
-  #onFailed(cause: SteadywireError): void {
-    this.#closed.resolve(cause.code === 'CLOSED' ? undefined : cause);
+  async #onEnded(cause: SteadywireError | undefined): Promise<SteadywireError | undefined> {
+    const { connection, info } = this.#subscription;
+    if (!cause) await this.close();
+    if (!cause || cause.code === 'CLOSED') return undefined;
     // A refusal at the start rejects `consume`, and the client reports its own end.
-    if (!this.#isStarted || cause.code === 'CLOSED' || this.#subscription.host.connection.endCause) return;
-    const destination = formatDestination(this.#subscription.info.destination);
-    this.#report(
-      new SteadywireError(cause.code, `The consumer of ${destination} has ended: ${cause.message}`, { cause }),
-    );
+    if (this.#isStarted && !connection.endCause) {
+      const text = `The consumer of ${formatDestination(info.destination)} has ended: ${cause.message}`;
+      this.#report(new SteadywireError(cause.code, text, { cause }));
+    }
+    return cause;
   }
 
   #report(error: SteadywireError): void {
-    this.#subscription.host.connection.reporter.report('error', error);
+    this.#subscription.connection.reporter.report('error', error);
   }
 }
 

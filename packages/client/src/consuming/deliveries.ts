@@ -1,37 +1,42 @@
-import type * as wire from '@steadywire/openwire';
-import type { Connection } from '../connection.ts';
-import { describeThrown } from '../reporter.ts';
+import * as wire from '@steadywire/openwire';
 import { Acknowledger } from './acknowledger.ts';
-import { Delivery, type Verdict } from './delivery.ts';
+import { Delivery, type DeliveryOwner, type DeliveryState } from './delivery.ts';
 import { Inbox } from './inbox.ts';
-import { Message } from './message.ts';
-import { type RedeliveryPolicy, redeliveryDelay } from './redelivery.ts';
-import type { Repeats } from './repeats.ts';
-import type { Subscription } from './subscription.ts';
+import { Message, type MessageContext } from './message.ts';
+import type { MessageAudit } from './message-audit.ts';
+import type { RedeliveryPolicy } from './redelivery.ts';
 
-const MAX_CAUSE_LENGTH = 2000;
+/** What all of a client's consumers share. */
+export interface ConsumerContext extends MessageContext {
+  readonly audit: MessageAudit;
+}
 
-/** The messages that one subscription has been sent, and every change of their state. */
-export class Deliveries {
-  readonly #subscription: Subscription;
-  readonly #connection: Connection;
-  readonly #repeats: Repeats;
-  readonly #policy: RedeliveryPolicy;
+/** What the broker has dispatched to one consumer. It files each delivery where its state says that it belongs. */
+export class Deliveries implements DeliveryOwner {
+  readonly scope: string;
+  readonly policy: RedeliveryPolicy;
+  readonly #context: ConsumerContext;
+  readonly #info: wire.ConsumerInfo;
+  readonly #wake: () => void;
   readonly #inbox: Inbox;
   readonly #acknowledger: Acknowledger;
-  readonly #delays = new Map<Delivery, NodeJS.Timeout>();
-  /** What a browse has shown, since it starts over on a new link. */
-  readonly #browsed: Set<string> | undefined;
+  readonly #delayed = new Set<Delivery>();
+  /** The keys of what a browse has shown, since it starts over on a new link. */
+  readonly #browsed = new Set<string>();
+  isClosed = false;
 
-  constructor(subscription: Subscription, policy: RedeliveryPolicy) {
-    const { host, info } = subscription;
-    this.#subscription = subscription;
-    this.#connection = host.connection;
-    this.#repeats = host.repeats;
-    this.#policy = policy;
-    this.#inbox = new Inbox(host.connection.options['jms.messagePrioritySupported']);
-    this.#acknowledger = new Acknowledger(host.connection, info);
-    this.#browsed = info.browser ? new Set() : undefined;
+  /** `wake` is called when a delivery that was held up may be taken. */
+  constructor(context: ConsumerContext, info: wire.ConsumerInfo, policy: RedeliveryPolicy, wake: () => void) {
+    const { destination, subscriptionName, consumerId } = info;
+    const subscriber = subscriptionName ?? (wire.isTopic(destination) ? consumerId.value : '');
+    this.scope = JSON.stringify([wire.formatDestination(destination), subscriber]);
+    this.policy = policy;
+    this.#context = context;
+    this.#info = info;
+    this.#wake = wake;
+    this.#inbox = new Inbox(context.connection.options['jms.messagePrioritySupported']);
+    this.#acknowledger = new Acknowledger(context.connection, info);
+    context.audit.addPrefetch(info.prefetchSize);
   }
 
   /** Whether a message waits to be taken. */
@@ -39,9 +44,9 @@ export class Deliveries {
     return !this.#inbox.isEmpty;
   }
 
-  /** How many failed messages hold up the others while they wait for their next try. */
+  /** How many failed messages take up a handler's place while they wait for their next try. */
   get blockingDelays(): number {
-    return this.#policy.nonBlocking ? 0 : this.#delays.size;
+    return this.policy.nonBlocking ? 0 : this.#delayed.size;
   }
 
   /** Whether the application has no message whose outcome is still to come. */
@@ -49,140 +54,122 @@ export class Deliveries {
     return this.#acknowledger.dispatched.every(({ state, isSettled }) => isSettled || state === 'ready');
   }
 
-  /** Takes in what the broker has sent. A message that was met before a lost link carries on from where it was. */
+  /** Takes in a dispatch. The duplicate of a message from a lost link carries on from that message's state. */
   add(message: wire.Message): void {
-    const arrival = new Delivery(this.#subscription, message);
-    const earlier = this.#browsed ? undefined : this.#repeats.find(arrival);
-    const delivery = earlier?.awaitsRepeat ? earlier.rebind(arrival) : arrival;
+    const { audit, connection } = this.#context;
+    const arrival = new Delivery(this, message);
+    const earlier = this.#info.browser ? undefined : audit.find(arrival);
+    const delivery = earlier?.awaitsDuplicate ? earlier : arrival;
+    if (delivery !== arrival) delivery.rebind(arrival);
     this.#acknowledger.add(delivery);
-    const wasHandled = earlier?.state === 'acknowledged' || (delivery === arrival && this.#repeats.wasHandled(arrival));
-    if (wasHandled && this.#connection.options['jms.checkForDuplicates']) {
-      this.#connection.counters.suppressed++;
-      this.#settle(delivery, 'acknowledged');
-    } else if (earlier?.state === 'rejected') {
-      delivery.rejection = earlier.rejection;
-      this.#settle(delivery, 'rejected');
+    const wasHandled = earlier?.state === 'acknowledged' || (delivery === arrival && audit.wasHandled(arrival));
+    if (wasHandled && connection.options['jms.checkForDuplicates']) {
+      connection.counters.suppressed++;
+      delivery.acknowledge();
+    } else if (earlier?.state === 'rejected' && earlier.brokerInTime === arrival.brokerInTime) {
+      // The rejection was lost. With a later time, this is the redeliveryPlugin's retry, which keeps the id.
+      delivery.reject(earlier.rejection);
+    } else if (delivery.state === 'delayed') {
+      this.#delayed.add(delivery);
     } else if (delivery.state === 'ready') {
       this.#inbox.add(delivery);
     }
   }
 
-  /** Earns a browser more messages for one that it does not show. */
-  passOver(message: wire.Message): void {
-    const delivery = new Delivery(this.#subscription, message);
-    this.#acknowledger.add(delivery);
-    this.#settle(delivery, 'acknowledged');
-  }
-
-  /** The next to hand over. With `holdsGroup`, the rest of its group waits until `releaseGroup`. */
+  /** Delivers the next message. With `holdsGroup`, the rest of its group waits until `releaseGroup`. */
   take(holdsGroup: boolean): Message | undefined {
+    const checksExpiry = this.#context.connection.options['jms.consumerExpiryCheckEnabled'];
     for (let delivery = this.#inbox.take(holdsGroup); delivery; delivery = this.#inbox.take(holdsGroup)) {
-      const message = delivery.message as wire.Message;
-      if (this.#browsed) {
-        // The acknowledgement only earns the browser more messages.
-        this.#settle(delivery, 'acknowledged');
-        if (this.#browsed.has(delivery.key)) continue;
-        this.#browsed.add(delivery.key);
-      } else if (this.#hasExpired(message)) {
-        this.#connection.counters.expired++;
-        this.#settle(delivery, 'expired');
-        this.#inbox.release(delivery);
-        continue;
-      } else {
-        delivery.state = 'handling';
-      }
-      delivery.count++;
-      this.#connection.counters.received++;
-      return new Message(delivery, message);
+      if (!(checksExpiry && delivery.hasExpired)) return this.#deliver(delivery);
+      delivery.expire();
+      this.#inbox.release(delivery);
     }
     return undefined;
   }
 
-  /** Lets the next of its group go, unless it is itself to be handed over again. */
+  /** A browse's next message. The acknowledgements only earn the browser more messages. */
+  browse(isWanted: (message: wire.Message) => boolean): Message | undefined {
+    for (let delivery = this.#inbox.take(false); delivery; delivery = this.#inbox.take(false)) {
+      const isShown = isWanted(delivery.message as wire.Message) && !this.#browsed.has(delivery.key);
+      const message = isShown ? this.#deliver(delivery) : undefined;
+      delivery.acknowledge();
+      if (!message) continue;
+      this.#browsed.add(delivery.key);
+      return message;
+    }
+    return undefined;
+  }
+
+  /** Lets the next of its group go, unless it is itself to be delivered here again. */
   releaseGroup(delivery: Delivery): void {
-    const { subscription, state, isStale } = delivery;
-    const isDueAgain = subscription === this.#subscription && (state === 'delayed' || (state === 'ready' && !isStale));
+    const { state, isStale } = delivery;
+    const isDueAgain = (state === 'delayed' || (state === 'ready' && !isStale)) && delivery.isOwnedBy(this);
     if (!isDueAgain) this.#inbox.release(delivery);
   }
 
-  acknowledge(delivery: Delivery): void {
-    this.#connection.counters.acknowledged++;
-    this.#settle(delivery, 'acknowledged');
+  enlist(delivery: Delivery, transactionId: wire.TransactionId): boolean {
+    return this.#acknowledger.enlist(delivery, transactionId);
   }
 
-  /** Redelivers after a delay, or dead-letters. The broker has no way to take a message back, so it waits here. */
-  fail(delivery: Delivery, cause: unknown): void {
-    if (this.#subscription.isClosed) return;
-    const delay = redeliveryDelay(this.#policy, ++delivery.failures);
-    if (delay === undefined) {
-      const reason = describeThrown(cause).slice(0, MAX_CAUSE_LENGTH);
-      delivery.rejection = `Delivery ${delivery.count} failed, and no redelivery is left: ${reason}`;
-      this.#connection.counters.deadLettered++;
-      this.#settle(delivery, 'rejected');
-    } else {
-      delivery.state = 'delayed';
-      this.#delays.set(
-        delivery,
-        setTimeout(() => this.#endDelay(delivery), delay),
-      );
+  onTransition(delivery: Delivery, from: DeliveryState): void {
+    if (from === 'transacted') this.#acknowledger.delist(delivery);
+    if (delivery.isSettled) {
+      if (!this.#info.browser) this.#record(delivery, from);
+      if (!delivery.isStale) this.#acknowledger.noteSettled();
+    } else if (delivery.state === 'delayed') {
+      this.#delayed.add(delivery);
+    } else if (delivery.state === 'ready') {
+      if (!delivery.isStale) this.#inbox.addFirst(delivery);
+      this.#endDelay(delivery);
     }
   }
 
-  /** Hands the message over again at once, and not as a failure. */
-  putBack(delivery: Delivery): void {
-    delivery.state = 'ready';
-    if (!delivery.isStale) this.#inbox.addFirst(delivery);
-    this.#subscription.wake();
+  onMoved(delivery: Delivery): void {
+    this.#endDelay(delivery);
   }
 
-  /** Makes the acknowledgement part of a transaction. Returns what to call if that commits. */
-  enlist(delivery: Delivery, transactionId: wire.TransactionId): () => void {
-    delivery.state = 'transacted';
-    const isEnlisted = this.#acknowledger.enlist(delivery, transactionId);
-    return () => {
-      this.#connection.counters.acknowledged++;
-      delivery.subscription.deliveries.#settle(delivery, isEnlisted ? 'committed' : 'acknowledged');
-    };
-  }
-
-  /** The link is lost. Returns the deliveries that were open on it. */
+  /** The link is lost. Returns the deliveries that the broker had not been told of. */
   reset(): Delivery[] {
     const dispatched = this.#acknowledger.reset();
-    for (const delivery of dispatched) {
-      delivery.isStale = true;
-      delivery.message = undefined;
-    }
+    for (const delivery of dispatched) delivery.makeStale();
     this.#inbox.clear();
-    return dispatched.filter(({ isSettled }) => !isSettled);
+    return dispatched;
   }
 
-  /** Sends the acknowledgements that are due and lets go of the rest. Returns those that the application has seen. */
-  close(): Delivery[] {
+  /** Sends the acknowledgements that can be sent, and lets go of the rest. Returns the last that was delivered. */
+  close(): number {
+    const { audit } = this.#context;
     this.#acknowledger.flush();
-    const seen = this.#acknowledger.dispatched.filter(({ wasHandedOver }) => wasHandedOver);
-    // One of these may have come again to another consumer, which is waiting for this delay to end.
-    for (const delivery of this.#delays.keys()) this.#endDelay(delivery);
-    this.reset();
-    return seen;
+    this.isClosed = true;
+    const returned = this.reset();
+    for (const delivery of this.#delayed) delivery.putBack();
+    // A durable subscription's next consumer is sent what was settled behind an unfinished message.
+    const withheld = this.#info.subscriptionName ? returned.filter(({ isSettled }) => isSettled) : [];
+    if (withheld.length > 0) audit.expect(withheld);
+    audit.addPrefetch(-this.#info.prefetchSize);
+    return returned
+      .filter(({ wasDelivered }) => wasDelivered)
+      .reduce<number>((last, { messageId }) => Math.max(last, messageId.brokerSequenceId), wire.LastDelivered.none);
   }
 
-  #settle(delivery: Delivery, verdict: Verdict): void {
-    delivery.state = verdict;
-    delivery.message = undefined;
-    // The word to the broker may be lost with the link, and then the message comes again.
-    if ((verdict === 'acknowledged' || verdict === 'rejected') && !this.#browsed) this.#repeats.remember(delivery);
-    if (!delivery.isStale) this.#acknowledger.noteSettled();
+  #deliver(delivery: Delivery): Message {
+    delivery.deliver();
+    this.#context.connection.counters.received++;
+    return new Message(delivery, this.#context);
+  }
+
+  #record(delivery: Delivery, from: DeliveryState): void {
+    const { counters } = this.#context.connection;
+    const { state } = delivery;
+    if (state === 'expired') counters.expired++;
+    else if (from !== 'ready' && state === 'rejected') counters.deadLettered++;
+    else if (from !== 'ready') counters.acknowledged++;
+    // The acknowledgement can be lost with the link, and the broker then redelivers.
+    if (state === 'acknowledged' || state === 'rejected') this.#context.audit.remember(delivery);
   }
 
   #endDelay(delivery: Delivery): void {
-    clearTimeout(this.#delays.get(delivery));
-    this.#delays.delete(delivery);
-    delivery.subscription.deliveries.putBack(delivery);
-    this.releaseGroup(delivery);
-    this.#subscription.wake();
-  }
-
-  #hasExpired({ expiration }: wire.Message): boolean {
-    return expiration !== 0 && this.#connection.options['jms.consumerExpiryCheckEnabled'] && expiration < Date.now();
+    if (this.#delayed.delete(delivery)) this.releaseGroup(delivery);
+    this.#wake();
   }
 }

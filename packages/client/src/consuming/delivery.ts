@@ -1,32 +1,48 @@
-import {
-  type Destination,
-  formatId,
-  formatSequenceId,
-  isComposite,
-  isTopic,
-  type Message,
-  type MessageId,
-  type TransactionId,
-} from '@steadywire/openwire';
-import type { Subscription } from './subscription.ts';
+import * as wire from '@steadywire/openwire';
+import { describeThrown } from '../reporter.ts';
+import { type RedeliveryPolicy, redeliveryDelay } from './redelivery.ts';
 
-/** How a delivery ends. All but `committed` must still be told to the broker. */
-export type Verdict = 'acknowledged' | 'rejected' | 'expired' | 'committed';
+const MAX_CAUSE_LENGTH = 2000;
 
-/**
- *     expired <- ready -> handling -> acknowledged
- *                  ^         |------> transacted -> committed, or on rollback as for a failure
- *                  |         |------> rejected (dead-lettered)
- *                  '-- delayed <-'
- */
-export type DeliveryState = 'ready' | 'handling' | 'delayed' | 'transacted' | Verdict;
+/** The states of a delivery, each with those that may follow it. A state that has none is settled. */
+const TRANSITIONS = {
+  /** Waits in the inbox. A duplicate or an expired message is settled from here, without being delivered. */
+  ready: ['handling', 'acknowledged', 'rejected', 'expired'],
+  /** The application has it. */
+  handling: ['acknowledged', 'transacted', 'delayed', 'rejected', 'ready'],
+  /** The application has acknowledged it in a transaction that is still open. */
+  transacted: ['committed', 'acknowledged', 'delayed', 'rejected', 'ready'],
+  /** It failed, and waits here for its next try, since the broker has no way to take one message back. */
+  delayed: ['ready'],
+  acknowledged: [],
+  /** The commit carried the acknowledgement, so the broker need not be told. */
+  committed: [],
+  /** To be dead-lettered. */
+  rejected: [],
+  expired: [],
+} as const;
+
+export type DeliveryState = keyof typeof TRANSITIONS;
+
+/** All that a delivery knows of the consumer that the broker last dispatched it to. */
+export interface DeliveryOwner {
+  /** Among whom a duplicate may arrive: any consumer of the same queue, but only the same subscription to a topic. */
+  readonly scope: string;
+  readonly policy: RedeliveryPolicy;
+  readonly isClosed: boolean;
+  onTransition(delivery: Delivery, from: DeliveryState): void;
+  /** The broker has dispatched the message to another consumer of this client, which owns the delivery now. */
+  onMoved(delivery: Delivery): void;
+  /** False if the transaction cannot carry the acknowledgement, which then follows the commit. */
+  enlist(delivery: Delivery, transactionId: wire.TransactionId): boolean;
+}
 
 /** What a transaction needs of a delivery. After `enlist`, call exactly one of the other three methods. */
 export interface TransactedDelivery {
   /** Whether the link or the consumer that delivered it is gone, so that it cannot be acknowledged. */
   readonly isStale: boolean;
   /** Makes the acknowledgement part of a transaction. */
-  enlist(transactionId: TransactionId): void;
+  enlist(transactionId: wire.TransactionId): void;
   /** The transaction has committed. */
   commit(): void;
   /** Uses up one try: the message is delivered again after a delay, or dead-lettered. */
@@ -36,63 +52,82 @@ export interface TransactedDelivery {
 }
 
 /**
- * One message's passage through this client. It outlives a lost link: it is then stale, and if the broker sends
- * the message again, the new copy is bound to it and carries on from the same state.
+ * One message's passage through this client, and the only place where its state changes. It outlives a lost link: it
+ * is then stale, and if the broker dispatches the message again, it is bound to that copy and keeps its state.
  */
 export class Delivery implements TransactedDelivery {
-  #onCommit: (() => void) | undefined;
-  readonly #destination: Destination;
-  readonly #origin: Destination | null;
-  /** An operator's retry of a dead letter keeps the id, but is a new arrival with a new time. */
-  readonly #resentAt: number;
+  readonly #destination: wire.Destination;
+  readonly #origin: wire.Destination | null;
   readonly #countOnArrival: number;
-  state: DeliveryState = 'ready';
-  subscription: Subscription;
-  /** As the broker last sent it, which is how it must be acknowledged. */
-  messageId: MessageId;
-  /** Dropped as soon as it is not needed, since a delivery may be remembered for long. */
-  message: Message | undefined;
-  /** Whether the link that delivered it is gone, so that nothing can be said of it to the broker. */
-  isStale = false;
-  /** How often it has been handed over: by the broker's count when first seen, and by our own since. */
-  count: number;
+  #owner: DeliveryOwner;
+  #state: DeliveryState = 'ready';
   /** How many tries it has used up. One that a lost link cut short is not among them. */
-  failures: number;
-  /** Why it is to be dead-lettered. */
+  #failures: number;
+  #delayTimer: NodeJS.Timeout | undefined;
+  /** When the message expires, by `performance.now()`; undefined for never. */
+  #expiresAt: number | undefined;
+  /** As the broker last dispatched it, which is how it must be acknowledged. */
+  messageId: wire.MessageId;
+  /** The broker stamps this anew whenever it takes the message in, also from itself. */
+  brokerInTime: number;
+  /** Dropped once the delivery is settled or stale, since the audit may keep a delivery for long. */
+  message: wire.Message | undefined;
+  isStale = false;
+  /** How often it has been delivered: by the broker's count when first seen, and by our own since. */
+  count: number;
+  /** The transaction that carries its acknowledgement, while it is `transacted`. */
+  transactionId: wire.TransactionId | undefined;
+  /** Why it is `rejected`. */
   rejection: string | undefined;
 
-  constructor(subscription: Subscription, message: Message) {
+  constructor(owner: DeliveryOwner, message: wire.Message) {
     this.#destination = message.destination;
     this.#origin = message.originalDestination;
-    this.#resentAt = message.originalDestination ? message.brokerInTime : 0;
-    this.subscription = subscription;
+    this.#owner = owner;
+    this.#expiresAt = message.expiration === 0 ? undefined : performance.now() + timeToLive(message);
     this.messageId = message.messageId;
+    this.brokerInTime = message.brokerInTime;
     this.message = message;
-    this.count = this.failures = this.#countOnArrival = message.redeliveryCounter;
+    this.count = this.#failures = this.#countOnArrival = message.redeliveryCounter;
+  }
+
+  get state(): DeliveryState {
+    return this.#state;
   }
 
   get isSettled(): boolean {
-    const { state } = this;
+    const state = this.#state;
     return state === 'acknowledged' || state === 'rejected' || state === 'expired' || state === 'committed';
   }
 
-  get wasHandedOver(): boolean {
+  get wasDelivered(): boolean {
     return this.count > this.#countOnArrival;
   }
 
-  /** The same for a repeat of this message to the same subscription, and for nothing else. */
+  get hasExpired(): boolean {
+    return this.#expiresAt !== undefined && this.#expiresAt < performance.now();
+  }
+
+  /** Whether a duplicate should be bound to this delivery. Once its consumer is closed, nobody is left to finish it. */
+  get awaitsDuplicate(): boolean {
+    return this.isStale && !this.#owner.isClosed && !this.isSettled;
+  }
+
+  /** The same for a duplicate of this message to the same subscription. */
   get key(): string {
-    const { scope } = this.subscription;
-    return `${formatSequenceId(this.messageId)} ${this.#resentAt} ${scope.length} ${scope} ${this.#destination.name}`;
+    const { scope } = this.#owner;
+    // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
+    const movedAt = this.#origin ? this.brokerInTime : 0;
+    return `${wire.formatSequenceId(this.messageId)} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
   }
 
   /** With `sequence`, the same for every broker's copy of this message to the same subscription. */
   get stream(): string | undefined {
     // Every broker copies alike from a virtual topic or a composite. What an operator moved is meant to be seen again.
-    if (this.#origin && !isTopic(this.#origin) && !isComposite(this.#origin)) return undefined;
+    if (this.#origin && !wire.isTopic(this.#origin) && !wire.isComposite(this.#origin)) return undefined;
     if (!Number.isSafeInteger(this.sequence)) return undefined;
     const { name } = this.#destination;
-    return `${formatId(this.messageId.producerId)} ${this.subscription.scope} ${name.length} ${name} ${this.#origin?.name}`;
+    return `${wire.formatId(this.messageId.producerId)} ${this.#owner.scope} ${name.length} ${name} ${this.#origin?.name}`;
   }
 
   /** Its place among its producer's messages. */
@@ -100,32 +135,88 @@ export class Delivery implements TransactedDelivery {
     return Number(this.messageId.producerSequenceId);
   }
 
-  /** Whether a repeat should carry on from here. Once its consumer is closed, nobody is left to finish it. */
-  get awaitsRepeat(): boolean {
-    return this.isStale && !this.subscription.isClosed && !this.isSettled;
+  isOwnedBy(owner: DeliveryOwner): boolean {
+    return this.#owner === owner;
   }
 
-  enlist(transactionId: TransactionId): void {
-    this.#onCommit = this.subscription.deliveries.enlist(this, transactionId);
+  deliver(): void {
+    this.count++;
+    this.#moveTo('handling');
+  }
+
+  acknowledge(): void {
+    this.#moveTo('acknowledged');
+  }
+
+  reject(reason: string | undefined): void {
+    this.rejection = reason;
+    this.#moveTo('rejected');
+  }
+
+  expire(): void {
+    this.#moveTo('expired');
+  }
+
+  enlist(transactionId: wire.TransactionId): void {
+    this.#moveTo('transacted');
+    this.transactionId = this.#owner.enlist(this, transactionId) ? transactionId : undefined;
   }
 
   commit(): void {
-    this.#onCommit?.();
+    this.#moveTo(this.transactionId ? 'committed' : 'acknowledged');
   }
 
   fail(cause: unknown): void {
-    this.subscription.deliveries.fail(this, cause);
+    const delay = redeliveryDelay(this.#owner.policy, ++this.#failures);
+    if (this.#owner.isClosed) {
+      // The broker has taken the message back.
+      this.putBack();
+    } else if (delay === undefined) {
+      const reason = describeThrown(cause).slice(0, MAX_CAUSE_LENGTH);
+      this.reject(`Delivery ${this.count} failed, and no redelivery is left: ${reason}`);
+    } else {
+      this.#moveTo('delayed');
+      this.#delayTimer = setTimeout(() => this.putBack(), delay);
+    }
   }
 
   putBack(): void {
-    this.subscription.deliveries.putBack(this);
+    clearTimeout(this.#delayTimer);
+    this.#moveTo('ready');
   }
 
-  rebind(repeat: Delivery): this {
-    this.subscription = repeat.subscription;
-    this.messageId = repeat.messageId;
-    this.message = repeat.message;
-    this.isStale = false;
-    return this;
+  makeStale(): void {
+    this.isStale = true;
+    this.message = undefined;
   }
+
+  rebind(duplicate: Delivery): void {
+    const former = this.#owner;
+    this.#owner = duplicate.#owner;
+    this.#expiresAt = duplicate.#expiresAt;
+    this.messageId = duplicate.messageId;
+    this.brokerInTime = duplicate.brokerInTime;
+    this.message = duplicate.message;
+    this.isStale = false;
+    if (former !== this.#owner) former.onMoved(this);
+  }
+
+  #moveTo(state: DeliveryState): void {
+    const from = this.#state;
+    const allowed: readonly DeliveryState[] = TRANSITIONS[from];
+    if (!allowed.includes(state)) throw new Error(`A delivery cannot go from ${from} to ${state}`);
+    this.#state = state;
+    this.transactionId = undefined;
+    if (this.isSettled) this.message = undefined;
+    this.#owner.onTransition(this, from);
+  }
+}
+
+/**
+ * What was left of a message's life when the broker dispatched it. The broker dead-letters whatever a consumer calls
+ * expired, so this host's time of day, which may be wrong, has no say. Where a broker does not stamp its own on the
+ * dispatch, the whole time to live is the safe bound.
+ */
+function timeToLive({ expiration, brokerOutTime, timestamp }: wire.Message): number {
+  return expiration - (brokerOutTime || timestamp);
 }

@@ -2,12 +2,12 @@ import Denque from 'denque';
 import type { Delivery } from './delivery.ts';
 
 interface Group {
-  /** The one delivery of the group that may be handed over. */
+  /** The one delivery of the group that may be delivered. */
   holder: Delivery;
   readonly waiting: Denque<Delivery>;
 }
 
-/** The deliveries that wait to be handed over, in order of arrival or of priority, and one at a time per message group. */
+/** The deliveries that wait to be delivered, in order of arrival or of priority, and one at a time per message group. */
 export class Inbox {
   readonly #ready = new Denque<Delivery>();
   readonly #groups = new Map<string, Group>();

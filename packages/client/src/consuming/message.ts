@@ -16,30 +16,36 @@ export interface Typed {
   readonly typed: true;
 }
 
+/** What a message needs of the client that received it. */
+export interface MessageContext {
+  readonly connection: Connection;
+  reply(request: Message, body: Body, options: SendOptions | undefined): Promise<SendResult>;
+}
+
 /** For the rest of this package: what a message keeps from its users. */
 export let wireMessageOf: (message: Message) => wire.Message;
-/** Undefined once this handing-over has been settled. */
-export let openDeliveryOf: (message: Message, connection?: Connection) => Delivery | undefined;
+/** Undefined if the message came by another connection, or has had its `ack` or `nack`. */
+export let openDeliveryOf: (message: Message, connection: Connection) => Delivery | undefined;
 
 /** A received message. Its body and properties are decoded when they are first read, so a bad one harms no other. */
 export class Message {
   readonly #wire: wire.Message;
   readonly #delivery: Delivery;
+  readonly #context: MessageContext;
   #properties: Record<string, wire.Primitive> | undefined;
-  /** How many times the message has been handed over, this time included. */
+  /** How many times the message has been delivered, this time included. */
   readonly deliveryCount: number;
 
   static {
     wireMessageOf = (message) => message.#wire;
-    openDeliveryOf = (message, connection = message.#delivery.subscription.host.connection) =>
-      message.#isCurrent('handling') && message.#delivery.subscription.host.connection === connection
-        ? message.#delivery
-        : undefined;
+    openDeliveryOf = (message, connection) =>
+      message.#context.connection === connection && message.#isCurrent('handling') ? message.#delivery : undefined;
   }
 
   /** Messages are made by the client. */
-  constructor(delivery: Delivery, message: wire.Message) {
-    this.#wire = message;
+  constructor(delivery: Delivery, context: MessageContext) {
+    this.#wire = delivery.message as wire.Message;
+    this.#context = context;
     this.#delivery = delivery;
     this.deliveryCount = delivery.count;
   }
@@ -189,24 +195,23 @@ export class Message {
   }
 
   /**
-   * Acknowledges the message; that is sent within this turn of the event loop. Resolves false if the message
-   * is stale: then, should it come to this client again, it is acknowledged without being handed over.
+   * Acknowledges the message; that is sent within this turn of the event loop, or on a durable subscription once all
+   * earlier messages are settled. Resolves false if the message is stale: then, should it come to this client again,
+   * it is acknowledged without being delivered.
    */
   ack(): Promise<boolean> {
-    const delivery = this.#delivery;
-    if (this.#isCurrent('handling')) delivery.subscription.deliveries.acknowledge(delivery);
-    return this.#isCurrent('acknowledged') && !delivery.isStale ? ACKNOWLEDGED : TOO_LATE;
+    if (this.#isCurrent('handling')) this.#delivery.acknowledge();
+    return this.#isCurrent('acknowledged') && !this.stale ? ACKNOWLEDGED : TOO_LATE;
   }
 
   /** Has the message redelivered by the consumer's policy, and in the end dead-lettered with this cause. */
   async nack(cause?: unknown): Promise<void> {
-    const delivery = this.#delivery;
-    if (this.#isCurrent('handling')) delivery.subscription.deliveries.fail(delivery, cause ?? 'nack() was called');
+    if (this.#isCurrent('handling')) this.#delivery.fail(cause ?? 'nack() was called');
   }
 
-  /** Sends an answer to the message's `replyTo`, correlated with it. */
+  /** Sends a reply to the message's `replyTo`, correlated with it. */
   reply(body: Body, options?: SendOptions): Promise<SendResult> {
-    return this.#delivery.subscription.host.reply(this, body, options);
+    return this.#context.reply(this, body, options);
   }
 
   /** Names the message for a log, which its body and properties stay out of. */
@@ -220,7 +225,7 @@ export class Message {
     return this.toJSON();
   }
 
-  /** A later handing-over of the same message has a `Message` of its own, which this one must not speak for. */
+  /** A later delivery of the same message has a `Message` of its own, which this one must not speak for. */
   #isCurrent(state: Delivery['state']): boolean {
     return this.#delivery.state === state && this.#delivery.count === this.deliveryCount;
   }
@@ -230,10 +235,7 @@ export class Message {
       const advice = this.bodyType === 'blob' || this.bodyType === 'none' ? '' : `; read it with ${this.bodyType}()`;
       throw new SteadywireError('INVALID_BODY', `The body's type is ${this.bodyType}, not ${bodyTypes[0]}${advice}`);
     }
-    return (
-      wire.inflateContent(this.#wire, this.#delivery.subscription.host.connection.options['jms.maxInflatedSize']) ??
-      EMPTY
-    );
+    return wire.inflateContent(this.#wire, this.#context.connection.options['jms.maxInflatedSize']) ?? EMPTY;
   }
 
   #decode<T>(part: string, decode: () => T): T {

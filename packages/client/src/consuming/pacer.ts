@@ -1,4 +1,4 @@
-/** After this many milliseconds of handing over, the event loop gets a turn, for acknowledgements and keep-alives. */
+/** After this many milliseconds of delivering, the event loop gets a turn, for acknowledgements and keep-alives. */
 const TIME_SLICE = 20;
 
 /** Decides when the application runs: never inside the frame decoder, and never for long without a break. */

@@ -1,10 +1,8 @@
-import { SteadywireError } from '@steadywire/errors';
+import type { SteadywireError } from '@steadywire/errors';
 import { PullTimeout } from '@steadywire/openwire';
-import { atMost } from '@steadywire/transports';
-import { GOODBYE_TIMEOUT } from '../closing.ts';
 import { aborted, limitWait, type WaitOptions } from '../wait.ts';
 import type { Message } from './message.ts';
-import type { Reader, Subscription } from './subscription.ts';
+import { consumerClosed, type Reader, type Subscription } from './subscription.ts';
 
 /** How long a receive that does not wait gives the broker to say whether it has a message. */
 const POLL_TIMEOUT = 1000;
@@ -15,35 +13,34 @@ interface Waiter {
   reject(error: SteadywireError): void;
 }
 
-/** Hands a subscription's messages to those who ask for them, in the order of asking. */
+/** Delivers a subscription's messages to those who ask for them, in the order of asking. */
 export class Receiver {
   readonly subscription: Subscription;
   readonly #waiters = new Set<Waiter>();
   #failure: SteadywireError | undefined;
-  #isPaused = false;
 
-  constructor(subscribe: (reader: Reader) => Subscription, close: Reader['close']) {
-    this.subscription = subscribe({
+  /** `drain` gives the work that a graceful close should wait for. */
+  constructor(subscription: Subscription, drain?: Reader['drain']) {
+    this.subscription = subscription;
+    subscription.reader = {
       onReady: () => this.#serve(),
       onExhausted: () => this.#onExhausted(),
-      onFailed: (cause) => this.stop(cause),
-      close,
-    });
+      drain: () => {
+        this.stop();
+        return drain?.();
+      },
+    };
+    void subscription.ended.then((cause) => this.stop(cause));
   }
 
   get isWaiting(): boolean {
     return this.#waiters.size > 0;
   }
 
-  set paused(isPaused: boolean) {
-    this.#isPaused = isPaused;
-    this.subscription.wake();
-  }
-
   /** A message that is ready now, unless others are waiting for it. */
   takeNow({ signal }: WaitOptions): Message | undefined {
     const isAvailable = !this.isWaiting && !this.#failure && !signal?.aborted && this.subscription.deliveries.hasReady;
-    return isAvailable ? this.#take(false) : undefined;
+    return isAvailable ? this.subscription.take() : undefined;
   }
 
   /** Undefined when the time is up, or a browse is over. */
@@ -70,25 +67,15 @@ export class Receiver {
     });
   }
 
-  /** Hands over no more. What has been handed over can still be acknowledged. */
-  stop(cause: SteadywireError = new SteadywireError('CLOSED', 'The consumer was closed')): void {
+  /** Delivers no more. What has been delivered can still be acknowledged. */
+  stop(cause: SteadywireError = consumerClosed()): void {
     this.#failure ??= cause;
     for (const waiter of this.#waiters) waiter.reject(cause);
   }
 
-  async close(timeout: number): Promise<void> {
-    this.stop();
-    await atMost(Math.max(GOODBYE_TIMEOUT, timeout), this.subscription.close());
-  }
-
-  #take(isPoll: boolean): Message | undefined {
-    if (this.#isPaused || this.subscription.deliveries.blockingDelays > 0) return undefined;
-    return this.subscription.take(false, isPoll ? PullTimeout.immediate : PullTimeout.forever);
-  }
-
   #serve(): void {
     for (const waiter of this.#waiters) {
-      const message = this.#take(waiter.isPoll);
+      const message = this.subscription.take(1, waiter.isPoll ? PullTimeout.immediate : PullTimeout.forever);
       if (!message && !this.subscription.isBrowseOver) return;
       waiter.resolve(message);
     }

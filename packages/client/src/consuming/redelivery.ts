@@ -1,5 +1,7 @@
 import type { ClientOptions } from '@steadywire/uri';
-import { checkOptions, duration, flag, integer, MAX_INT32, type Rules } from '../checks.ts';
+import * as z from 'zod/mini';
+import { duration, MAX_INT32 } from '../checks.ts';
+import { flag, integer, optionsCheck } from '../schemas.ts';
 
 /** What happens to a message whose handler fails. The names and defaults are those of `jms.redeliveryPolicy.*`. */
 export interface RedeliveryOptions {
@@ -25,29 +27,28 @@ export interface RedeliveryOptions {
 
 export type RedeliveryPolicy = { readonly [Name in keyof RedeliveryOptions]-?: NonNullable<RedeliveryOptions[Name]> };
 
-const RULES: Rules<RedeliveryOptions> = {
+const checkRedeliveryOptions = optionsCheck<RedeliveryOptions>(() => ({
   maximumRedeliveries: integer(-1, MAX_INT32),
-  initialRedeliveryDelay: duration,
-  redeliveryDelay: duration,
-  useExponentialBackOff: flag,
-  backOffMultiplier: {
-    expected: 'a number from 1 up',
-    test: (value) => Number.isFinite(value) && (value as number) >= 1,
-  },
+  initialRedeliveryDelay: z.custom(duration.test, duration.expected),
+  redeliveryDelay: z.custom(duration.test, duration.expected),
+  useExponentialBackOff: flag(),
+  backOffMultiplier: z.number('a number from 1 up').check(z.gte(1, 'a number from 1 up')),
   maximumRedeliveryDelay: integer(-1, MAX_INT32),
-  useCollisionAvoidance: flag,
+  useCollisionAvoidance: flag(),
   collisionAvoidancePercent: integer(0, 100),
-  nonBlocking: flag,
-};
+  nonBlocking: flag(),
+}));
 
+const PREFIX = 'jms.redeliveryPolicy.';
+
+/** Options in code win over the connection string's. */
 export function redeliveryPolicy(settings: ClientOptions, given: RedeliveryOptions = {}): RedeliveryPolicy {
-  checkOptions(given, RULES);
-  const entries = (Object.keys(RULES) as (keyof RedeliveryOptions)[]).map((name) => [
-    name,
-    given[name] ??
-      settings[name === 'nonBlocking' ? 'jms.nonBlockingRedelivery' : (`jms.redeliveryPolicy.${name}` as const)],
-  ]);
-  return Object.fromEntries(entries);
+  checkRedeliveryOptions(given);
+  const defaults = Object.entries(settings)
+    .filter(([name]) => name.startsWith(PREFIX))
+    .map(([name, value]) => [name.slice(PREFIX.length), value])
+    .concat([['nonBlocking', settings['jms.nonBlockingRedelivery']]]);
+  return Object.fromEntries(defaults.map(([name, value]) => [name, given[name as keyof RedeliveryOptions] ?? value]));
 }
 
 /** The wait after a message has failed `count` times, or undefined if it has had its last try. */

@@ -2,66 +2,55 @@ import { SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
 import { messageFilter } from '@steadywire/selector';
 import { deferred } from '@steadywire/transports';
+import { type CloseOptions, closeGracefully, closeTimeout } from '../closing.ts';
 import type { Connection, Recipient } from '../connection.ts';
-import type { Body } from '../producing/body.ts';
-import type { SendOptions, SendResult } from '../producing/send-options.ts';
-import { Deliveries } from './deliveries.ts';
+import { type ConsumerContext, Deliveries } from './deliveries.ts';
 import type { Delivery } from './delivery.ts';
 import type { Message } from './message.ts';
 import { Pacer } from './pacer.ts';
 import { Puller } from './puller.ts';
 import type { RedeliveryPolicy } from './redelivery.ts';
-import type { Repeats } from './repeats.ts';
 
-export interface SubscriptionHost {
-  readonly connection: Connection;
-  readonly repeats: Repeats;
-  reply(request: Message, body: Body, options: SendOptions | undefined): Promise<SendResult>;
-}
-
-/** What hands a subscription's messages to the application. */
+/** What takes a subscription's messages for the application. */
 export interface Reader {
+  /** Whether the rest of a message's group waits until the reader releases it. */
+  readonly holdsGroups?: boolean;
   /** There may be something to `take`. */
   onReady(): void;
   /** A pull that would not wait has found nothing. */
   onExhausted?(): void;
-  /** The subscription has ended without being closed. */
-  onFailed(cause: SteadywireError): void;
-  /** Ends gracefully, within the time. */
-  close(timeout: number): Promise<void>;
+  /** A graceful close has begun. Returns the work that it should wait for, if there is any. */
+  drain?(): Promise<void> | undefined;
 }
 
 /** One consumer on the broker, from its creation to its removal. */
 export class Subscription implements Recipient {
-  readonly host: SubscriptionHost;
+  readonly connection: Connection;
   readonly info: wire.ConsumerInfo;
-  readonly reader: Reader;
   readonly deliveries: Deliveries;
-  /** Among whom a repeat may arrive: any consumer of the same queue, but only the same subscription to a topic. */
-  readonly scope: string;
-  readonly #isWanted: ((message: wire.Message) => boolean) | undefined;
-  readonly #pacer: Pacer;
+  readonly #isWanted: (message: wire.Message) => boolean;
+  readonly #pacer = new Pacer(() => this.reader?.onReady());
   readonly #puller: Puller;
   readonly #accepted = deferred();
-  readonly #closed = deferred();
-  #isClosed = false;
+  readonly #ended = deferred<SteadywireError | undefined>();
+  #closing: Promise<void> | undefined;
+  #isPaused = false;
   #hasBrowsedAll = false;
+  /** Set by the reader, in the turn in which the subscription is opened. */
+  reader: Reader | undefined;
 
-  constructor(host: SubscriptionHost, info: wire.ConsumerInfo, policy: RedeliveryPolicy, reader: Reader) {
-    const { destination, subscriptionName, consumerId } = info;
-    const owner = subscriptionName ?? (wire.isTopic(destination) ? consumerId.value : '');
-    this.host = host;
+  constructor(context: ConsumerContext, info: wire.ConsumerInfo, policy: RedeliveryPolicy) {
+    const { connection } = context;
     // ActiveMQ ends a browse at the first page that holds no match, so a browse applies its selector here.
-    this.#isWanted = info.browser && info.selector ? messageFilter(info.selector) : undefined;
-    this.info = this.#isWanted ? { ...info, selector: null } : info;
-    this.reader = reader;
-    this.scope = JSON.stringify([wire.formatDestination(destination), owner]);
-    this.deliveries = new Deliveries(this, policy);
-    this.#pacer = new Pacer(() => reader.onReady());
-    this.#puller = new Puller(host.connection, info, (cause) => this.#onRefused(cause));
-    host.repeats.addPrefetch(info.prefetchSize);
-    host.connection.recipients.set(consumerId.value, this);
-    host.connection.watch(this.info, (error) => (error ? this.#onRefused(error) : this.#accepted.resolve()));
+    this.#isWanted = info.browser && info.selector ? messageFilter(info.selector) : () => true;
+    this.info = info.browser ? { ...info, selector: null } : info;
+    this.connection = connection;
+    this.deliveries = new Deliveries(context, info, policy, () => this.#pacer.wake());
+    // Later, because a refusal can come from within a call of the reader's.
+    const onRefused = (cause: SteadywireError): void => queueMicrotask(() => this.end(cause));
+    this.#puller = new Puller(connection, info, onRefused);
+    connection.recipients.set(info.consumerId.value, this);
+    connection.watch(this.info, (error) => (error ? onRefused(error) : this.#accepted.resolve()));
   }
 
   /** Resolves when the broker has accepted the consumer. */
@@ -69,12 +58,18 @@ export class Subscription implements Recipient {
     return this.#accepted.promise;
   }
 
-  get closed(): Promise<void> {
-    return this.#closed.promise;
+  /** Resolves when the consumer is being removed: with nothing after `close`, or with the cause given to `end`. */
+  get ended(): Promise<SteadywireError | undefined> {
+    return this.#ended.promise;
   }
 
-  get isClosed(): boolean {
-    return this.#isClosed;
+  get isPaused(): boolean {
+    return this.#isPaused;
+  }
+
+  set isPaused(isPaused: boolean) {
+    this.#isPaused = isPaused;
+    this.#pacer.wake();
   }
 
   /** Whether this is a browse whose last message has been taken. */
@@ -89,76 +84,71 @@ export class Subscription implements Recipient {
       const destination = wire.formatDestination(this.info.destination);
       this.end(new SteadywireError('BROKER_ERROR', `The broker closed the consumer of ${destination}`));
     }
-    this.wake();
+    this.#pacer.wake();
   }
 
-  /**
-   * The next message, if one is ready. If not, and the prefetch is zero, asks the broker for one.
-   * With `holdsGroup`, the rest of its message group waits until it is released.
-   */
-  take(holdsGroup: boolean, pullTimeout: number = wire.PullTimeout.forever): Message | undefined {
-    if (this.#isClosed || (this.deliveries.hasReady && !this.#pacer.hasTimeLeft())) return undefined;
-    const message = this.deliveries.take(holdsGroup);
+  /** The next message, if a reader with room for so many may have one. If none is ready, pulls where that is needed. */
+  take(room = 1, pullTimeout: number = wire.PullTimeout.forever): Message | undefined {
+    const { deliveries } = this;
+    if (room <= deliveries.blockingDelays || this.#isPaused || this.#closing || deliveries.isClosed) return undefined;
+    if (deliveries.hasReady && !this.#pacer.hasTimeLeft()) return undefined;
+    if (this.info.browser) return deliveries.browse(this.#isWanted);
+    const message = deliveries.take(this.reader?.holdsGroups === true);
     if (!message) this.#puller.pull(pullTimeout);
     return message;
   }
 
-  /** Has the reader look for messages, shortly. */
-  wake(): void {
-    this.#pacer.wake();
-  }
-
-  /** The link is lost. Returns the deliveries that were open on it. */
+  /** The link is lost. Returns the deliveries that the broker had not been told of. */
   reset(): Delivery[] {
     this.#hasBrowsedAll = this.isBrowseOver;
     this.#puller.reset();
-    this.wake();
+    this.#pacer.wake();
     return this.deliveries.reset();
   }
 
-  /** Resolves once the broker has our acknowledgements and has taken back the rest. */
-  async close(): Promise<void> {
-    if (this.#isClosed) return;
-    const { connection, repeats } = this.host;
-    const { consumerId, prefetchSize } = this.info;
-    this.#isClosed = true;
-    // Only what the application has seen counts as delivered, so the merely prefetched do not come back as redelivered.
-    const lastDeliveredSequenceId = this.deliveries
-      .close()
-      .reduce<number>((last, { messageId }) => Math.max(last, messageId.brokerSequenceId), wire.LastDelivered.none);
-    this.#puller.forget();
-    repeats.addPrefetch(-prefetchSize);
-    connection.recipients.delete(consumerId.value);
-    connection.unwatch(this.info);
-    this.#accepted.reject(new SteadywireError('CLOSED', 'The consumer was closed'));
-    this.#closed.resolve();
-    // A refusal means that the consumer is gone already.
-    await connection.request(wire.RemoveInfo.create({ objectId: consumerId, lastDeliveredSequenceId })).catch(() => {});
+  /** Delivers no more and waits for the reader. Resolves once the broker has taken back what is unacknowledged. */
+  async close(options: CloseOptions = {}): Promise<void> {
+    const timeout = closeTimeout(this.connection, options);
+    if (!this.#closing) {
+      const work = this.reader?.drain?.();
+      this.#closing = closeGracefully(timeout, work && Promise.race([work, this.ended]), () => this.#remove(undefined));
+    }
+    return this.#closing;
   }
 
-  /** Ends for a reason other than `close`. */
+  /** Removes the consumer at once, with the acknowledgements that it has. */
   end(cause: SteadywireError): void {
-    if (this.#isClosed) return;
-    this.#accepted.reject(cause);
-    void this.close();
-    this.reader.onFailed(cause);
+    void this.#remove(cause);
   }
 
-  /** Later, because a refusal can come before the reader has its subscription. */
-  #onRefused(cause: SteadywireError): void {
-    queueMicrotask(() => this.end(cause));
+  async #remove(cause: SteadywireError | undefined): Promise<void> {
+    if (this.deliveries.isClosed) return;
+    const { connection } = this;
+    const objectId = this.info.consumerId;
+    // Only what the application has seen counts as delivered, so the merely prefetched do not come back as redelivered.
+    const lastDeliveredSequenceId = this.deliveries.close();
+    this.#puller.forget();
+    connection.recipients.delete(objectId.value);
+    connection.unwatch(this.info);
+    this.#accepted.reject(cause ?? consumerClosed());
+    this.#ended.resolve(cause);
+    // A refusal means that the consumer is gone already.
+    await connection.request(wire.RemoveInfo.create({ objectId, lastDeliveredSequenceId })).catch(() => {});
   }
 
   #onDispatch({ message, redeliveryCounter }: wire.MessageDispatch): void {
     this.#puller.forget();
     if (message) {
       message.redeliveryCounter = Math.max(message.redeliveryCounter, redeliveryCounter);
-      if (this.#isWanted?.(message) === false) this.deliveries.passOver(message);
-      else this.deliveries.add(message);
+      this.deliveries.add(message);
     } else if (this.info.browser) {
       this.#hasBrowsedAll = true;
     } else {
-      this.reader.onExhausted?.();
+      this.reader?.onExhausted?.();
     }
   }
+}
+
+export function consumerClosed(): SteadywireError {
+  return new SteadywireError('CLOSED', 'The consumer was closed');
 }

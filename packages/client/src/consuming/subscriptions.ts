@@ -1,14 +1,14 @@
 import type { SteadywireError } from '@steadywire/errors';
 import { type ConsumerInfo, isTopic } from '@steadywire/openwire';
-import { closeTimeout } from '../closing.ts';
 import type { Connection } from '../connection.ts';
 import type { Target } from '../destination.ts';
 import { type ConsumeOptions, consumerInfo, type ReceiveOptions } from './consume-options.ts';
+import type { ConsumerContext } from './deliveries.ts';
 import type { Message } from './message.ts';
+import { MessageAudit } from './message-audit.ts';
 import { Receiver } from './receiver.ts';
 import { redeliveryPolicy } from './redelivery.ts';
-import { Repeats } from './repeats.ts';
-import { type Reader, Subscription, type SubscriptionHost } from './subscription.ts';
+import { Subscription } from './subscription.ts';
 
 /** How long `receive` keeps its consumer of a queue after the last use. Kept longer, it would hold message groups. */
 const RECEIVER_IDLE_TIME = 1000;
@@ -18,31 +18,34 @@ interface KeptReceiver {
   readonly idleTimer: NodeJS.Timeout | undefined;
 }
 
+/** An `internal` one serves `receive` or `request`. It stays until the disconnect, since work that is closing may need it. */
+type Role = 'consumer' | 'browser' | 'internal';
+
 /** All of a client's subscriptions. */
-export class Subscriptions implements SubscriptionHost {
+export class Subscriptions implements ConsumerContext {
   readonly connection: Connection;
-  readonly repeats = new Repeats();
-  readonly reply: SubscriptionHost['reply'];
-  readonly #open = new Set<Subscription>();
+  readonly audit = new MessageAudit();
+  readonly reply: ConsumerContext['reply'];
+  readonly #open = new Map<Subscription, Role>();
   readonly #receivers = new Map<string, KeptReceiver>();
 
-  constructor(connection: Connection, reply: SubscriptionHost['reply']) {
+  constructor(connection: Connection, reply: ConsumerContext['reply']) {
     this.connection = connection;
     this.reply = reply;
-    connection.on('reset', () => this.repeats.expect([...this.#open].flatMap((subscription) => subscription.reset())));
+    connection.on('reset', () => this.audit.expect([...this.#open.keys()].flatMap((each) => each.reset())));
     connection.on('ended', (cause) => this.end(cause));
   }
 
-  /** The function with which a reader opens its subscription. Bad options are refused here, before that. */
-  prepare(target: Target, options: ConsumeOptions, isBrowser: boolean = false): (reader: Reader) => Subscription {
+  open(target: Target, options: ConsumeOptions, role: Role = 'consumer'): Subscription {
     const policy = redeliveryPolicy(this.connection.options, options.redelivery);
-    const info = consumerInfo(this.connection, target, options, isBrowser);
-    return (reader) => {
-      const subscription = new Subscription(this, info, policy, reader);
-      this.#open.add(subscription);
-      void subscription.closed.then(() => this.#open.delete(subscription));
-      return subscription;
-    };
+    const subscription = new Subscription(
+      this,
+      consumerInfo(this.connection, target, options, role === 'browser'),
+      policy,
+    );
+    this.#open.set(subscription, role);
+    void subscription.ended.then(() => this.#open.delete(subscription));
+    return subscription;
   }
 
   /**
@@ -71,33 +74,32 @@ export class Subscriptions implements SubscriptionHost {
    */
   async release(matches: (info: ConsumerInfo) => boolean): Promise<boolean> {
     const kept = [...this.#receivers.values()].filter(({ receiver }) => matches(receiver.subscription.info));
-    await Promise.all(kept.map(({ receiver }) => receiver.close(closeTimeout(this.connection, {}))));
-    return [...this.#open].some(({ info, isClosed }) => !isClosed && matches(info));
+    await Promise.all(kept.map(({ receiver }) => receiver.subscription.close()));
+    return [...this.#open.keys()].some(({ info, deliveries }) => !deliveries.isClosed && matches(info));
   }
 
   async close(timeout: number): Promise<void> {
-    await Promise.all([...this.#open].map(({ reader }) => reader.close(timeout)));
+    for (const { receiver } of this.#receivers.values()) receiver.stop();
+    await Promise.all([...this.#open].map(([each, role]) => role !== 'internal' && each.close({ timeout })));
   }
 
   /** Closes what is left at once, with the acknowledgements that it has, and without waiting for handlers. */
   end(cause: SteadywireError): void {
-    for (const subscription of this.#open) subscription.end(cause);
+    for (const subscription of this.#open.keys()) subscription.end(cause);
   }
 
   #keepReceiver(key: string, target: Target, options: ReceiveOptions): KeptReceiver {
     const isQueue = !isTopic(target.destination);
     const prefetch = options.prefetch ?? target.options.prefetch ?? (isQueue ? 0 : undefined);
-    // It stays until the goodbye, so that a transaction that the client's close waits for can still acknowledge.
-    const receiver: Receiver = new Receiver(this.prepare(target, { ...options, prefetch }), async () =>
-      receiver.stop(),
-    );
+    const subscription = this.open(target, { ...options, prefetch }, 'internal');
+    const receiver = new Receiver(subscription);
     const closeIfIdle = (): void => {
-      if (receiver.isWaiting || !receiver.subscription.deliveries.isIdle) idleTimer?.refresh();
-      else void receiver.subscription.close();
+      if (receiver.isWaiting || !subscription.deliveries.isIdle) idleTimer?.refresh();
+      else void subscription.close();
     };
     const idleTimer = isQueue ? setTimeout(closeIfIdle, RECEIVER_IDLE_TIME).unref() : undefined;
     this.#receivers.set(key, { receiver, idleTimer });
-    void receiver.subscription.closed.then(() => {
+    void subscription.ended.then(() => {
       clearTimeout(idleTimer);
       this.#receivers.delete(key);
     });

@@ -5,11 +5,11 @@ import { History } from './history.ts';
 /** Acknowledgements that a broker has read, but may not have stored by the time that it dies. */
 const UNSYNCED_ACKS = 4096;
 const MAX_RECENT = 100_000;
-/** A repeat may come only after further links are lost, so this many links' worth stay expected. */
+/** A duplicate may come only after further links are lost, so this many links' worth stay expected. */
 const LINKS_REMEMBERED = 3;
 
-/** Recognises the messages that come again after a lost link, in bounded memory. One serves all of a client's consumers. */
-export class Repeats {
+/** Recognises the duplicates that follow a lost link, in bounded memory. One serves all of a client's consumers. */
+export class MessageAudit {
   readonly #recentlySettled = new Denque<Delivery>();
   /** Oldest first. */
   readonly #expected = new Map<string, Delivery>();
@@ -44,9 +44,10 @@ export class Repeats {
     while (this.#recentlySettled.length > this.#capacity) this.#recentlySettled.shift();
   }
 
-  /** Call when a link is lost, with the deliveries that were open on it. */
-  expect(open: readonly Delivery[]): void {
-    for (const delivery of [...open, ...this.#recentlySettled.toArray()]) {
+  /** Expects duplicates of these, which the broker was not told of, and of those that it was told of lately. */
+  expect(untold: readonly Delivery[]): void {
+    // Of two with one key the later counts: a retry by the broker must not be taken for the message that was rejected.
+    for (const delivery of [...this.#recentlySettled.toArray(), ...untold]) {
       const { key } = delivery;
       this.#expected.delete(key);
       this.#expected.set(key, delivery);
@@ -59,7 +60,7 @@ export class Repeats {
     }
   }
 
-  /** The earlier delivery of which this one is a repeat. */
+  /** The earlier delivery of which this one is a duplicate. */
   find(arrival: Delivery): Delivery | undefined {
     return this.#expected.size > 0 ? this.#expected.get(arrival.key) : undefined;
   }
