@@ -1,6 +1,7 @@
 import { aliasesOf, PREFIX_ALIASES } from '../packages/uri/src/options/aliases.ts';
+import type { Level } from '../packages/uri/src/options/declare.ts';
 import { bytes, MIB, type Option } from '../packages/uri/src/options/declare.ts';
-import { LEVELS, type Level } from '../packages/uri/src/options/levels.ts';
+import { LEVELS } from '../packages/uri/src/options/levels.ts';
 import { NO_EFFECT, type NoEffect } from '../packages/uri/src/options/no-effect.ts';
 
 /** Where the page is kept. */

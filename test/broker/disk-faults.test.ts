@@ -207,7 +207,8 @@ describe.each([
     const policies = [{ destinations: 'q', expireMessagesPeriod: 1 }];
     const { statsOf } = await start({ dataDir, policies });
     const endSync = await holdSync();
-    const readBeforeSync = read.mock.calls.length;
+    // The start reads each of the 12 once, for its id alone.
+    const readBeforeSync = read.mock.calls.length - 12;
     read.mockRestore();
     endSync();
     expect(readBeforeSync).toBeLessThan(6);

@@ -178,6 +178,15 @@ describe('ownership', () => {
     expect(statsOf('q')).toMatchObject({ depth: 1, consumers: 1 });
   });
 
+  it("refuses a message id of another user's connection, and takes one of the same user's", async () => {
+    const { logIn } = await start({ authentication: { users } });
+    const [owner, sameUser, otherUser] = [await logIn(as('a')), await logIn(as('a')), await logIn(as('b'))];
+    const { messageId } = owner.message('q', '');
+    await expect(otherUser.send('q', 'forged', { messageId })).rejects.toThrow(/belongs to another user/);
+    await sameUser.send('q', 'resent', { messageId });
+    expect(await owner.browse('q')).toEqual(['resent']);
+  });
+
   it("keeps a peer that calls itself a bridge from another connection's temporary queue", async () => {
     const { broker, logIn } = await start();
     const [victim, bridge] = [await logIn(), await owned(WirePeer.open(broker.uri))];

@@ -5,6 +5,7 @@ import { BROKERS } from './brokers.ts';
 import { CLIENTS } from './clients.ts';
 import { deliveryCases } from './delivery-cases.ts';
 import { javaCases } from './java-cases.ts';
+import { producerCases } from './producer-cases.ts';
 import { routingCases } from './routing-cases.ts';
 import { securityCases } from './security-cases.ts';
 import { limitCases, wireCases } from './wire-cases.ts';
@@ -22,6 +23,7 @@ describeWithActiveMq('conformance', () => {
       });
       describe('JMS', () => javaCases((...args) => owned(peer.connect(...args)), broker));
       describe('OpenWire', () => wireCases(broker));
+      describe('producers', () => producerCases(broker));
     });
 
     describe('guarded', () => {

@@ -3,7 +3,7 @@ import { messageOf, SteadywireError } from '@steadywire/errors';
 import { deferred } from '@steadywire/transports';
 import { listenOptions, parseListenUri } from '@steadywire/uri';
 import type { Core } from './core.ts';
-import type { Entrance } from './network/links.ts';
+import type { ListenerSettings } from './network/links.ts';
 import type { Listener } from './network/listener.ts';
 import { type BrokerStats, statsOf } from './stats.ts';
 
@@ -19,24 +19,24 @@ export interface Broker extends AsyncDisposable {
   stats(): BrokerStats;
   /** Serves one client over a stream, as if it had connected to a listener. */
   accept(stream: Duplex): void;
-  /** Confirms the sends that are being stored, says goodbye to each client and frees the store. Safe to repeat. */
+  /** Confirms the sends being stored, sends each client a ShutdownInfo and closes the store. Safe to call again. */
   stop(): Promise<void>;
-  /** Cuts every link at once, with no answer and no goodbye, as the death of a process would. For tests. */
+  /** Cuts every link at once, with no response and no ShutdownInfo, as the death of a process would. For tests. */
   kill(): Promise<void>;
 }
 
 /** Something that runs beside the core from the start, such as a bridge, and ends before it. */
 export interface Service {
-  /** `isAbrupt` asks it to tell nobody. */
+  /** With `isAbrupt`, it notifies no other broker. */
   stop(isAbrupt: boolean): void | Promise<void>;
 }
 
-/** A stream that comes by no listener is treated as one with default options would treat it. */
-function inProcessEntrance(core: Core): Entrance {
+/** A stream given to `accept` is treated as if it had come through a listener with default options. */
+function inProcessSettings(publicUri: string): ListenerSettings {
   const uri = 'tcp://127.0.0.1:0';
   const off = { updateClusterClients: false, updateClusterClientsOnRemove: false, rebalanceClusterClients: false };
   const config = { uri, ...off, allowLinkStealing: false };
-  return { config, options: listenOptions(parseListenUri(uri)), publicUri: core.uri };
+  return { config, options: listenOptions(parseListenUri(uri)), publicUri };
 }
 
 /** Ties a core, its listeners and its services together, and ends them in the right order. */
@@ -51,15 +51,15 @@ export class RunningBroker implements Broker {
   constructor(core: Core, listeners: readonly Listener[]) {
     this.#core = core;
     this.#listeners = listeners;
-    core.on('failure', (cause) => this.#fail(cause));
+    core.status.on('failure', (cause) => this.#fail(cause));
   }
 
   get name(): string {
-    return this.#core.config.name;
+    return this.#core.identity.name;
   }
 
   get uri(): string {
-    return this.uris[0] ?? this.#core.uri;
+    return this.uris[0] ?? this.#core.identity.uri;
   }
 
   get uris(): string[] {
@@ -75,7 +75,7 @@ export class RunningBroker implements Broker {
   }
 
   accept(stream: Duplex): void {
-    this.#core.links.serve(stream, inProcessEntrance(this.#core));
+    this.#core.links.serve(stream, inProcessSettings(this.#core.identity.uri));
   }
 
   stop(): Promise<void> {
@@ -100,7 +100,8 @@ export class RunningBroker implements Broker {
     await Promise.allSettled(this.services.map(async (service) => service.stop(isAbrupt)));
     if (!isAbrupt) {
       await new Promise<void>((resolve) => {
-        core.once('failure', () => resolve()).custody.afterWrites(resolve);
+        core.status.once('failure', () => resolve());
+        core.messages.afterWrites(resolve);
       });
       await core.links.end();
     }
@@ -108,17 +109,17 @@ export class RunningBroker implements Broker {
     await core.store.close().catch((error) => this.#fail(error));
     // Messages that were on their way to the disk may have started timers since the first halt.
     core.halt();
-    core.removeAllListeners();
+    core.status.removeAllListeners();
     this.#stopped.resolve(this.#failure);
   }
 
-  /** Nobody is told "no": what became of the sends under way is unknown, and their clients must replay them. */
+  /** No send is refused: the outcome of those under way is unknown, so their clients must reconnect and resend. */
   #fail(cause: unknown): void {
     const isClosedOnPurpose = cause instanceof SteadywireError && cause.code === 'CLOSED';
     if (this.#failure || isClosedOnPurpose) return;
     this.#failure = new SteadywireError('STORE_FAILED', `The broker stopped: ${messageOf(cause)}`, { cause });
-    this.#core.warn('The broker is stopping', cause);
-    this.#core.isStopping = true;
+    this.#core.status.warn('The broker is stopping', cause);
+    this.#core.status.isStopping = true;
     process.nextTick(() => this.kill());
   }
 }

@@ -1,100 +1,114 @@
-import { hostname } from 'node:os';
-import { resolve } from 'node:path';
-import { messageOf, printable } from '@steadywire/errors';
-import { type BrokerId, type BrokerInfo, type Destination, MessageId, ProducerId } from '@steadywire/openwire';
-import { EventEmitter } from 'eventemitter3';
-import type { Connection } from './clients/connection.ts';
+import { type CreateConnection, TransportConnection } from './clients/connection.ts';
+import { ConnectionContext, type ContextOptions } from './clients/connection-context.ts';
+import { ConnectionConsumers } from './clients/consumers.ts';
+import { DestinationHandler } from './clients/destination-handler.ts';
 import { Logins } from './clients/logins.ts';
-import { Replays } from './clients/replays.ts';
-import type { BrokerConfig, DestinationPolicy } from './config/index.ts';
-import { Custody } from './custody/custody.ts';
+import { ProducerAudit } from './clients/producer-audit.ts';
+import { ProducerExchanges } from './clients/producer-exchange.ts';
+import { SendHandler } from './clients/send-handler.ts';
+import { OpenTransactions } from './clients/transactions.ts';
+import type { BrokerConfig } from './config/index.ts';
 import type { QueueContext } from './delivery/queue.ts';
+import { BrokerIdentity } from './identity.ts';
+import { MessageManager } from './messages/message-manager.ts';
+import type { BridgeHost } from './network/bridge/bridge.ts';
+import { LocalLogins } from './network/bridge/local-login.ts';
 import { Cluster } from './network/cluster.ts';
-import { Links } from './network/links.ts';
-import { Rivals } from './network/rivals.ts';
+import { InboundLinks } from './network/links.ts';
 import { Advisories } from './routing/advisories.ts';
+import { ConsumerRegistry } from './routing/consumer-registry.ts';
 import { DeadLetters } from './routing/dead-letters.ts';
 import { Destinations } from './routing/destinations.ts';
-import { Durables } from './routing/durables.ts';
+import { DurableSubscriptions } from './routing/durables.ts';
 import { choosePolicies } from './routing/policies.ts';
-import { Schedule } from './routing/schedule.ts';
+import { RouteTable } from './routing/route-table.ts';
+import { Router } from './routing/router.ts';
+import { JobScheduler } from './routing/scheduler.ts';
+import { SchedulerManagement } from './routing/scheduler-management.ts';
 import { VirtualTopics } from './routing/virtual-topics.ts';
+import { BrokerStatus } from './status.ts';
 import type { Store } from './store/index.ts';
 
-export interface CoreEvents {
-  /** Another broker's bridge has logged in. */
-  bridge: [connection: Connection, peer: BrokerInfo];
-  /** Something went wrong that the broker survives. */
-  warning: [text: string];
-  /** The store can no longer be trusted, so the broker must end. */
-  failure: [error: unknown];
-}
-
-/** Messages name the brokers that they have been through, so a broker whose messages outlast it keeps its id. */
-function lastingId({ name, dataDir }: BrokerConfig): string | undefined {
-  if (dataDir === undefined) return undefined;
-  const identity = [hostname(), resolve(dataDir), name].join('\n');
-  const digest = process.getBuiltinModule('node:crypto').createHash('sha256').update(identity).digest('hex');
-  return `ID:steadywire-${digest.slice(0, 24)}`;
-}
-
-/** The parts of one broker, which find each other here. */
-export class Core extends EventEmitter<CoreEvents> implements QueueContext {
-  /** Unique to this run of the broker. */
-  readonly runId = `ID:steadywire-${process.pid}-${Date.now()}-${Math.random().toString(36).slice(2)}`;
-  /** What other brokers know this one by. */
-  readonly id: BrokerId;
-  readonly config: BrokerConfig;
+/** The parts of a broker that its start, its stop and its statistics need. No part knows this object. */
+export interface Core {
+  readonly identity: BrokerIdentity;
+  readonly status: BrokerStatus;
   readonly store: Store;
-  readonly custody: Custody;
-  readonly policyFor: (destination: Destination) => DestinationPolicy;
-  readonly virtualTopics: VirtualTopics;
-  readonly schedule: Schedule;
-  readonly deadLetters: DeadLetters;
-  readonly destinations = new Destinations(this);
-  readonly durables = new Durables(this);
-  readonly advisories = new Advisories(this);
-  readonly links = new Links(this);
-  readonly logins = new Logins();
-  readonly replays = new Replays();
-  readonly cluster = new Cluster();
-  readonly rivals = new Rivals();
-  /** The address that other brokers are told. */
-  uri: string;
-  /** From here on no command is carried out, and no message dispatched. */
-  isStopping = false;
-  #producerId: ProducerId | undefined;
-  #lastSequence = 0;
-
-  constructor(config: BrokerConfig, store: Store) {
-    super();
-    this.id = { kind: 'BrokerId', value: lastingId(config) ?? this.runId };
-    this.config = config;
-    this.store = store;
-    this.uri = `vm://${config.name}`;
-    this.custody = new Custody(config, store, (error) => this.emit('failure', error));
-    this.policyFor = choosePolicies(config);
-    this.virtualTopics = new VirtualTopics(config.virtualTopics, this.destinations);
-    this.schedule = new Schedule(this);
-    this.deadLetters = new DeadLetters(this);
-  }
-
-  /** An id for a message that the broker makes itself. */
-  nextMessageId(): MessageId {
-    this.#producerId ??= ProducerId.create({ connectionId: this.runId, sessionId: 0, value: 0 });
-    return MessageId.create({ producerId: this.#producerId, producerSequenceId: ++this.#lastSequence });
-  }
-
-  warn(what: string, cause: unknown): void {
-    this.emit('warning', printable(`${what}: ${messageOf(cause)}`));
-  }
-
+  readonly messages: MessageManager;
+  readonly destinations: Destinations;
+  readonly durables: DurableSubscriptions;
+  readonly scheduler: JobScheduler;
+  readonly audit: ProducerAudit;
+  readonly logins: Logins;
+  readonly links: InboundLinks;
+  readonly bridgeHost: BridgeHost;
   /** Stops all work that the broker would start by itself. */
-  halt(): void {
-    this.isStopping = true;
-    this.schedule.stop();
-    this.deadLetters.stop();
-    this.destinations.stop();
-    for (const { client } of this.logins.connections) client?.intake.parking.clear();
-  }
+  halt(): void;
+}
+
+/** Builds the parts of one broker from the bottom up, and gives each the parts that it uses. */
+export function createCore(config: BrokerConfig, store: Store): Core {
+  const identity = new BrokerIdentity(config);
+  const status = new BrokerStatus();
+  const { warn } = status;
+  const policyFor = choosePolicies(config);
+  const messages = new MessageManager(config, store, (error) => status.emit('failure', error));
+
+  const queueContext: QueueContext = { messages, onExpired: (entry) => deadLetters.expire(entry) };
+  const destinations = new Destinations(queueContext, policyFor);
+  const virtualTopics = new VirtualTopics(config.virtualTopics, destinations);
+  const router = new Router(destinations, virtualTopics);
+  const deadLetters = new DeadLetters({ messages, router, policyFor, warn });
+  const scheduler = new JobScheduler({ messages, destinations, router, identity, warn }, config.schedulerSupport);
+  const management = new SchedulerManagement({ scheduler, messages, destinations, router, identity });
+  const advisories = new Advisories({ config, identity, status, messages, destinations, virtualTopics });
+  const durables = new DurableSubscriptions({ queueContext, policyFor, destinations, advisories });
+  const registry = new ConsumerRegistry({ queueContext, policyFor, destinations, virtualTopics, durables, advisories });
+
+  const audit = new ProducerAudit();
+  const logins = new Logins();
+  const routes = new RouteTable();
+  const createContext = (options: ContextOptions): ConnectionContext => {
+    const { info, user, bridge, output, onProgress } = options;
+    const exchanges = new ProducerExchanges({ destinations, policyFor, audit, store }, user, info.failoverReconnect);
+    const sendParts = { config, messages, router, scheduler, management, deadLetters, exchanges };
+    return new ConnectionContext(options, {
+      messages,
+      durables,
+      logins,
+      sends: new SendHandler(sendParts, user, onProgress),
+      consumers: new ConnectionConsumers({ registry, messages, deadLetters }, user, output),
+      transactions: new OpenTransactions(messages.systemUsage),
+      destinations: new DestinationHandler(destinations, routes, user, bridge ? undefined : info.connectionId),
+    });
+  };
+  const createConnection: CreateConnection = (channel, options) =>
+    new TransportConnection({ config, status, messages, logins, createContext }, channel, options);
+
+  const cluster = new Cluster();
+  const links = new InboundLinks({ identity, status, cluster, createConnection });
+  const localLogins = new LocalLogins({ config, identity, logins, createConnection });
+  const bridgeHost = { identity, warn, cluster, routes, durables, localLogins };
+
+  const halt = (): void => {
+    status.isStopping = true;
+    scheduler.stop();
+    deadLetters.stop();
+    destinations.stop();
+    for (const login of logins.all) login.cancelBlockedSends();
+  };
+  return {
+    identity,
+    status,
+    store,
+    messages,
+    destinations,
+    durables,
+    scheduler,
+    audit,
+    logins,
+    links,
+    bridgeHost,
+    halt,
+  };
 }

@@ -29,7 +29,7 @@ function javaClassOf(error: unknown): string {
 /** Reports the end of a piece of work, with the error if it failed. */
 export type Done = (error?: unknown) => void;
 
-/** Refuses the command in hand. The client is told, and its link stays up. */
+/** Refuses the current command. The client gets an exception, and its link stays up. */
 export function refuse(code: ErrorCode, reason: string): never {
   throw new SteadywireError(code, reason);
 }

@@ -7,6 +7,8 @@ type Right = 'read' | 'write' | 'admin';
 
 const VERBS: Record<Right, string> = { read: 'read from', write: 'write to', admin: 'create or remove' };
 
+export type SecurityConfig = Pick<BrokerConfig, 'authentication' | 'authorization'>;
+
 /** Someone who has logged in. */
 export interface User {
   readonly name: string | null;
@@ -20,7 +22,7 @@ function isSamePassword(given: string, expected: string): boolean {
   return timingSafeEqual(digest(given), digest(expected));
 }
 
-function userWith({ authorization }: BrokerConfig, name: string | null, groups: readonly string[]): User {
+function userWith({ authorization }: SecurityConfig, name: string | null, groups: readonly string[]): User {
   if (!authorization) return { name, check: () => {} };
   const isMember = (allowed: readonly string[]): boolean =>
     allowed.some((group) => group === '*' || groups.includes(group));
@@ -41,7 +43,7 @@ function userWith({ authorization }: BrokerConfig, name: string | null, groups: 
 }
 
 /** Checks a name and password, or throws AUTHENTICATION_FAILED. */
-export function logIn(config: BrokerConfig, name: string | null, password: string | null): User {
+export function logIn(config: SecurityConfig, name: string | null, password: string | null): User {
   if (!config.authentication) return userWith(config, name, []);
   const { users, anonymous } = config.authentication;
   if (anonymous && !name && !password) return userWith(config, anonymous.username, anonymous.groups);

@@ -1,7 +1,7 @@
 import { SteadywireError } from '@steadywire/errors';
 import { type Broker, RunningBroker } from './broker.ts';
 import { type BrokerConfig, type BrokerOptions, loadConfig, parseConfig } from './config/index.ts';
-import { Core } from './core.ts';
+import { createCore } from './core.ts';
 import { register } from './embedded/registry.ts';
 import { announceListener } from './network/announcing.ts';
 import { Bridges } from './network/bridge/index.ts';
@@ -17,7 +17,9 @@ export interface StartOptions extends BrokerOptions {
   readonly signal?: AbortSignal | undefined;
   /** Called once if another broker holds `dataDir`. The start then waits, with no port open, until that one ends. */
   readonly onStandby?: (() => void) | undefined;
-  /** Hears of faults that the broker survives, and of settings that do not apply. Default: a line on stderr. */
+  /**
+   * Called with each fault that the broker survives, and each setting that does not apply. Default: a line on stderr.
+   */
   readonly onWarning?: ((text: string) => void) | undefined;
 }
 
@@ -60,20 +62,22 @@ export async function startBroker(options: StartOptions = {}): Promise<Broker> {
       onStandby?.();
     },
   });
-  const core = new Core(config, store).on('warning', onWarning);
+  const core = createCore(config, store);
+  const { identity, status, links, bridgeHost } = core;
+  status.on('warning', onWarning);
   const broker = new RunningBroker(core, listeners);
   try {
     if (config.deleteAllMessagesOnStartup) await emptyStore(store);
-    restore(core);
+    restore(core, config.destinations);
     broker.services.push(bridges);
-    bridges.acceptOn(core);
-    for (const listener of listeners) await listener.open(core);
-    core.uri = listeners[0]?.publicUri ?? core.uri;
+    bridges.acceptOn(links, bridgeHost);
+    for (const listener of listeners) await listener.open(links, status.warn);
+    identity.uri = listeners[0]?.publicUri ?? identity.uri;
     for (const listener of listeners) {
       const { discoveryUri } = listener.config;
       if (discoveryUri) broker.services.push(await announceListener(discoveryUri, listener.publicUri, onWarning));
     }
-    bridges.dialFrom(core);
+    bridges.connect(bridgeHost);
     checkNotAborted(signal);
   } catch (error) {
     await broker.kill();

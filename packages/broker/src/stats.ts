@@ -24,13 +24,13 @@ export interface BrokerStats {
   readonly destinations: Readonly<Record<string, DestinationStats>>;
 }
 
-export function statsOf({ logins, custody, store, destinations }: Core): BrokerStats {
+export function statsOf({ logins, messages, store, destinations }: Core): BrokerStats {
   const entries = destinations.all().map(({ destination, counts: { depth, enqueued, dequeued }, consumers }) => {
     return [formatDestination(destination), { depth, consumers: consumers.length, enqueued, dequeued }];
   });
   return {
-    connections: logins.connections.length,
-    memoryBytes: custody.space.memory,
+    connections: logins.all.length,
+    memoryBytes: messages.systemUsage.memory,
     storeBytes: store.bytes,
     destinations: Object.fromEntries(entries),
   };

@@ -49,7 +49,7 @@ export class SteadywireError extends Error {
  * What is known of a send that failed.
  * - `not-sent`: no broker has the message, and none will get it.
  * - `refused`: a broker saw it and did not take it.
- * - `unknown`: a broker may have taken it, so sending it again may double it.
+ * - `unknown`: a broker may have taken it, so sending it again may duplicate it.
  */
 export type SendOutcome = 'not-sent' | 'refused' | 'unknown';
 

@@ -5,13 +5,13 @@ import {
   boolean,
   byte,
   bytes,
+  cachingLast,
   type Field,
   int,
   long,
   magic,
   nullable,
   type OptionalField,
-  repeating,
   required,
   string,
   throwable,
@@ -269,8 +269,8 @@ export const PullTimeout = { forever: 0, immediate: -1 } as const;
 
 export const MessageDispatch = command(21, 'MessageDispatch', {
   consumerId: reference(ConsumerId),
-  destination: { initial: null, ...repeating(optionalDestination) },
-  /** Null ends a browse, or answers a pull that found nothing. */
+  destination: { initial: null, ...cachingLast(optionalDestination) },
+  /** Null ends a browse, or a pull that found nothing. */
   message: optional(...messageLayouts),
   redeliveryCounter: int,
 });
@@ -324,7 +324,7 @@ export const BrokerSubscriptionInfo = command(92, 'BrokerSubscriptionInfo', {
   subscriptionInfos: array(anyStructure),
 });
 
-/** Commands that a peer may send, and that we read only in order to pass over them. */
+/** Commands that a peer may send, and that are decoded only to be skipped. */
 const IGNORED_LAYOUTS = [
   command(14, 'ControlCommand', { command: string }),
   command(15, 'FlushCommand', {}),

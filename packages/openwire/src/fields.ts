@@ -119,9 +119,9 @@ export function magic(text: string): OptionalField<string> {
 
 /**
  * For an immutable value that tends to be the same from one frame to the next, such as an id or a destination.
- * The last one is remembered with its bytes, so that a repeat is neither decoded nor encoded again.
+ * The last one is remembered with its bytes, so that the same value is neither decoded nor encoded again.
  */
-export function repeating<T>(field: Field<T>): Field<T> {
+export function cachingLast<T>(field: Field<T>): Field<T> {
   let lastRead: T | undefined;
   const lastReadBytes = new Writer();
   let lastWritten: T | undefined;
@@ -143,7 +143,7 @@ export function repeating<T>(field: Field<T>): Field<T> {
       if (value === lastWritten && lastWrittenBytes) return writer.bytes(lastWrittenBytes);
       const start = writer.position;
       field.write(writer, value);
-      // Only the second in a row is worth a copy.
+      // A value's bytes are cached only when it comes twice in a row, so that changing values cost no copy.
       lastWrittenBytes =
         value === lastWritten ? Buffer.from(writer.buffer.subarray(start, writer.position)) : undefined;
       lastWritten = value;

@@ -7,7 +7,7 @@ import { Writer } from './writer.ts';
 
 const SIZE_BYTES = 4;
 const NULL_COMMAND = 0;
-/** How much is set aside on the word of a size prefix. Room for more is made as the bytes arrive. */
+/** The most that is allocated for a frame on its size prefix alone. The buffer grows as the bytes arrive. */
 const MAX_RESERVED = 16 * 1024 * 1024;
 /** Below this, a copy costs less than a read for one frame alone. */
 const MIN_GAP_FRAME = 32 * 1024;

@@ -1,13 +1,13 @@
 // Ids are immutable: the codec hands out one object for all the frames that repeat an id.
 import {
   bytes,
+  cachingLast,
   exactLong,
   type Field,
   int,
   long,
   nullable,
   type OptionalField,
-  repeating,
   required,
   string,
 } from './fields.ts';
@@ -20,7 +20,7 @@ export function optional<L extends Layout<Tags>[]>(...layouts: L): OptionalField
 
 /** A nested id or destination that must be present. */
 export function reference<L extends Layout<Tags>[]>(...layouts: L): Field<Shape<L[number]>> {
-  return repeating(required(optional(...layouts)));
+  return cachingLast(required(optional(...layouts)));
 }
 
 const name = required(string);

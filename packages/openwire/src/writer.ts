@@ -101,7 +101,7 @@ export class Writer {
     this.buffer.set(bytes, at);
   }
 
-  /** Bytes that may be many, and that nobody will change. */
+  /** Appends a body, which may be large and must not change afterwards, so that a subclass can avoid the copy. */
   block(bytes: Buffer): void {
     this.bytes(bytes);
   }

@@ -82,7 +82,7 @@ function follow<Published extends Operation>(
     }
     span.end();
     openCount--;
-    // Not while the channel is going through its subscribers.
+    // Deferred, since the channel is looping over its subscribers, and that list must not change meanwhile.
     if (isStopped) queueMicrotask(leaveIfIdle);
   };
   const subscribers = {

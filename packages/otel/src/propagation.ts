@@ -39,7 +39,7 @@ export function contextOf(message: Message): Context {
   try {
     return extract(message.properties);
   } catch {
-    // Damaged properties are for whoever reads them to hear of. Tracing must not fail the message.
+    // Tracing must not fail a message. The application gets the error when it reads the damaged properties.
     return ROOT_CONTEXT;
   }
 }

@@ -21,7 +21,7 @@ const HEADERS = new Map<string, (message: Message) => unknown>([
   ['JMSActiveMQBrokerInTime', (message) => BigInt(message.brokerInTime)],
 ]);
 
-// One message tends to meet several selectors in a row.
+// The last message's properties are cached, since one message is often tested by several selectors in a row.
 let last: { bytes: Buffer | null; properties: Properties } = { bytes: null, properties: new Map() };
 
 /** A message's properties. Damaged ones count as none: they are for the consumer to complain of. */

@@ -3,8 +3,8 @@ import { type AddressInfo, connect, createServer, type Server, type Socket } fro
 import { SteadywireError } from '@steadywire/errors';
 import { decodeFrame, type Frame } from '@steadywire/openwire';
 import { type Condition, type Direction, Faults, HEALTHY } from './faults.ts';
-import { reset, type Verdict } from './lane.ts';
-import { Link, type ProxyLink } from './proxy-link.ts';
+import { ProxiedLink, type ProxyLink } from './proxy-link.ts';
+import { reset, type Verdict } from './relay.ts';
 
 /** An OpenWire frame on its way through the proxy. */
 export interface ProxyFrame {
@@ -33,7 +33,7 @@ export class FaultProxy extends Faults {
   /** What clients connect to, in place of the broker's address. */
   readonly uri: string;
   readonly #server: Server;
-  readonly #links = new Set<Link>();
+  readonly #links = new Set<ProxiedLink>();
   readonly #conditions: Record<Direction, Condition> = { toBroker: HEALTHY, toClient: HEALTHY };
   #linkCount = 0;
   #refusedCount = 0;
@@ -116,12 +116,12 @@ export class FaultProxy extends Faults {
     }
     const host = target.hostname.replace(/^\[|\]$/g, '');
     const broker = connect({ ...SOCKET_OPTIONS, host, port: Number(target.port) });
-    const link = new Link(++this.#linkCount, client, broker, this.#conditions, this.#judge.bind(this));
+    const link = new ProxiedLink(++this.#linkCount, client, broker, this.#conditions, this.#inspect.bind(this));
     this.#links.add(link);
     link.closed.then(() => this.#links.delete(link));
   }
 
-  async #judge(link: ProxyLink, direction: Direction, bytes: Buffer): Promise<Verdict | undefined> {
+  async #inspect(link: ProxyLink, direction: Direction, bytes: Buffer): Promise<Verdict | undefined> {
     try {
       const type = bytes.readUInt8(TYPE_OFFSET);
       return (await this.#hook?.({ link, direction, type, bytes, decode: () => decodeFrame(bytes) })) ?? undefined;

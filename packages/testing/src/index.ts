@@ -4,5 +4,5 @@ export type { Member, MemberState } from './brokers/member.ts';
 export { type BrokerPair, startPair } from './brokers/pair.ts';
 export { type FaultProxy, type FrameHook, type ProxyFrame, startFaultProxy } from './fault-proxy.ts';
 export type { Direction } from './faults.ts';
-export type { Verdict } from './lane.ts';
 export type { ProxyLink } from './proxy-link.ts';
+export type { Verdict } from './relay.ts';

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { type Condition, type Direction, Faults } from './faults.ts';
-import { Lane, reset, type Verdict } from './lane.ts';
+import { Relay, reset, type Verdict } from './relay.ts';
 
 /** One client's connection through the proxy. Its faults affect it alone. */
 export interface ProxyLink extends Faults {
@@ -14,30 +14,36 @@ export interface ProxyLink extends Faults {
   cutClientSide(): void;
 }
 
-export type Judge = (link: ProxyLink, direction: Direction, frame: Buffer) => Promise<Verdict | undefined>;
+export type FrameInspector = (link: ProxyLink, direction: Direction, frame: Buffer) => Promise<Verdict | undefined>;
 
-export class Link extends Faults implements ProxyLink {
+export class ProxiedLink extends Faults implements ProxyLink {
   readonly number: number;
   readonly closed: Promise<void>;
   readonly #client: Socket;
   readonly #broker: Socket;
-  readonly #lanes: Record<Direction, Lane>;
+  readonly #relays: Record<Direction, Relay>;
 
-  constructor(number: number, client: Socket, broker: Socket, conditions: Record<Direction, Condition>, judge: Judge) {
+  constructor(
+    number: number,
+    client: Socket,
+    broker: Socket,
+    conditions: Record<Direction, Condition>,
+    inspect: FrameInspector,
+  ) {
     super();
     this.number = number;
     this.#client = client;
     this.#broker = broker;
-    // The lanes find a socket's error when they next read from it.
+    // Errors are ignored here, since each relay sees its socket's error when it next reads.
     const closeOf = (socket: Socket): Promise<unknown> =>
       new Promise((resolve) => socket.on('error', () => {}).once('close', resolve));
     this.closed = Promise.all([closeOf(client), closeOf(broker)]).then(() => {});
-    const lane = (direction: Direction, source: Socket, sink: Socket): Lane =>
-      new Lane(source, sink, conditions[direction], {
-        judge: (frame) => judge(this, direction, frame),
+    const relay = (direction: Direction, source: Socket, sink: Socket): Relay =>
+      new Relay(source, sink, conditions[direction], {
+        inspect: (frame) => inspect(this, direction, frame),
         cut: () => this.cut(),
       });
-    this.#lanes = { toBroker: lane('toBroker', client, broker), toClient: lane('toClient', broker, client) };
+    this.#relays = { toBroker: relay('toBroker', client, broker), toClient: relay('toClient', broker, client) };
   }
 
   cut(): void {
@@ -46,8 +52,8 @@ export class Link extends Faults implements ProxyLink {
   }
 
   cutClientSide(): void {
-    this.#lanes.toBroker.cut();
-    this.#lanes.toClient.cut();
+    this.#relays.toBroker.cut();
+    this.#relays.toClient.cut();
     reset(this.#client);
   }
 
@@ -58,6 +64,6 @@ export class Link extends Faults implements ProxyLink {
   }
 
   apply(changes: Partial<Condition>, direction: Direction): void {
-    this.#lanes[direction].change(changes);
+    this.#relays[direction].change(changes);
   }
 }

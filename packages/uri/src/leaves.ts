@@ -1,7 +1,8 @@
 import { isIP } from 'node:net';
 import { isSocketScheme, isTlsScheme, readHostAndPort, readHostPort, type SocketScheme } from './address.ts';
 import { invalid, quote } from './errors.ts';
-import { findOption, type Level } from './options/levels.ts';
+import type { Level } from './options/declare.ts';
+import { findOption } from './options/levels.ts';
 import { LISTEN_TLS_OPTIONS, TLS_OPTIONS } from './options/socket.ts';
 import { assignOptions, type Options, type Pair, type Scope, splitQuery } from './query.ts';
 import { type Part, refuseBareList, splitScheme } from './scheme.ts';

@@ -1,6 +1,6 @@
 import { invalid, quote } from './errors.ts';
-import type { OptionValue } from './options/declare.ts';
-import { findOption, type KnownOption, type Level, levelsWith } from './options/levels.ts';
+import type { Level, OptionValue } from './options/declare.ts';
+import { findOption, type KnownOption, levelsWith } from './options/levels.ts';
 import { explainUnknown } from './options/unknown.ts';
 import { cut, decode, refusePlaceholder } from './syntax.ts';
 

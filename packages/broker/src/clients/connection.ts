@@ -10,20 +10,22 @@ import {
   Response,
 } from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
-import type { Core } from '../core.ts';
-import type { Outlet } from '../delivery/consumer.ts';
+import type { DispatchOutput } from '../delivery/consumer.ts';
+import type { MessageManager } from '../messages/message-manager.ts';
 import { type Done, refuse, toThrowable } from '../refusal.ts';
-import { logIn } from '../security.ts';
-import { Client } from './client.ts';
+import { logIn, type SecurityConfig, type User } from '../security.ts';
+import type { BrokerStatus } from '../status.ts';
+import type { ConnectionContext, ContextOptions } from './connection-context.ts';
+import type { Login, Logins } from './logins.ts';
 
-/** A peer that sends commands and does not read the answers is not read either, after this many. */
-const MAX_UNREAD_ANSWERS = 10_000;
-/** A Java client reports a refused login properly only if the link outlasts the answer for a moment. */
+/** Past this many responses that a peer has not read, the broker stops reading its commands. */
+const MAX_UNREAD_RESPONSES = 10_000;
+/** A Java client reports a refused login properly only if the link stays up for a moment after the response. */
 const LINGER_AFTER_REFUSAL = 1000;
 
 /** What a connection talks through: a `Link`, or something in this process. */
 export interface Channel {
-  /** While true, no messages are dispatched. Call `Connection.drained` when it turns false. */
+  /** While true, no messages are dispatched. Call `TransportConnection.drained` when it turns false. */
   readonly congested: boolean;
   /** The frame and its message are reused, so copy what is kept. It must not call the connection back at once. */
   write(frame: Frame): void;
@@ -33,110 +35,120 @@ export interface Channel {
 }
 
 export interface ConnectionOptions {
-  /** False for the near end of one of this broker's own bridges, which is trusted further than a peer that says it is one. */
+  /** False for the local end of one of this broker's own bridges, which is trusted more than a remote bridge. */
   readonly isRemote?: boolean;
   readonly allowsLinkStealing?: boolean;
 }
 
+export interface ConnectionParts {
+  readonly config: SecurityConfig;
+  readonly status: BrokerStatus;
+  readonly messages: MessageManager;
+  readonly logins: Logins;
+  readonly createContext: (options: ContextOptions) => ConnectionContext;
+}
+
+export type CreateConnection = (channel: Channel, options?: ConnectionOptions) => TransportConnection;
+
 export interface ConnectionEvents {
-  /** Its ConnectionInfo was accepted, and has been answered. */
+  /** Its ConnectionInfo was accepted, and the response has been written. */
   login: [info: ConnectionInfo];
   closed: [];
 }
 
-/** The broker's end of one channel: logs a client in and out, answers its commands, and pushes back on it. */
-export class Connection extends EventEmitter<ConnectionEvents> implements Outlet {
-  /** How the peer introduced itself, if it is another broker's bridge. Nothing vouches for it before `login`. */
+/** The broker's end of one channel: logs a client in and out, responds to its commands, and applies back-pressure. */
+export class TransportConnection extends EventEmitter<ConnectionEvents> implements DispatchOutput {
+  /** The peer's BrokerInfo, if it is another broker's bridge. It is not authenticated before `login`. */
   bridge: BrokerInfo | undefined;
-  /** Sees each command of a peer that has logged in, and takes it over by returning true. */
+  /** Called with each command after the login. If it returns true, the connection skips that command. */
   intercept: ((command: Command) => boolean) | undefined;
-  readonly channel: Channel;
-  readonly #core: Core;
+  readonly #channel: Channel;
+  readonly #parts: ConnectionParts;
   readonly #options: ConnectionOptions;
-  #client: Client | undefined;
+  #context: ConnectionContext | undefined;
   #state: 'open' | 'refused' | 'closed' = 'open';
   #isPaused = false;
-  #unreadAnswers = 0;
+  #unreadResponses = 0;
   #linger: NodeJS.Timeout | undefined;
-  /** A logout that waits for parked sends. */
-  #leave: (() => void) | undefined;
+  /** A logout that waits for blocked sends. */
+  #pendingLogout: (() => void) | undefined;
 
-  constructor(core: Core, channel: Channel, options: ConnectionOptions = {}) {
+  constructor(parts: ConnectionParts, channel: Channel, options: ConnectionOptions = {}) {
     super();
-    this.#core = core;
-    this.channel = channel;
+    this.#parts = parts;
+    this.#channel = channel;
     this.#options = options;
   }
 
   /** Undefined while nobody is logged in. */
-  get client(): Client | undefined {
-    return this.#client;
+  get context(): ConnectionContext | undefined {
+    return this.#context;
   }
 
   get isBlocked(): boolean {
-    return this.channel.congested || this.#core.isStopping;
+    return this.#channel.congested || this.#parts.status.isStopping;
   }
 
-  /** Carries out a command from the peer, and answers it if it asks or fails. A message is not copied. */
+  /** Processes a command, and responds if it asks for that or fails. A message is kept without being copied. */
   handle(command: Command): void {
-    if (this.#state === 'closed' || this.#core.isStopping) return;
-    if (this.#client && this.intercept?.(command)) return;
+    if (this.#state === 'closed' || this.#parts.status.isStopping) return;
+    if (this.#context && this.intercept?.(command)) return;
     const { commandId: correlationId, responseRequired } = command;
     const done: Done = (error) => {
       if (!error && !responseRequired) return;
       const exception = error ? toThrowable(error) : undefined;
-      if (!exception) this.#answer(Response.create({ correlationId }));
-      else if (responseRequired) this.#answer(ExceptionResponse.create({ correlationId, exception }));
-      else this.#answer(ConnectionError.create({ exception }));
+      if (!exception) this.#respond(Response.create({ correlationId }));
+      else if (responseRequired) this.#respond(ExceptionResponse.create({ correlationId, exception }));
+      else this.#respond(ConnectionError.create({ exception }));
     };
     try {
-      this.#carryOut(command, done);
+      this.#process(command, done);
     } catch (error) {
       done(error);
     }
-    this.#regulate();
+    this.#applyBackPressure();
   }
 
   send(frame: Frame): void {
     if (this.#state === 'closed') return;
     try {
-      this.channel.write(frame);
+      this.#channel.write(frame);
     } catch (error) {
-      this.#core.warn(`A ${frame.kind} could not be sent`, error);
+      this.#parts.status.warn(`A ${frame.kind} could not be sent`, error);
     }
   }
 
   /** Call when the channel is no longer congested. */
   drained(): void {
-    this.#unreadAnswers = 0;
-    this.#client?.consumers.wakeAll();
-    this.#regulate();
+    this.#unreadResponses = 0;
+    this.#context?.consumers.wakeAll();
+    this.#applyBackPressure();
   }
 
-  /** Gives up all that the client had, and closes the channel. Safe to repeat. */
+  /** Releases the client's consumers, transactions and temporary destinations, and closes the channel. Idempotent. */
   close(reason: string = 'The broker closed the connection'): void {
     if (this.#state === 'closed') return;
     this.#state = 'closed';
     clearTimeout(this.#linger);
     this.#logOut();
-    this.channel.destroy(new SteadywireError('CLOSED', reason));
+    this.#channel.destroy(new SteadywireError('CLOSED', reason));
     this.emit('closed');
   }
 
-  #carryOut(command: Command, done: Done): void {
-    const client = this.#client;
+  #process(command: Command, done: Done): void {
+    const context = this.#context;
     if (command.kind === 'ConnectionInfo') {
       this.#logIn(command, done);
     } else if (command.kind === 'ShutdownInfo') {
-      this.#core.custody.afterWrites(() => setImmediate(() => this.close()));
+      this.#parts.messages.afterWrites(() => setImmediate(() => this.close()));
     } else if (command.kind === 'BrokerInfo') {
-      if (client || this.bridge) refuse('PROTOCOL_ERROR', 'BrokerInfo must come first, and once');
+      if (context || this.bridge) refuse('PROTOCOL_ERROR', 'BrokerInfo must come first, and once');
       if (command.networkConnection) this.bridge = command;
       done();
     } else if (command.kind === 'RemoveInfo' && command.objectId.kind === 'ConnectionId') {
-      this.#leaveAfterSends(command, done);
-    } else if (client) {
-      client.handle(command, done);
+      this.#logOutAfterSends(command, done);
+    } else if (context) {
+      context.handle(command, done);
     } else if (command.kind === 'ConnectionControl' || command.kind === 'BrokerSubscriptionInfo') {
       done();
     } else {
@@ -145,19 +157,19 @@ export class Connection extends EventEmitter<ConnectionEvents> implements Outlet
   }
 
   #logIn(info: ConnectionInfo, done: Done): void {
-    if (this.#client) {
-      if (info.connectionId.value === this.#client.info.connectionId.value) done();
+    if (this.#context) {
+      if (info.connectionId.value === this.#context.info.connectionId.value) done();
       else refuse('UNSUPPORTED', 'A link carries one connection at a time');
       return;
     }
     try {
       if (this.#state === 'refused') refuse('AUTHENTICATION_FAILED', 'A login has already been refused on this link');
-      const user = logIn(this.#core.config, info.userName, info.password);
+      const user = logIn(this.#parts.config, info.userName, info.password);
       info.password = null;
-      this.#core.logins.claim(this, info, user, this.#options.allowsLinkStealing ?? false);
-      const onProgress = (): void => this.#regulate();
-      const bridge = this.bridge && (this.#options.isRemote ? 'remote' : 'own');
-      this.#client = new Client(this.#core, { info, user, bridge, outlet: this, onProgress });
+      this.#parts.logins.add(this.#loginFor(info, user), this.#options.allowsLinkStealing ?? false);
+      const onProgress = (): void => this.#applyBackPressure();
+      const bridge = this.bridge && (this.#options.isRemote ? 'remote' : 'local');
+      this.#context = this.#parts.createContext({ info, user, bridge, output: this, onProgress });
     } catch (error) {
       this.#state = 'refused';
       this.#linger ??= setTimeout(() => this.close(), LINGER_AFTER_REFUSAL);
@@ -167,40 +179,50 @@ export class Connection extends EventEmitter<ConnectionEvents> implements Outlet
     this.emit('login', info);
   }
 
-  /** A send that asked for no answer counts as made, so a client that closes in good order must not lose it. */
-  #leaveAfterSends({ objectId, lastDeliveredSequenceId }: RemoveInfo, done: Done): void {
-    const client = this.#client;
-    if (client && objectId.value !== client.info.connectionId.value) {
+  #loginFor(info: ConnectionInfo, user: User): Login {
+    return {
+      info,
+      user,
+      remoteBrokerId: this.bridge?.brokerId?.value,
+      close: (reason) => this.close(reason),
+      cancelBlockedSends: () => this.#context?.sends.blockedSends.clear(),
+    };
+  }
+
+  /** A client counts an async send as sent, so a clean logout waits until none is blocked. */
+  #logOutAfterSends({ objectId, lastDeliveredSequenceId }: RemoveInfo, done: Done): void {
+    const context = this.#context;
+    if (context && objectId.value !== context.info.connectionId.value) {
       refuse('NOT_AUTHORIZED', `${objectId.value} is another connection`);
     }
-    this.#leave = () => {
+    this.#pendingLogout = () => {
       this.#logOut(lastDeliveredSequenceId);
-      this.#core.custody.afterWrites(done);
+      this.#parts.messages.afterWrites(done);
     };
-    client?.consumers.removeAll(lastDeliveredSequenceId);
+    context?.consumers.removeAll(lastDeliveredSequenceId);
   }
 
   #logOut(lastDelivered?: number): void {
-    const client = this.#client;
-    this.#leave = undefined;
-    if (!client) return;
-    this.#client = undefined;
-    this.#core.logins.release(client.info);
-    client.close(lastDelivered);
+    const context = this.#context;
+    this.#pendingLogout = undefined;
+    if (!context) return;
+    this.#context = undefined;
+    this.#parts.logins.remove(context.info);
+    context.close(lastDelivered);
   }
 
-  #answer(frame: Frame): void {
-    if (this.channel.congested) this.#unreadAnswers++;
+  #respond(frame: Frame): void {
+    if (this.#channel.congested) this.#unreadResponses++;
     this.send(frame);
   }
 
-  #regulate(): void {
-    const intake = this.#client?.intake;
-    if (this.#leave && !intake?.hasParkedUnconfirmable) this.#leave();
-    const mustPause = this.#unreadAnswers > MAX_UNREAD_ANSWERS || (intake?.isOverloaded ?? false);
+  #applyBackPressure(): void {
+    const sends = this.#context?.sends;
+    if (this.#pendingLogout && !sends?.hasBlockedAsyncSends) this.#pendingLogout();
+    const mustPause = this.#unreadResponses > MAX_UNREAD_RESPONSES || (sends?.isOverloaded ?? false);
     if (mustPause === this.#isPaused) return;
     this.#isPaused = mustPause;
-    if (mustPause) this.channel.pause();
-    else this.channel.resume();
+    if (mustPause) this.#channel.pause();
+    else this.#channel.resume();
   }
 }

@@ -14,7 +14,7 @@ export const tlsSchema = z.strictObject({
   pfx: bytes.optional(),
   pfxFile: text.optional(),
   passphrase: z.string().optional(),
-  /** The authorities that client certificates, and the far ends of bridges, are checked against. */
+  /** The authorities that client certificates, and the remote ends of bridges, are checked against. */
   ca: pem.optional(),
   caFile: text.optional(),
 });

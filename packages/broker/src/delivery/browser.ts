@@ -1,16 +1,16 @@
-import type { Custody } from '../custody/custody.ts';
-import { type Held, hasExpired } from '../custody/held.ts';
-import type { Consumer, Source } from './consumer.ts';
+import type { MessageManager } from '../messages/message-manager.ts';
+import { hasExpired, type MessageReference } from '../messages/reference.ts';
+import type { BrokerConsumer, Source } from './consumer.ts';
 import type { Queue } from './queue.ts';
 
 /** Shows a consumer what some queues held when it began, and removes nothing. */
-export class Browser implements Source {
-  readonly #custody: Custody;
-  readonly #consumer: Consumer;
-  #remaining: Iterator<readonly [Queue, Held]> | undefined;
+export class QueueBrowser implements Source {
+  readonly #messages: MessageManager;
+  readonly #consumer: BrokerConsumer;
+  #remaining: Iterator<readonly [Queue, MessageReference]> | undefined;
 
-  constructor(custody: Custody, consumer: Consumer, queues: readonly Queue[]) {
-    this.#custody = custody;
+  constructor(messages: MessageManager, consumer: BrokerConsumer, queues: readonly Queue[]) {
+    this.#messages = messages;
     this.#consumer = consumer;
     this.#remaining = contentsOf(queues);
   }
@@ -21,12 +21,12 @@ export class Browser implements Source {
       const next = this.#remaining.next();
       if (next.done) {
         this.#remaining = undefined;
-        consumer.deliverNothing();
+        consumer.dispatchNull();
         return;
       }
-      const [queue, held] = next.value;
-      const message = hasExpired(held.expiresAt) ? undefined : this.#custody.load(held, queue);
-      if (message && (consumer.filter?.(message, queue) ?? true)) consumer.deliver(this, held, message, undefined);
+      const [queue, reference] = next.value;
+      const message = hasExpired(reference.expiresAt) ? undefined : this.#messages.load(reference, queue);
+      if (message && (consumer.filter?.(message, queue) ?? true)) consumer.deliver(this, reference, message, undefined);
     }
   }
 
@@ -34,7 +34,7 @@ export class Browser implements Source {
     this.#remaining = undefined;
   }
 
-  holdOf(): undefined {
+  entryOf(): undefined {
     return undefined;
   }
 
@@ -43,6 +43,6 @@ export class Browser implements Source {
   putBack(): void {}
 }
 
-function* contentsOf(queues: readonly Queue[]): Generator<readonly [Queue, Held]> {
-  for (const queue of queues) for (const held of queue.snapshot()) yield [queue, held];
+function* contentsOf(queues: readonly Queue[]): Generator<readonly [Queue, MessageReference]> {
+  for (const queue of queues) for (const reference of queue.snapshot()) yield [queue, reference];
 }

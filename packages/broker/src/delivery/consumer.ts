@@ -11,11 +11,11 @@ import {
   PullTimeout,
 } from '@steadywire/openwire';
 import { getOrAdd } from '../collections.ts';
-import type { Held, Hold } from '../custody/held.ts';
-import { type Filter, filterFor } from '../routing/filters.ts';
+import type { MessageEntry, MessageReference } from '../messages/reference.ts';
 import { startTimer } from '../timers.ts';
-import type { History } from './backlog.ts';
-import { Unacknowledged } from './unacknowledged.ts';
+import { DispatchedList } from './dispatched-list.ts';
+import { type Filter, filterFor } from './filters.ts';
+import type { RedeliveryState } from './pending-messages.ts';
 
 /** However much a consumer asks for, no more than this is kept track of for it. */
 const MAX_UNACKNOWLEDGED = 1_000_000;
@@ -24,18 +24,18 @@ const MAX_UNACKNOWLEDGED = 1_000_000;
 export interface Source {
   /** Sends what its consumers have room for. */
   dispatch(): void;
-  detach(consumer: Consumer, unacknowledged: readonly Delivery[]): void;
+  detach(consumer: BrokerConsumer, unacknowledged: readonly Delivery[]): void;
   putBack(deliveries: readonly Delivery[]): void;
-  /** The hold that an acknowledgement ends, if any is left. */
-  holdOf(delivery: Delivery): Hold | undefined;
-  /** Hears that one delivery has been acknowledged for good. */
+  /** The entry that an ack removes. Undefined if the source keeps nothing after a dispatch. */
+  entryOf(delivery: Delivery): MessageEntry | undefined;
+  /** Called when the ack of one delivery is final. */
   settled(): void;
 }
 
-/** One message, out with one consumer. It leaves the body where it is. */
-export interface Delivery extends History {
+/** One message that has been dispatched to one consumer. It does not keep the body in memory. */
+export interface Delivery extends RedeliveryState {
   readonly source: Source;
-  readonly held: Held;
+  readonly reference: MessageReference;
   readonly messageId: MessageId;
   readonly destination: Destination;
   /** The broker sequence that it was sent under. */
@@ -43,22 +43,22 @@ export interface Delivery extends History {
 }
 
 /** Where a consumer's messages go. */
-export interface Outlet {
+export interface DispatchOutput {
   /** Whether nothing more should be sent for now. */
   readonly isBlocked: boolean;
   send(frame: Frame): void;
 }
 
-// Numbered at dispatch, so that "the last one that I saw" tells exactly which messages a consumer has seen.
+// Broker sequences are given at dispatch, so that a client's `lastDeliveredSequenceId` tells exactly what it has seen.
 let lastSequence = 0;
 
 /** One consumer: how much it may be sent, and what it has yet to acknowledge. */
-export class Consumer {
+export class BrokerConsumer {
   readonly info: ConsumerInfo;
   readonly filter: Filter | undefined;
   readonly sources = new Set<Source>();
-  readonly #outlet: Outlet;
-  readonly #unacknowledged = new Unacknowledged();
+  readonly #output: DispatchOutput;
+  readonly #unacknowledged = new DispatchedList<Delivery>();
   /** Acknowledged in a transaction that is still open. */
   #uncommitted = 0;
   /** Credit beyond the prefetch, for messages that the application has but has not yet acknowledged. */
@@ -68,15 +68,15 @@ export class Consumer {
   #isHalted = false;
 
   /** Throws INVALID_SELECTOR. */
-  constructor(info: ConsumerInfo, outlet: Outlet) {
+  constructor(info: ConsumerInfo, output: DispatchOutput) {
     this.info = info;
     this.filter = filterFor(info);
-    this.#outlet = outlet;
+    this.#output = output;
   }
 
   get isReady(): boolean {
     const out = this.#outstanding;
-    if (this.#isHalted || out >= MAX_UNACKNOWLEDGED || this.#outlet.isBlocked) return false;
+    if (this.#isHalted || out >= MAX_UNACKNOWLEDGED || this.#output.isBlocked) return false;
     return this.info.prefetchSize > 0 ? out < this.info.prefetchSize + this.#extension : this.#pull !== undefined;
   }
 
@@ -84,7 +84,9 @@ export class Consumer {
     return this.#unacknowledged.toArray();
   }
 
-  /** Asks the sources for more. The one that was served first goes last the next time. */
+  /**
+   * Asks the sources to dispatch. The source that fills the prefetch moves to the back, so that the others get a turn.
+   */
   wake(): void {
     for (const source of this.sources) {
       if (!this.isReady) return;
@@ -93,12 +95,17 @@ export class Consumer {
     }
   }
 
-  deliver(source: Source, held: Held, message: Message, history: History | undefined): void {
+  deliver(
+    source: Source,
+    reference: MessageReference,
+    message: Message,
+    redelivery: RedeliveryState | undefined,
+  ): void {
     const sequence = ++lastSequence;
     const { messageId, destination } = message;
-    const redeliveries = history?.redeliveries ?? 0;
-    const order = history?.order ?? sequence;
-    this.#unacknowledged.push({ source, held, messageId, destination, sequence, order, redeliveries });
+    const redeliveries = redelivery?.redeliveries ?? 0;
+    const order = redelivery?.order ?? sequence;
+    this.#unacknowledged.push({ source, reference, messageId, destination, sequence, order, redeliveries });
     this.#hasBeenSentAny = true;
     messageId.brokerSequenceId = sequence;
     message.redeliveryCounter = redeliveries;
@@ -107,7 +114,7 @@ export class Consumer {
   }
 
   /** Ends a browse, or a pull that found nothing. */
-  deliverNothing(): void {
+  dispatchNull(): void {
     this.#send(null, this.info.destination);
   }
 
@@ -115,10 +122,10 @@ export class Consumer {
   pull(timeout: number): void {
     if (this.info.prefetchSize > 0 || this.#isHalted) return;
     this.#endPull();
-    const timer = timeout > 0 ? startTimer(timeout, () => this.deliverNothing()) : undefined;
+    const timer = timeout > 0 ? startTimer(timeout, () => this.dispatchNull()) : undefined;
     this.#pull = { timer };
     this.wake();
-    if (this.#pull && timeout === PullTimeout.immediate) this.deliverNothing();
+    if (this.#pull && timeout === PullTimeout.immediate) this.dispatchNull();
   }
 
   resize(prefetch: number): void {
@@ -130,9 +137,9 @@ export class Consumer {
     this.#extension = Math.min(this.#extension + Math.max(count, 0), this.#outstanding);
   }
 
-  /** Takes out the deliveries that an ack covers. They keep their credit until `settle` or `restore`. */
+  /** Removes the deliveries that an ack covers. They count against the prefetch until `settle` or `restore`. */
   take(ack: MessageAck): Delivery[] {
-    // A reconnected client may acknowledge what the link before delivered.
+    // A reconnected client may acknowledge what its previous link delivered.
     if (!this.#hasBeenSentAny) return [];
     const { browser, destination, subscriptionName } = this.info;
     const isStrict = !browser && (!isTopic(destination) || subscriptionName !== null);
@@ -154,13 +161,13 @@ export class Consumer {
     else for (const [source, own] of bySource(deliveries, LastDelivered.unknown)) source.putBack(own);
   }
 
-  /** Takes nothing more. */
+  /** Stops all dispatch to this consumer. */
   halt(): void {
     this.#isHalted = true;
     this.#endPull();
   }
 
-  /** Gives back what is unacknowledged. Messages up to `lastDelivered` count as delivered once more. */
+  /** Returns unacknowledged messages to their queues. Those up to `lastDelivered` count one more redelivery. */
   close(lastDelivered: number): void {
     this.halt();
     const returned = bySource(this.unacknowledged, lastDelivered);
@@ -178,7 +185,7 @@ export class Consumer {
   #send(message: Message | null, destination: Destination): void {
     this.#endPull();
     const redeliveryCounter = message?.redeliveryCounter;
-    this.#outlet.send(
+    this.#output.send(
       MessageDispatch.create({ consumerId: this.info.consumerId, destination, message, redeliveryCounter }),
     );
   }

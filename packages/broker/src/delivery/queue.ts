@@ -1,31 +1,33 @@
 import type { Destination, Message } from '@steadywire/openwire';
 import type { DestinationPolicy } from '../config/index.ts';
-import type { Custody } from '../custody/custody.ts';
-import { type Held, type Hold, type Holder, hasExpired } from '../custody/held.ts';
+import type { MessageManager } from '../messages/message-manager.ts';
+import { hasExpired, type MessageContainer, type MessageEntry, type MessageReference } from '../messages/reference.ts';
 import { startTimer } from '../timers.ts';
-import { Backlog } from './backlog.ts';
-import type { Consumer, Delivery, Source } from './consumer.ts';
-import { Groups } from './groups.ts';
-import { Roster } from './roster.ts';
+import type { BrokerConsumer, Delivery, Source } from './consumer.ts';
+import { RoundRobinDispatchPolicy } from './dispatch-policy.ts';
+import type { FilteredQueue } from './filters.ts';
+import { MessageGroupMap } from './message-groups.ts';
+import { PendingMessages } from './pending-messages.ts';
 
 /** What a queue needs of the broker. */
 export interface QueueContext {
-  readonly custody: Custody;
-  readonly deadLetters: { expire(hold: Hold): void };
+  readonly messages: MessageManager;
+  /** Takes over an expired message, and must release it in the end. */
+  onExpired(entry: MessageEntry): void;
 }
 
 export interface QueueOptions {
   readonly destination: Destination;
   readonly owner: string | null;
   readonly policy: DestinationPolicy;
-  /** A topic gives each subscription a queue of its own: `durable`, or `live` if it ends with its consumer. */
-  readonly role: 'queue' | 'durable' | 'live';
+  /** Each subscription to a topic has a queue of its own, whose role is `durable` or `non-durable`. */
+  readonly role: 'queue' | 'durable' | 'non-durable';
   /** How many messages may wait before the oldest is dropped. */
   readonly capacity?: number;
 }
 
 /** Hands each of its messages to one consumer, and keeps it until that is acknowledged. */
-export class Queue implements Holder, Source {
+export class Queue implements MessageContainer, Source, FilteredQueue {
   readonly destination: Destination;
   readonly owner: string | null;
   readonly policy: DestinationPolicy;
@@ -34,13 +36,13 @@ export class Queue implements Holder, Source {
   readonly counts = { enqueued: 0, dequeued: 0, depth: 0 };
   readonly #context: QueueContext;
   readonly #capacity: number;
-  readonly #backlog: Backlog;
-  readonly #roster: Roster;
-  readonly #groups = new Groups<Consumer>(() => this.#backlog.rewind());
+  readonly #pending: PendingMessages;
+  readonly #dispatchPolicy: RoundRobinDispatchPolicy;
+  readonly #groups = new MessageGroupMap<BrokerConsumer>(() => this.#pending.rewind());
   #sweep: NodeJS.Timeout | undefined;
   #reconsideration: NodeJS.Timeout | undefined;
-  /** `disturbed` is a dispatch that was asked for during another, which then makes one more round. */
-  #state: 'idle' | 'dispatching' | 'disturbed' | 'destroyed' = 'idle';
+  /** `requested` means that a dispatch was asked for during another, which then makes one more round. */
+  #state: 'idle' | 'dispatching' | 'requested' | 'destroyed' = 'idle';
 
   constructor(context: QueueContext, options: QueueOptions) {
     this.#context = context;
@@ -49,78 +51,82 @@ export class Queue implements Holder, Source {
     this.policy = options.policy;
     this.role = options.role;
     this.#capacity = options.capacity ?? Number.POSITIVE_INFINITY;
-    this.#backlog = new Backlog(this.policy.prioritizedMessages);
-    this.#roster = new Roster(this.policy.allConsumersExclusiveByDefault);
+    this.#pending = new PendingMessages(this.policy.prioritizedMessages);
+    this.#dispatchPolicy = new RoundRobinDispatchPolicy(this.policy.allConsumersExclusiveByDefault);
   }
 
-  get consumers(): readonly Consumer[] {
-    return this.#roster.all;
+  get consumers(): readonly BrokerConsumer[] {
+    return this.#dispatchPolicy.all;
   }
 
-  put(held: Held): void {
+  get hasLocalConsumers(): boolean {
+    return this.consumers.some(({ info }) => !info.networkSubscription);
+  }
+
+  put(reference: MessageReference): void {
     this.counts.enqueued++;
     this.counts.depth++;
-    this.#backlog.push(held);
-    if (held.expiresAt > 0) this.#sweepFromNowOn();
+    this.#pending.push(reference);
+    if (reference.expiresAt > 0) this.#sweepFromNowOn();
     this.dispatch();
-    if (this.#backlog.size > this.#capacity) this.#discard(this.#backlog.take(this, () => true) as Held);
+    if (this.#pending.size > this.#capacity) this.#discard(this.#pending.take(this, () => true) as MessageReference);
   }
 
-  attach(consumer: Consumer): void {
-    this.#roster.add(consumer);
+  attach(consumer: BrokerConsumer): void {
+    this.#dispatchPolicy.add(consumer);
     consumer.sources.add(this);
   }
 
-  detach(consumer: Consumer, unacknowledged: readonly Delivery[]): void {
-    this.#roster.remove(consumer);
+  detach(consumer: BrokerConsumer, unacknowledged: readonly Delivery[]): void {
+    this.#dispatchPolicy.remove(consumer);
     this.#groups.release(consumer);
-    // With a consumer fewer, a bridge may now replay what it has passed over.
-    this.#backlog.rewind(this.policy.replayWhenNoConsumers ? undefined : consumer);
+    // With `replayWhenNoConsumers`, a bridge may now take the messages that it skipped, so every cursor is reset.
+    this.#pending.rewind(this.policy.replayWhenNoConsumers ? undefined : consumer);
     this.putBack(unacknowledged);
   }
 
   putBack(deliveries: readonly Delivery[]): void {
-    if (this.role !== 'live' && deliveries.length > 0) this.#backlog.putBack(deliveries);
+    if (this.role !== 'non-durable' && deliveries.length > 0) this.#pending.putBack(deliveries);
     this.dispatch();
   }
 
   dispatch(): void {
     if (this.#state === 'destroyed') {
-      for (const held of this.#backlog.extract(() => true)) this.#discard(held);
+      for (const reference of this.#pending.extract(() => true)) this.#discard(reference);
     } else if (this.#state !== 'idle') {
-      this.#state = 'disturbed';
+      this.#state = 'requested';
     } else {
       do {
         this.#state = 'dispatching';
-        this.#roster.takeTurns(this.#backlog, this.#serve);
-      } while (this.#isDisturbed());
+        this.#dispatchPolicy.takeTurns(this.#pending, this.#serve);
+      } while (this.#isRequested());
       if (this.#state === 'dispatching') this.#state = 'idle';
     }
   }
 
-  holdOf({ held }: Delivery): Hold | undefined {
-    return this.role === 'live' ? undefined : { held, holder: this };
+  entryOf({ reference }: Delivery): MessageEntry | undefined {
+    return this.role === 'non-durable' ? undefined : { reference, container: this };
   }
 
   settled(): void {
     this.counts.dequeued++;
-    if (this.role !== 'live') this.counts.depth--;
+    if (this.role !== 'non-durable') this.counts.depth--;
   }
 
   /** What a browser sees: the messages that are out with consumers, then those that wait. */
-  snapshot(): Held[] {
+  snapshot(): MessageReference[] {
     const out = this.consumers.flatMap((consumer) => consumer.unacknowledged).filter(({ source }) => source === this);
     return out
       .sort((a, b) => a.order - b.order)
-      .map(({ held }) => held)
-      .concat(this.#backlog.toArray());
+      .map(({ reference }) => reference)
+      .concat(this.#pending.toArray());
   }
 
-  /** Puts what has been passed over to the consumers again, since a filter's answer will have changed by then. */
+  /** Tests skipped messages again after a delay, for a filter whose result depends on the time. */
   reconsiderAfter(milliseconds: number): void {
     this.#reconsideration ??= startTimer(milliseconds, () => {
       this.#reconsideration = undefined;
-      this.#backlog.rewind();
+      this.#pending.rewind();
       this.dispatch();
     });
   }
@@ -139,51 +145,51 @@ export class Queue implements Holder, Source {
     this.dispatch();
   }
 
-  #isDisturbed(): boolean {
-    return this.#state === 'disturbed';
+  #isRequested(): boolean {
+    return this.#state === 'requested';
   }
 
-  readonly #serve = (consumer: Consumer): boolean => {
+  readonly #serve = (consumer: BrokerConsumer): boolean => {
     let message: Message | undefined;
-    const held = this.#backlog.take(consumer, (candidate) => {
+    const reference = this.#pending.take(consumer, (candidate) => {
       message = undefined;
       if (hasExpired(candidate.expiresAt)) return true;
-      message = this.#context.custody.load(candidate, this);
+      message = this.#context.messages.load(candidate, this);
       if (!message) return false;
       if (this.role !== 'queue') return true;
-      message.redeliveryCounter = this.#backlog.historyOf(candidate)?.redeliveries ?? 0;
+      message.redeliveryCounter = this.#pending.redeliveryOf(candidate)?.redeliveries ?? 0;
       return this.#groups.allows(message, consumer) && (consumer.filter?.(message, this) ?? true);
     });
-    if (!held) return false;
-    const history = this.#backlog.takeHistory(held);
+    if (!reference) return false;
+    const redelivery = this.#pending.takeRedelivery(reference);
     if (message) {
       message.groupFirstForConsumer = this.role === 'queue' && this.#groups.assign(message, consumer);
-      consumer.deliver(this, held, message, history);
-      // It will never be delivered again, so its room is free already.
-      if (this.role === 'live') this.#discard(held);
+      consumer.deliver(this, reference, message, redelivery);
+      // A non-durable subscription never redelivers, so the message's space is freed at dispatch.
+      if (this.role === 'non-durable') this.#discard(reference);
     } else {
-      this.#expire(held);
+      this.#expire(reference);
     }
     return true;
   };
 
-  #discard(held: Held): void {
+  #discard(reference: MessageReference): void {
     this.counts.depth--;
-    this.#context.custody.release(held, this);
+    this.#context.messages.release(reference, this);
   }
 
-  #expire(held: Held): void {
+  #expire(reference: MessageReference): void {
     this.counts.dequeued++;
     this.counts.depth--;
-    if (this.role === 'live') this.#context.custody.release(held, this);
-    else this.#context.deadLetters.expire({ held, holder: this });
+    if (this.role === 'non-durable') this.#context.messages.release(reference, this);
+    else this.#context.onExpired({ reference, container: this });
   }
 
   #sweepFromNowOn(): void {
     const period = this.policy.expireMessagesPeriod;
     if (this.#sweep || period === 0 || this.#state === 'destroyed') return;
     this.#sweep = setInterval(() => {
-      for (const held of this.#backlog.extract(({ expiresAt }) => hasExpired(expiresAt))) this.#expire(held);
+      for (const reference of this.#pending.extract(({ expiresAt }) => hasExpired(expiresAt))) this.#expire(reference);
     }, period).unref();
   }
 }

@@ -23,8 +23,8 @@ const started = new SharedBrokers();
 export async function openEmbedded(node: VmUri | PeerUri, signal: AbortSignal): Promise<Duplex> {
   signal.throwIfAborted();
   // An open connection holds the process, as it would with a socket.
-  const hold = setInterval(() => {}, LONGEST_DELAY);
-  signal.addEventListener('abort', () => clearInterval(hold), { once: true });
+  const keepAlive = setInterval(() => {}, LONGEST_DELAY);
+  signal.addEventListener('abort', () => clearInterval(keepAlive), { once: true });
   const broker = await (node.kind === 'peer' ? peerOf(node, signal) : brokerOf(node, signal));
   signal.throwIfAborted();
   const [clientEnd, brokerEnd] = createPipe();

@@ -3,15 +3,15 @@ import { formatUri, type PeerUri, peerOptions } from '@steadywire/uri';
 import type { Broker } from '../broker.ts';
 import type { StartOptions } from '../start.ts';
 
-/** Sent and heard on the loopback interface alone. Its connector then dials no other machine either. */
+/** Announcements stay on the loopback interface, so the connector connects to no other machine either. */
 const THIS_MACHINE = { interface: '127.0.0.1', timeToLive: 0 };
 const ANNOUNCE_INTERVAL = 100;
-/** Nothing tells a peer that it has heard of all the others, so it listens for this long before its first send. */
+/** A peer cannot know when it has discovered all the others, so it listens for this long before its first send. */
 const JOIN_TIME = 3 * ANNOUNCE_INTERVAL;
-/** Until a peer is this old, a queue without consumers may only be one whose consumers it has not yet heard of. */
+/** Until a peer is this old, a queue without consumers may have remote ones that it has not yet discovered. */
 const DISCOVERY_TIME = 2000;
 /** How long a peer that is leaving waits for the others to take one more message. */
-const HANDOVER_PATIENCE = 5000;
+const FORWARD_TIMEOUT = 5000;
 const POLL_INTERVAL = 20;
 
 const startTimes = new WeakMap<Broker, number>();
@@ -31,12 +31,12 @@ export function peerSettings(node: PeerUri): StartOptions {
   };
 }
 
-/** Uses a peer's broker from when it has had time to join, until the signal aborts and it has handed over. */
+/** Uses a peer's broker from when it has had time to join, until the signal aborts and its backlog is forwarded. */
 export async function usePeer(use: (end: AbortSignal) => Promise<Broker>, signal: AbortSignal): Promise<Broker> {
   const end = new AbortController();
   let broker: Broker | undefined;
   const leave = async (): Promise<void> => {
-    if (broker) await handOver(broker);
+    if (broker) await forwardBacklog(broker);
     end.abort();
   };
   signal.addEventListener('abort', leave, { once: true });
@@ -51,13 +51,13 @@ function ageOf(broker: Broker): number {
 }
 
 /** Waits while the backlog that other peers may want is shrinking. It would be lost with the broker. */
-async function handOver(broker: Broker): Promise<void> {
+async function forwardBacklog(broker: Broker): Promise<void> {
   let [least, deadline] = [Number.POSITIVE_INFINITY, 0];
   for (;;) {
     const isYoung = ageOf(broker) < DISCOVERY_TIME;
     const wanted = Object.values(broker.stats().destinations).filter(({ consumers }) => isYoung || consumers > 0);
     const backlog = wanted.reduce((sum, { depth }) => sum + depth, 0);
-    if (backlog < least) [least, deadline] = [backlog, performance.now() + HANDOVER_PATIENCE];
+    if (backlog < least) [least, deadline] = [backlog, performance.now() + FORWARD_TIMEOUT];
     if (backlog === 0 || performance.now() > deadline) return;
     await sleep(POLL_INTERVAL);
   }

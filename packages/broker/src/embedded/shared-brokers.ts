@@ -1,7 +1,7 @@
 import type { Broker } from '../broker.ts';
 import { type StartOptions, startBroker } from '../start.ts';
 
-interface Share {
+interface SharedBroker {
   readonly started: Promise<Broker>;
   readonly stopping: AbortController;
   users: number;
@@ -9,7 +9,7 @@ interface Share {
 
 /** The brokers that connection strings have started. Each stops with its last connection. */
 export class SharedBrokers {
-  readonly #shares = new Map<string, Share>();
+  readonly #shares = new Map<string, SharedBroker>();
   /** A successor waits for these, which may hold its ports and its directory. */
   readonly #stopping = new Map<string, Promise<unknown>>();
 
@@ -26,7 +26,7 @@ export class SharedBrokers {
     return share.started;
   }
 
-  #start(key: string, options: StartOptions): Share {
+  #start(key: string, options: StartOptions): SharedBroker {
     const stopping = new AbortController();
     const predecessor = Promise.resolve(this.#stopping.get(key));
     const started = predecessor.then(() => startBroker({ ...options, signal: stopping.signal }));
@@ -35,7 +35,7 @@ export class SharedBrokers {
     return share;
   }
 
-  #release(key: string, share: Share): void {
+  #release(key: string, share: SharedBroker): void {
     if (--share.users > 0) return;
     this.#shares.delete(key);
     share.stopping.abort();

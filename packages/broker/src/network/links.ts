@@ -2,35 +2,51 @@ import type { Duplex } from 'node:stream';
 import { BrokerInfo, ShutdownInfo } from '@steadywire/openwire';
 import { atMost, Link } from '@steadywire/transports';
 import type { ListenOptions } from '@steadywire/uri';
-import { Connection } from '../clients/connection.ts';
+import { EventEmitter } from 'eventemitter3';
+import type { CreateConnection, TransportConnection } from '../clients/connection.ts';
 import type { ListenerConfig } from '../config/index.ts';
-import type { Core } from '../core.ts';
+import type { BrokerIdentity } from '../identity.ts';
+import type { BrokerStatus } from '../status.ts';
+import type { Cluster } from './cluster.ts';
 
 const MAX_FRAME_BEFORE_LOGIN = 64 * 1024;
 const HANDSHAKE_TIMEOUT = 30_000;
-/** How long a broker that is stopping waits for a peer to read its last words. */
-export const GOODBYE_TIMEOUT = 1000;
+/** How long a broker that is stopping waits for a peer to read its ShutdownInfo. */
+export const SHUTDOWN_TIMEOUT = 1000;
 
-/** How the links that arrive by one way are treated. */
-export interface Entrance {
+/** The settings for the links that arrive through one listener. */
+export interface ListenerSettings {
   readonly config: ListenerConfig;
   readonly options: ListenOptions;
   /** The address that others are told to reach it by. */
   readonly publicUri: string;
 }
 
-/** The byte streams that the broker serves, each joined to a connection. */
-export class Links {
-  readonly #core: Core;
-  readonly #open = new Map<Link, Connection>();
+export interface LinkParts {
+  readonly identity: BrokerIdentity;
+  readonly status: BrokerStatus;
+  readonly cluster: Cluster;
+  readonly createConnection: CreateConnection;
+}
 
-  constructor(core: Core) {
-    this.#core = core;
+export interface InboundEvents {
+  /** Another broker's bridge has logged in. */
+  bridge: [connection: TransportConnection, link: Link, remote: BrokerInfo];
+}
+
+/** The byte streams that the broker serves, each joined to a connection. */
+export class InboundLinks extends EventEmitter<InboundEvents> {
+  readonly #parts: LinkParts;
+  readonly #open = new Map<Link, TransportConnection>();
+
+  constructor(parts: LinkParts) {
+    super();
+    this.#parts = parts;
   }
 
-  serve(stream: Duplex, entrance: Entrance): Connection {
-    const { config, options, publicUri } = entrance;
-    const core = this.#core;
+  serve(stream: Duplex, settings: ListenerSettings): TransportConnection {
+    const { config, options, publicUri } = settings;
+    const { identity, status, cluster, createConnection } = this.#parts;
     const maxFrameSize = options['wireFormat.maxFrameSize'] || Number.POSITIVE_INFINITY;
     const link = new Link(stream, {
       peerName: 'client',
@@ -47,29 +63,29 @@ export class Links {
       },
     });
     const allowsLinkStealing = config.allowLinkStealing || options.allowLinkStealing;
-    const connection = new Connection(core, link, { isRemote: true, allowsLinkStealing });
+    const connection = createConnection(link, { isRemote: true, allowsLinkStealing });
     this.#open.set(link, connection);
     link.on('ready', () => {
       link.maxInboundFrameSize = Math.min(maxFrameSize, MAX_FRAME_BEFORE_LOGIN);
-      link.write(BrokerInfo.create({ brokerId: core.id, brokerName: core.config.name, brokerUrl: publicUri }));
+      link.write(BrokerInfo.create({ brokerId: identity.id, brokerName: identity.name, brokerUrl: publicUri }));
     });
     connection.on('login', () => {
       link.maxInboundFrameSize = maxFrameSize;
-      core.cluster.greet(connection, config, publicUri);
+      cluster.addClient(connection, config, publicUri);
     });
-    connection.once('login', () => connection.bridge && core.emit('bridge', connection, connection.bridge));
+    connection.once('login', () => connection.bridge && this.emit('bridge', connection, link, connection.bridge));
     link.on('command', (command) => connection.handle(command));
     link.on('drain', () => connection.drained());
     link.on('closed', (cause) => {
       this.#open.delete(link);
       connection.close();
-      if (cause.code === 'PROTOCOL_ERROR') core.warn('A link was closed', cause);
+      if (cause.code === 'PROTOCOL_ERROR') status.warn('A link was closed', cause);
     });
-    if (core.isStopping) connection.close();
+    if (status.isStopping) connection.close();
     return connection;
   }
 
-  /** Says goodbye on each link, and gives the peers a moment to read what they have been sent. */
+  /** Sends a ShutdownInfo on each link, and gives the peers a moment to read what they have been sent. */
   async end(): Promise<void> {
     const endings = [...this.#open.keys()].map((link) => {
       const closed = new Promise((resolve) => link.once('closed', resolve));
@@ -77,7 +93,7 @@ export class Links {
       link.end();
       return closed;
     });
-    await atMost(GOODBYE_TIMEOUT, Promise.all(endings));
+    await atMost(SHUTDOWN_TIMEOUT, Promise.all(endings));
   }
 
   destroy(): void {

@@ -11,10 +11,10 @@ import {
   listenOptions,
   parseListenUri,
 } from '@steadywire/uri';
-import type { Connection } from '../clients/connection.ts';
+import type { TransportConnection } from '../clients/connection.ts';
 import type { BrokerConfig, ListenerConfig } from '../config/index.ts';
-import type { Core } from '../core.ts';
-import type { Entrance } from './links.ts';
+import type { Warn } from '../status.ts';
+import type { InboundLinks, ListenerSettings } from './links.ts';
 import { createTlsServer } from './tls-server.ts';
 
 /** At the limit of connections, one that has not logged in within this time gives way to a newcomer. */
@@ -22,10 +22,10 @@ const LOGIN_GRACE = 1000;
 const ALL_INTERFACES = ['0.0.0.0', '::'];
 
 /** One of a listener's `maximumConnections`. It has a connection once any TLS handshake is done. */
-interface Seat {
+interface ConnectionSlot {
   readonly socket: Socket;
   readonly takenAt: number;
-  connection?: Connection;
+  connection?: TransportConnection;
 }
 
 /** A TLS socket is not the socket that it wraps, but has the same peer. */
@@ -33,8 +33,8 @@ function peerOf({ remoteAddress, remotePort, localAddress }: Socket): string {
   return `${remoteAddress} ${remotePort} ${localAddress}`;
 }
 
-/** One listening socket, and the seats that it has for connections. */
-export class Listener implements Entrance {
+/** One listening socket, which admits up to `maximumConnections`. */
+export class Listener implements ListenerSettings {
   readonly config: ListenerConfig;
   readonly options: ListenOptions;
   /** The names of the options that mean nothing here. */
@@ -44,7 +44,7 @@ export class Listener implements Entrance {
   publicUri = '';
   readonly #address: ListenUri;
   readonly #server: Server;
-  readonly #seats = new Map<string, Seat>();
+  readonly #slots = new Map<string, ConnectionSlot>();
 
   /** Checks the address and the certificates, and opens nothing. */
   constructor(config: ListenerConfig, { tls }: BrokerConfig) {
@@ -53,12 +53,12 @@ export class Listener implements Entrance {
     this.options = listenOptions(this.#address);
     this.ignored = ignoredOptions(this.#address).map(({ name }) => name);
     this.#server = isSecure(this.#address) ? createTlsServer(tls, this.options) : createServer({ noDelay: true });
-    this.#server.prependListener('connection', (socket) => this.#seat(socket));
+    this.#server.prependListener('connection', (socket) => this.#takeSlot(socket));
   }
 
-  async open(core: Core): Promise<void> {
+  async open(links: InboundLinks, warn: Warn): Promise<void> {
     const event = isSecure(this.#address) ? 'secureConnection' : 'connection';
-    this.#server.on(event, (socket: Socket) => this.#serve(socket, core));
+    this.#server.on(event, (socket: Socket) => this.#serve(socket, links));
     const { host, port } = this.#address;
     try {
       await once(this.#server.listen({ host, port }), 'listening');
@@ -66,7 +66,7 @@ export class Listener implements Entrance {
       const address = formatUri({ ...this.#address, options: {} });
       throw new SteadywireError('INVALID_CONFIG', `Cannot listen on ${address}: ${messageOf(cause)}`, { cause });
     }
-    this.#server.on('error', (error) => core.warn('A connection could not be accepted', error));
+    this.#server.on('error', (error) => warn('A connection could not be accepted', error));
     const bound = { ...this.#address, port: (this.#server.address() as AddressInfo).port, options: {} };
     this.uri = formatUri(bound);
     this.publicUri = ALL_INTERFACES.includes(host) ? formatUri({ ...bound, host: hostname() }) : this.uri;
@@ -75,33 +75,33 @@ export class Listener implements Entrance {
   /** Frees the port. Links that are being served stay up. */
   close(): void {
     this.#server.close();
-    for (const { socket, connection } of this.#seats.values()) if (!connection) socket.destroy();
+    for (const { socket, connection } of this.#slots.values()) if (!connection) socket.destroy();
   }
 
-  #seat(socket: Socket): void {
-    if (this.#seats.size >= this.options.maximumConnections && !this.#evictIdler()) {
-      // After the other listeners to this event, which expect a live socket.
+  #takeSlot(socket: Socket): void {
+    if (this.#slots.size >= this.options.maximumConnections && !this.#evictUnauthenticated()) {
+      // Destroyed a tick later, since the other listeners to this event expect a live socket.
       process.nextTick(() => socket.destroy());
       return;
     }
     const peer = peerOf(socket);
-    const seat = { socket, takenAt: performance.now() };
-    this.#seats.set(peer, seat);
-    socket.once('close', () => this.#seats.get(peer) === seat && this.#seats.delete(peer));
+    const slot = { socket, takenAt: performance.now() };
+    this.#slots.set(peer, slot);
+    socket.once('close', () => this.#slots.get(peer) === slot && this.#slots.delete(peer));
   }
 
-  #evictIdler(): boolean {
-    for (const [peer, { socket, takenAt, connection }] of this.#seats) {
-      if (connection?.client || performance.now() - takenAt < LOGIN_GRACE) continue;
+  #evictUnauthenticated(): boolean {
+    for (const [peer, { socket, takenAt, connection }] of this.#slots) {
+      if (connection?.context || performance.now() - takenAt < LOGIN_GRACE) continue;
       socket.destroy();
-      return this.#seats.delete(peer);
+      return this.#slots.delete(peer);
     }
     return false;
   }
 
-  #serve(socket: Socket, { links }: Core): void {
-    const seat = this.#seats.get(peerOf(socket));
-    if (seat) seat.connection = links.serve(socket, this);
+  #serve(socket: Socket, links: InboundLinks): void {
+    const slot = this.#slots.get(peerOf(socket));
+    if (slot) slot.connection = links.serve(socket, this);
     else socket.destroy();
   }
 }

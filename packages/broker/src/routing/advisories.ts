@@ -11,23 +11,28 @@ import {
   RemoveInfo,
   type RemoveSubscriptionInfo,
 } from '@steadywire/openwire';
-import type { Core } from '../core.ts';
-import type { Consumer } from '../delivery/consumer.ts';
-import { bridgeFilterOf } from './filters.ts';
+import type { BrokerConfig } from '../config/index.ts';
+import type { BrokerConsumer } from '../delivery/consumer.ts';
+import { bridgeFilterOf } from '../delivery/filters.ts';
+import type { BrokerIdentity } from '../identity.ts';
+import type { MessageManager } from '../messages/message-manager.ts';
+import type { BrokerStatus } from '../status.ts';
+import type { Destinations } from './destinations.ts';
 import { overlaps } from './patterns.ts';
-import { type Feed, queuesFor } from './topic.ts';
+import { queuesFor, type TopicSubscription } from './topic.ts';
+import type { VirtualTopics } from './virtual-topics.ts';
 
 const PREFIX = 'ActiveMQ.Advisory.';
 const KIND_NAMES = { queue: 'Queue', topic: 'Topic', 'temp-queue': 'TempQueue', 'temp-topic': 'TempTopic' };
 const ANY_ADVISORY: Destination = { kind: 'topic', name: `${PREFIX}>` };
 
-/** So many may wait for a subscriber even when memory is full. */
+/** This many advisories may wait for a subscriber even when memory is full. */
 const ALWAYS_WAITING = 1000;
 
-/** What the topics start with that tell of consumers, and of consumers that stand for a virtual topic. */
+/** The prefixes of the advisory topics about consumers, and about consumers that stand for a virtual topic. */
 export const CONSUMER_TOPICS = `${PREFIX}Consumer.`;
 export const VIRTUAL_CONSUMER_TOPICS = `${PREFIX}VirtualDestination.Consumer.`;
-/** The topics that tell of temporary destinations. */
+/** The advisory topics about temporary destinations. */
 export const TEMPORARY_TOPICS = [PREFIX + KIND_NAMES['temp-queue'], PREFIX + KIND_NAMES['temp-topic']];
 
 type Subject = Message['dataStructure'];
@@ -45,43 +50,59 @@ function consumerTopicOf(destination: Destination, prefix: string = CONSUMER_TOP
   return { kind: 'topic', name: prefix + consumerSubjectOf(destination) };
 }
 
-/** Tells subscribers of the consumers and destinations that come and go, and new subscribers of those that exist. */
+export interface AdvisoryParts {
+  readonly config: Pick<BrokerConfig, 'advisorySupport' | 'useVirtualDestSubs'>;
+  readonly identity: BrokerIdentity;
+  readonly status: BrokerStatus;
+  readonly messages: MessageManager;
+  readonly destinations: Destinations;
+  readonly virtualTopics: VirtualTopics;
+}
+
+/** Publishes an advisory as each consumer or destination comes or goes. A new subscriber is told of those that exist. */
 export class Advisories {
-  readonly #core: Core;
-  readonly #feeds = new Set<Feed>();
-  readonly #consumers = new Set<Consumer>();
+  readonly #parts: AdvisoryParts;
+  readonly #subscriptions = new Set<TopicSubscription>();
+  readonly #consumers = new Set<BrokerConsumer>();
   readonly #consumerCounts = new Map<string, number>();
 
-  constructor(core: Core) {
-    this.#core = core;
+  constructor(parts: AdvisoryParts) {
+    this.#parts = parts;
+    parts.destinations.on('change', (destination, change) => this.#destinationChanged(destination, change));
   }
 
-  subscribe(feed: Feed): void {
-    if (!this.#core.config.advisorySupport || !feed.topics.some((topic) => overlaps(topic, ANY_ADVISORY))) return;
-    this.#feeds.add(feed);
-    for (const { destination } of this.#core.destinations.all()) this.destinationChanged(destination, 'add', [feed]);
-    for (const { info } of this.#consumers) this.#announceConsumer(info, [feed]);
+  subscribe(subscription: TopicSubscription): void {
+    if (!this.#parts.config.advisorySupport || !subscription.topics.some((topic) => overlaps(topic, ANY_ADVISORY)))
+      return;
+    this.#subscriptions.add(subscription);
+    for (const { destination } of this.#parts.destinations.all())
+      this.#destinationChanged(destination, 'add', [subscription]);
+    for (const { info } of this.#consumers) this.#announceConsumer(info, [subscription]);
   }
 
-  unsubscribe(feed: Feed): void {
-    this.#feeds.delete(feed);
+  unsubscribe(subscription: TopicSubscription): void {
+    this.#subscriptions.delete(subscription);
   }
 
-  destinationChanged(destination: Destination, change: 'add' | 'remove', feeds?: Iterable<Feed>): void {
-    if (this.#feeds.size === 0 || isAdvisory(destination)) return;
-    const brokerPath = this.#core.destinations.origins.get(formatDestination(destination)) ?? null;
+  #destinationChanged(
+    destination: Destination,
+    change: 'add' | 'remove',
+    subscriptions?: Iterable<TopicSubscription>,
+  ): void {
+    if (this.#subscriptions.size === 0 || isAdvisory(destination)) return;
+    const brokerPath = this.#parts.destinations.origins.get(formatDestination(destination)) ?? null;
     const subject = DestinationInfo.create({ destination, operationType: DestinationOperation[change], brokerPath });
-    this.#publish({ kind: 'topic', name: PREFIX + KIND_NAMES[destination.kind] }, subject, undefined, feeds);
+    this.#publish({ kind: 'topic', name: PREFIX + KIND_NAMES[destination.kind] }, subject, undefined, subscriptions);
   }
 
-  consumerAdded(consumer: Consumer): void {
+  consumerAdded(consumer: BrokerConsumer): void {
     if (isAdvisory(consumer.info.destination)) return;
     this.#consumers.add(consumer);
     this.#count(consumer.info.destination, 1);
     this.#announceConsumer(consumer.info);
   }
 
-  consumerRemoved(consumer: Consumer): void {
+  consumerRemoved(consumer: BrokerConsumer): void {
     if (!this.#consumers.delete(consumer)) return;
     const { destination, consumerId } = consumer.info;
     this.#count(destination, -1);
@@ -95,20 +116,20 @@ export class Advisories {
     this.#publish(consumerTopicOf(topic), info, topic);
   }
 
-  #announceConsumer(info: ConsumerInfo, feeds?: Iterable<Feed>): void {
+  #announceConsumer(info: ConsumerInfo, subscriptions?: Iterable<TopicSubscription>): void {
     const subject = ConsumerInfo.create(info);
     // A Java subscriber would choke on any other kind of predicate.
     subject.additionalPredicate = bridgeFilterOf(info);
-    this.#publish(consumerTopicOf(info.destination), subject, info.destination, feeds);
+    this.#publish(consumerTopicOf(info.destination), subject, info.destination, subscriptions);
     const topic = this.#virtualTopicOf(info.destination);
     if (!topic) return;
     const forTopic = ConsumerInfo.create({ ...subject, destination: topic });
-    this.#publish(consumerTopicOf(topic, VIRTUAL_CONSUMER_TOPICS), forTopic, topic, feeds);
+    this.#publish(consumerTopicOf(topic, VIRTUAL_CONSUMER_TOPICS), forTopic, topic, subscriptions);
   }
 
   /** The topic that a consumer of this queue counts as demand for. */
   #virtualTopicOf(queue: Destination): Destination | undefined {
-    return this.#core.config.useVirtualDestSubs ? this.#core.virtualTopics.topicOf(queue) : undefined;
+    return this.#parts.config.useVirtualDestSubs ? this.#parts.virtualTopics.topicOf(queue) : undefined;
   }
 
   #count(destination: Destination, change: number): void {
@@ -118,30 +139,36 @@ export class Advisories {
     else this.#consumerCounts.delete(key);
   }
 
-  #publish(topic: Destination, subject: Subject, consumed?: Destination, feeds: Iterable<Feed> = this.#feeds): void {
-    const interested = [...feeds].filter(({ topics }) => topics.some((each) => overlaps(each, topic)));
-    const { id, config, custody, uri, isStopping } = this.#core;
-    if (interested.length === 0 || isStopping) return;
+  #publish(
+    topic: Destination,
+    subject: Subject,
+    consumed?: Destination,
+    subscriptions: Iterable<TopicSubscription> = this.#subscriptions,
+  ): void {
+    const interested = [...subscriptions].filter(({ topics }) => topics.some((each) => overlaps(each, topic)));
+    const { identity, status, messages } = this.#parts;
+    if (interested.length === 0 || status.isStopping) return;
     const properties = {
-      originBrokerId: id.value,
-      originBrokerName: config.name,
-      originBrokerURL: uri,
+      originBrokerId: identity.id.value,
+      originBrokerName: identity.name,
+      originBrokerURL: identity.uri,
       consumerCount: consumed && java.int(this.#consumerCounts.get(formatDestination(consumed)) ?? 0),
     };
-    const messageId = this.#core.nextMessageId();
+    const messageId = identity.nextMessageId();
     const message = Message.create('none', {
       messageId,
       producerId: messageId.producerId,
       destination: topic,
       type: 'Advisory',
       timestamp: Date.now(),
+      brokerInTime: Date.now(),
       dataStructure: subject,
       marshalledProperties: encodeMap(Object.entries(properties)),
     });
-    // Nothing can make an advisory wait, so a subscriber that has reached its limit goes without.
-    const holders = queuesFor(interested, message).filter(
-      (queue) => queue.counts.depth < ALWAYS_WAITING || !custody.space.limitReached(queue, false),
+    // An advisory has no producer to block, so a subscriber that has reached its limit misses it.
+    const containers = queuesFor(interested, message).filter(
+      (queue) => queue.counts.depth < ALWAYS_WAITING || !messages.systemUsage.limitReached(queue, false),
     );
-    custody.transfer({ add: [{ message, holders }] }, () => {});
+    messages.update({ add: [{ message, containers }] }, () => {});
   }
 }

@@ -1,13 +1,15 @@
 import { isTopic, java, type Message } from '@steadywire/openwire';
 import { propertiesOf } from '@steadywire/selector';
 import type { DestinationPolicy } from '../config/index.ts';
-import type { Core } from '../core.ts';
-import { Agenda } from '../custody/agenda.ts';
-import type { Hold } from '../custody/held.ts';
+import type { MessageManager } from '../messages/message-manager.ts';
+import type { MessageEntry } from '../messages/reference.ts';
+import { TimerQueue } from '../messages/timer-queue.ts';
+import type { Warn } from '../status.ts';
+import type { PolicyFor } from './policies.ts';
 import { withProperties } from './properties.ts';
-import { type Routed, redirected, route } from './router.ts';
+import { type RoutedCopy, type Router, redirected } from './router.ts';
 
-type Rules = DestinationPolicy['deadLetter'];
+type DeadLetterStrategy = DestinationPolicy['deadLetter'];
 
 const CAUSE = 'dlqDeliveryFailureCause';
 
@@ -16,13 +18,13 @@ export function isDeadLetter(message: Message): boolean {
   return !!message.marshalledProperties?.includes(CAUSE) && propertiesOf(message).has(CAUSE);
 }
 
-function queueNameFor({ destination }: Message, rules: Rules): string {
+function queueNameFor({ destination }: Message, rules: DeadLetterStrategy): string {
   if (rules.strategy === 'shared') return rules.queue;
   if (isTopic(destination)) return rules.topicPrefix + destination.name + rules.topicSuffix;
   return rules.queuePrefix + destination.name + rules.queueSuffix;
 }
 
-function deadLetterOf(message: Message, rules: Rules, cause: string | undefined): Message | undefined {
+function deadLetterOf(message: Message, rules: DeadLetterStrategy, cause: string | undefined): Message | undefined {
   const isKept = (message.persistent || rules.processNonPersistent) && (cause !== undefined || rules.processExpired);
   const name = queueNameFor(message, rules);
   if (rules.strategy === 'discard' || !isKept || name === message.destination.name) return undefined;
@@ -32,53 +34,61 @@ function deadLetterOf(message: Message, rules: Rules, cause: string | undefined)
     ...(!message.persistent && { originalDeliveryMode: 'NON_PERSISTENT' }),
   });
   letter.persistent = true;
+  letter.brokerInTime = Date.now();
   letter.expiration = rules.expiration && Date.now() + rules.expiration;
   return letter;
 }
 
-/** A message to be buried: one that has been rejected for a cause, or else has expired. */
-type Burial = Hold & { readonly cause?: string | undefined };
+/** A message to dead-letter: one with a poison ack's cause, or else one that has expired. */
+type FailedEntry = MessageEntry & { readonly cause?: string | undefined };
+
+export interface DeadLetterParts {
+  readonly messages: MessageManager;
+  readonly router: Router;
+  readonly policyFor: PolicyFor;
+  readonly warn: Warn;
+}
 
 /** Moves messages to their dead-letter queues, or drops them, as their policies say. Limits do not apply. */
 export class DeadLetters {
-  readonly #core: Core;
-  readonly #agenda: Agenda<Burial>;
+  readonly #parts: DeadLetterParts;
+  readonly #timerQueue: TimerQueue<FailedEntry>;
 
-  constructor(core: Core) {
-    this.#core = core;
-    this.#agenda = new Agenda(core.custody, (burial) => this.bury(burial));
+  constructor(parts: DeadLetterParts) {
+    this.#parts = parts;
+    this.#timerQueue = new TimerQueue(parts.messages, (failed) => this.sendToDeadLetterQueue(failed));
   }
 
-  /** Buries a message now, or else once the disk has room. */
-  bury(burial: Burial): void {
-    const { held, holder, cause } = burial;
-    const { custody } = this.#core;
-    const message = custody.load(held, holder);
+  /** Dead-letters a message now, or else once the disk has space. */
+  sendToDeadLetterQueue(failed: FailedEntry): void {
+    const { reference, container, cause } = failed;
+    const { messages } = this.#parts;
+    const message = messages.load(reference, container);
     try {
-      const add = message ? this.#route(message, holder.policy, cause) : [];
-      if (add.length === 0) custody.release(held, holder);
-      else custody.transfer({ add, remove: [burial] }, (error) => error && this.#agenda.retry(burial));
+      const add = message ? this.#route(message, container.policy, cause) : [];
+      if (add.length === 0) messages.release(reference, container);
+      else messages.update({ add, remove: [failed] }, (error) => error && this.#timerQueue.retry(failed));
     } catch (error) {
-      this.#core.warn('A message could not be dead-lettered, and is set aside until the next start', error);
+      this.#parts.warn('A message could not be dead-lettered, and is set aside until the next start', error);
     }
   }
 
-  /** Buries an expired message in its turn, since a whole backlog can expire at once. */
-  expire(hold: Hold): void {
-    this.#agenda.add(hold, 0);
+  /** Queues an expired message to be dead-lettered in a batch, since a whole backlog can expire at once. */
+  expire(entry: MessageEntry): void {
+    this.#timerQueue.add(entry, 0);
   }
 
-  /** What is kept in place of the copies of a message that has expired before it could be taken. */
-  inPlaceOf(copies: readonly Routed[]): Routed[] {
-    return copies.flatMap(({ message }) => this.#route(message, this.#core.policyFor(message.destination), undefined));
+  /** The dead letters to store in place of a message that had already expired when it arrived. */
+  forExpired(copies: readonly RoutedCopy[]): RoutedCopy[] {
+    return copies.flatMap(({ message }) => this.#route(message, this.#parts.policyFor(message.destination), undefined));
   }
 
   stop(): void {
-    this.#agenda.stop();
+    this.#timerQueue.stop();
   }
 
-  #route(message: Message, { deadLetter }: DestinationPolicy, cause: string | undefined): Routed[] {
+  #route(message: Message, { deadLetter }: DestinationPolicy, cause: string | undefined): RoutedCopy[] {
     const letter = deadLetterOf(message, deadLetter, cause);
-    return letter ? route(this.#core, letter) : [];
+    return letter ? this.#parts.router.route(letter) : [];
   }
 }

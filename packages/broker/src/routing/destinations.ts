@@ -1,31 +1,38 @@
 import { type BrokerId, type Destination, formatDestination, isTemporary, isTopic } from '@steadywire/openwire';
-import type { Core } from '../core.ts';
-import type { Consumer } from '../delivery/consumer.ts';
-import { Queue } from '../delivery/queue.ts';
+import { EventEmitter } from 'eventemitter3';
+import type { BrokerConsumer } from '../delivery/consumer.ts';
+import { Queue, type QueueContext } from '../delivery/queue.ts';
 import { MissingDestination, refuse } from '../refusal.ts';
 import type { User } from '../security.ts';
-import { isAdvisory } from './advisories.ts';
 import { covers, isPattern, membersOf } from './patterns.ts';
-import { type Feed, Topic } from './topic.ts';
+import type { PolicyFor } from './policies.ts';
+import { Topic, type TopicSubscription } from './topic.ts';
 
 const MAX_DESTINATIONS = 100_000;
 const MAX_NAME_CHARACTERS = 20_000_000;
 
-/** The queues and topics that exist, each joined to the consumers and feeds that match it. */
-export class Destinations {
+export interface DestinationEvents {
+  change: [destination: Destination, change: 'add' | 'remove'];
+}
+
+/** The queues and topics that exist, each joined to the consumers and subscriptions that match it. */
+export class Destinations extends EventEmitter<DestinationEvents> {
   /** Rises whenever a destination comes or goes. */
   version = 0;
-  readonly feeds = new Set<Feed>();
-  /** By name, the brokers through which each temporary destination that belongs elsewhere became known here. */
+  readonly subscriptions = new Set<TopicSubscription>();
+  /** The `brokerPath` of each temporary destination that a bridge has brought from another broker, by name. */
   readonly origins = new Map<string, readonly BrokerId[]>();
-  readonly #core: Core;
+  readonly #queueContext: QueueContext;
+  readonly #policyFor: PolicyFor;
   readonly #byName = new Map<string, Queue | Topic>();
   /** Consumers that may match queues yet to come. */
-  readonly #watchers = new Map<Consumer, readonly Destination[]>();
+  readonly #watchers = new Map<BrokerConsumer, readonly Destination[]>();
   #nameCharacters = 0;
 
-  constructor(core: Core) {
-    this.#core = core;
+  constructor(queueContext: QueueContext, policyFor: PolicyFor) {
+    super();
+    this.#queueContext = queueContext;
+    this.#policyFor = policyFor;
   }
 
   all(): (Queue | Topic)[] {
@@ -36,7 +43,7 @@ export class Destinations {
     return this.#byName.get(formatDestination(destination));
   }
 
-  /** Finds a destination, or creates it if the user may. The broker itself is no user. */
+  /** Finds a destination, or creates it if the user may. Without a user, no right or limit is checked. */
   open(destination: Destination, user?: User): Queue | Topic {
     const found = this.find(destination);
     if (found) return found;
@@ -53,12 +60,13 @@ export class Destinations {
       refuse('BROKER_FULL', `The broker's destinations have their limit of ${MAX_NAME_CHARACTERS} characters in names`);
     }
     const name = formatDestination(destination);
-    if (!isTemporary(destination)) this.#core.custody.record({ type: 'declare', owner: name, bytes: new Uint8Array() });
+    if (!isTemporary(destination))
+      this.#queueContext.messages.record({ type: 'declare', owner: name, bytes: new Uint8Array() });
     else if (brokerPath) this.origins.set(name, brokerPath);
     return this.restore(destination);
   }
 
-  /** Brings a destination into being without telling the store, as for one that the store knows of. */
+  /** Creates a destination without writing to the store, as for one that is recovered from it. */
   restore(destination: Destination): Queue | Topic {
     const name = formatDestination(destination);
     const owner = isTemporary(destination) ? null : name;
@@ -66,7 +74,7 @@ export class Destinations {
     this.#byName.set(name, created);
     this.#nameCharacters += name.length;
     this.version++;
-    this.#core.advisories.destinationChanged(destination, 'add');
+    this.emit('change', destination, 'add');
     return created;
   }
 
@@ -79,8 +87,8 @@ export class Destinations {
     this.#nameCharacters -= name.length;
     this.version++;
     if (found instanceof Queue) found.destroy();
-    if (!isTemporary(destination)) this.#core.custody.record({ type: 'drop', owner: name });
-    this.#core.advisories.destinationChanged(destination, 'remove');
+    if (!isTemporary(destination)) this.#queueContext.messages.record({ type: 'drop', owner: name });
+    this.emit('change', destination, 'remove');
     this.origins.delete(name);
   }
 
@@ -95,45 +103,36 @@ export class Destinations {
   }
 
   /** Attaches a consumer to the queues that it names, now and as they come. */
-  watch(consumer: Consumer): void {
+  watch(consumer: BrokerConsumer): void {
     const patterns = membersOf(consumer.info.destination);
     if (patterns.some(isPattern) || patterns.some(isTemporary)) this.#watchers.set(consumer, patterns);
     for (const queue of this.queuesMatching(patterns)) queue.attach(consumer);
   }
 
-  unwatch(consumer: Consumer): void {
+  unwatch(consumer: BrokerConsumer): void {
     this.#watchers.delete(consumer);
   }
 
-  addFeed(feed: Feed): void {
-    this.feeds.add(feed);
-    for (const topic of this.matching(feed.topics)) if (topic instanceof Topic) topic.feeds.add(feed);
+  addSubscription(subscription: TopicSubscription): void {
+    this.subscriptions.add(subscription);
+    for (const topic of this.matching(subscription.topics))
+      if (topic instanceof Topic) topic.subscriptions.add(subscription);
   }
 
-  removeFeed(feed: Feed): void {
-    this.feeds.delete(feed);
-    for (const topic of this.matching(feed.topics)) if (topic instanceof Topic) topic.remove(feed);
-    feed.queue.destroy();
-  }
-
-  /** Checks that a user may consume from a destination, and creates the parts of it that a consumer brings about. */
-  prepareToRead(destination: Destination, user: User): void {
-    const members = membersOf(destination);
-    for (const member of members) user.check('read', member);
-    for (const member of members) {
-      if (isAdvisory(member) || isTemporary(member)) continue;
-      if (!isPattern(member) || this.#core.virtualTopics.isConsumerQueue(member)) this.open(member, user);
-    }
+  removeSubscription(subscription: TopicSubscription): void {
+    this.subscriptions.delete(subscription);
+    for (const topic of this.matching(subscription.topics)) if (topic instanceof Topic) topic.remove(subscription);
+    subscription.queue.destroy();
   }
 
   stop(): void {
     for (const each of this.#byName.values()) if (each instanceof Queue) each.stop();
-    for (const { queue } of this.feeds) queue.stop();
+    for (const { queue } of this.subscriptions) queue.stop();
   }
 
   #createQueue(destination: Destination, owner: string | null): Queue {
-    const policy = this.#core.policyFor(destination);
-    const queue = new Queue(this.#core, { destination, owner, policy, role: 'queue' });
+    const policy = this.#policyFor(destination);
+    const queue = new Queue(this.#queueContext, { destination, owner, policy, role: 'queue' });
     for (const [consumer, patterns] of this.#watchers) {
       if (patterns.some((pattern) => covers(pattern, destination))) queue.attach(consumer);
     }
@@ -142,8 +141,8 @@ export class Destinations {
 
   #createTopic(destination: Destination): Topic {
     const topic = new Topic(destination);
-    for (const feed of this.feeds) {
-      if (feed.topics.some((pattern) => covers(pattern, destination))) topic.feeds.add(feed);
+    for (const subscription of this.subscriptions) {
+      if (subscription.topics.some((pattern) => covers(pattern, destination))) topic.subscriptions.add(subscription);
     }
     return topic;
   }

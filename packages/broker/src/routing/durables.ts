@@ -6,19 +6,21 @@ import {
   isTopic,
   RemoveSubscriptionInfo,
 } from '@steadywire/openwire';
-import type { Core } from '../core.ts';
-import type { Consumer } from '../delivery/consumer.ts';
-import { Queue } from '../delivery/queue.ts';
+import type { BrokerConsumer } from '../delivery/consumer.ts';
+import { filterFor } from '../delivery/filters.ts';
+import { Queue, type QueueContext } from '../delivery/queue.ts';
 import { type Done, refuse } from '../refusal.ts';
 import type { User } from '../security.ts';
-import { filterFor } from './filters.ts';
+import type { Advisories } from './advisories.ts';
+import type { Destinations } from './destinations.ts';
 import { membersOf } from './patterns.ts';
-import type { Feed } from './topic.ts';
+import type { PolicyFor } from './policies.ts';
+import type { TopicSubscription } from './topic.ts';
 
 const PREFIX = 'durable:';
 const MAX_DURABLES = 100_000;
 
-interface Durable extends Feed {
+interface Durable extends TopicSubscription {
   readonly info: ConsumerInfo;
 }
 
@@ -32,13 +34,20 @@ function isSameSubscription(a: ConsumerInfo, b: ConsumerInfo): boolean {
   );
 }
 
+export interface DurableParts {
+  readonly queueContext: QueueContext;
+  readonly policyFor: PolicyFor;
+  readonly destinations: Destinations;
+  readonly advisories: Advisories;
+}
+
 /** The subscriptions that go on collecting a topic's messages while their consumers are away. */
-export class Durables {
-  readonly #core: Core;
+export class DurableSubscriptions {
+  readonly #parts: DurableParts;
   readonly #byOwner = new Map<string, Durable>();
 
-  constructor(core: Core) {
-    this.#core = core;
+  constructor(parts: DurableParts) {
+    this.#parts = parts;
   }
 
   /** Every subscription, as its consumer last described it. */
@@ -53,7 +62,7 @@ export class Durables {
   }
 
   /** Attaches a consumer. A changed topic, selector or noLocal starts the subscription afresh. */
-  activate(consumer: Consumer, user: User, done: Done): void {
+  activate(consumer: BrokerConsumer, user: User, done: Done): void {
     const { info } = consumer;
     if (!membersOf(info.destination).every(({ kind }) => kind === 'topic')) {
       refuse('INVALID_DESTINATION', 'A durable subscription needs a topic that is not temporary');
@@ -74,7 +83,7 @@ export class Durables {
     if (old) this.#delete(owner, old, user);
     const durable = this.#create(owner, info);
     durable.queue.attach(consumer);
-    this.#core.custody.record({ type: 'declare', owner, bytes }, (error) => {
+    this.#parts.queueContext.messages.record({ type: 'declare', owner, bytes }, (error) => {
       if (error && this.#byOwner.get(owner) === durable) this.#forget(owner, durable);
       done(error);
     });
@@ -89,7 +98,7 @@ export class Durables {
     }
     this.#delete(owner, durable, user);
     const info = RemoveSubscriptionInfo.create({ clientId, subscriptionName });
-    this.#core.advisories.durableRemoved(durable.info.destination, info);
+    this.#parts.advisories.durableRemoved(durable.info.destination, info);
   }
 
   #checkIdle({ queue, info }: Durable): void {
@@ -100,11 +109,16 @@ export class Durables {
 
   #create(owner: string, info: ConsumerInfo): Durable {
     const topics = membersOf(info.destination);
-    const policy = this.#core.policyFor(topics[0] as Destination);
-    const queue = new Queue(this.#core, { destination: info.destination, owner, policy, role: 'durable' });
+    const policy = this.#parts.policyFor(topics[0] as Destination);
+    const queue = new Queue(this.#parts.queueContext, {
+      destination: info.destination,
+      owner,
+      policy,
+      role: 'durable',
+    });
     const durable = { info, topics, queue, filter: filterFor(info) };
     this.#byOwner.set(owner, durable);
-    this.#core.destinations.addFeed(durable);
+    this.#parts.destinations.addSubscription(durable);
     return durable;
   }
 
@@ -112,12 +126,12 @@ export class Durables {
     for (const topic of durable.topics) user.check('read', topic);
     this.#checkIdle(durable);
     this.#forget(owner, durable);
-    this.#core.custody.record({ type: 'drop', owner });
+    this.#parts.queueContext.messages.record({ type: 'drop', owner });
   }
 
   #forget(owner: string, durable: Durable): void {
     this.#byOwner.delete(owner);
-    this.#core.destinations.removeFeed(durable);
+    this.#parts.destinations.removeSubscription(durable);
   }
 }
 

@@ -1,14 +1,15 @@
 import { type Destination, Message } from '@steadywire/openwire';
-import type { Core } from '../core.ts';
-import type { Copy } from '../custody/held.ts';
 import type { Queue } from '../delivery/queue.ts';
+import type { MessageCopy } from '../messages/reference.ts';
+import type { Destinations } from './destinations.ts';
 import { membersOf } from './patterns.ts';
 import { queuesFor, Topic } from './topic.ts';
+import type { VirtualTopics } from './virtual-topics.ts';
 
-/** A copy that is bound for a topic names it, so that it can be counted there. */
-export type Routed = Copy & { readonly topic?: Topic };
+/** A copy for a topic names that topic, so that its `enqueued` count can be raised once the copy is stored. */
+export type RoutedCopy = MessageCopy & { readonly topic?: Topic };
 
-/** The message as it appears in another destination than the one that it was sent to. */
+/** A copy of the message for another destination, with `originalDestination` set. */
 export function redirected(message: Message, destination: Destination): Message {
   const copy = Message.create(message.bodyType, message);
   copy.originalDestination = message.destination;
@@ -16,33 +17,45 @@ export function redirected(message: Message, destination: Destination): Message 
   return copy;
 }
 
-/** Where a message goes, given the destinations that it names and those that subscribe to them at this moment. */
-export function route(core: Core, message: Message, targets?: readonly (Queue | Topic)[]): Routed[] {
-  const copies: Routed[] = [];
-  for (const target of targets ?? membersOf(message.destination).map((each) => core.destinations.open(each))) {
-    const { destination } = target;
-    const own = destination.name === message.destination.name ? message : redirected(message, destination);
-    if (!(target instanceof Topic)) {
-      copies.push({ message: own, holders: [target] });
-      continue;
-    }
-    copies.push({ message: own, holders: queuesFor(target.feeds, own), topic: target });
-    for (const queue of core.virtualTopics.queuesFor(destination, own)) {
-      copies.push({ message: redirected(own, queue.destination), holders: [queue] });
-    }
-  }
-  return copies;
-}
-
-/** Where a topic's message goes that has been here before: only to bridges, as it may now have more hops left. */
-export function routeOnward(core: Core, message: Message, targets: readonly (Queue | Topic)[]): Routed[] {
-  return route(core, message, targets).flatMap(({ message: own, topic }) => {
-    const bridges = [...(topic?.feeds ?? [])].filter(({ queue }) => queue.consumers[0]?.info.networkSubscription);
-    return topic ? { message: own, holders: queuesFor(bridges, own) } : [];
-  });
-}
-
-/** Counts copies that have been taken into custody. */
-export function countPublished(copies: readonly Routed[]): void {
+/** Adds copies that have been stored to their topics' statistics. */
+export function countPublished(copies: readonly RoutedCopy[]): void {
   for (const { topic } of copies) if (topic) topic.enqueued++;
+}
+
+/** Works out which queues and subscriptions get a copy of a message. It stores nothing. */
+export class Router {
+  readonly #destinations: Destinations;
+  readonly #virtualTopics: VirtualTopics;
+
+  constructor(destinations: Destinations, virtualTopics: VirtualTopics) {
+    this.#destinations = destinations;
+    this.#virtualTopics = virtualTopics;
+  }
+
+  /** Without `targets`, the message's destinations are looked up, and created with no check of rights. */
+  route(message: Message, targets?: readonly (Queue | Topic)[]): RoutedCopy[] {
+    const copies: RoutedCopy[] = [];
+    for (const target of targets ?? membersOf(message.destination).map((each) => this.#destinations.open(each))) {
+      const { destination } = target;
+      const own = destination.name === message.destination.name ? message : redirected(message, destination);
+      if (!(target instanceof Topic)) {
+        copies.push({ message: own, containers: [target] });
+        continue;
+      }
+      copies.push({ message: own, containers: queuesFor(target.subscriptions, own), topic: target });
+      for (const queue of this.#virtualTopics.queuesFor(destination, own)) {
+        copies.push({ message: redirected(own, queue.destination), containers: [queue] });
+      }
+    }
+    return copies;
+  }
+
+  /** A topic's message that has been here before goes only to bridges, as this copy may have more hops left. */
+  routeToBridges(message: Message, targets: readonly (Queue | Topic)[]): RoutedCopy[] {
+    return this.route(message, targets).flatMap(({ message: own, topic }) => {
+      if (!topic) return [];
+      const bridges = [...topic.subscriptions].filter(({ queue }) => queue.consumers[0]?.info.networkSubscription);
+      return { message: own, containers: queuesFor(bridges, own) };
+    });
+  }
 }

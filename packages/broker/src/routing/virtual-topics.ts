@@ -32,7 +32,7 @@ export class VirtualTopics {
     return undefined;
   }
 
-  /** Whether a name such as `Consumer.A.VirtualTopic.>` is one consumer's queue, for all that it is a pattern. */
+  /** Whether a name such as `Consumer.A.VirtualTopic.>` is one consumer's queue, although it is a pattern. */
   isConsumerQueue(queue: Destination): boolean {
     const topic = this.topicOf(queue);
     return !!topic && !isPattern({ kind: 'queue', name: queue.name.slice(0, queue.name.lastIndexOf(topic.name)) });

@@ -48,7 +48,7 @@ export class BodyReader {
     return stored.subarray(4);
   }
 
-  /** Lets go of segments that compaction has replaced. */
+  /** Drops the read-ahead buffers, whose segments compaction may have replaced. */
   forget(): void {
     this.#windows = [];
   }

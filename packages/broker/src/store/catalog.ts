@@ -2,7 +2,7 @@ import { Reader } from '@steadywire/openwire';
 import { RECORD_HEADER_BYTES } from './format.ts';
 import { Tag } from './record-builder.ts';
 import { type Entry, lastUpTo, type Segment } from './segment.ts';
-import { Sequences } from './sequences.ts';
+import { HighestSequences } from './sequences.ts';
 
 const NOBODY: readonly string[] = [];
 
@@ -19,7 +19,7 @@ export class Catalog {
   /** Oldest first. The last one is being appended to. */
   readonly segments: Segment[] = [];
   readonly declared = new Map<string, Uint8Array>();
-  readonly sequences = new Sequences();
+  readonly sequences = new HighestSequences();
   /** The total size of the messages held. */
   bytes = 0;
   nextId = 1;

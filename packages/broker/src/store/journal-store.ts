@@ -18,7 +18,7 @@ const MAX_WRITE_BYTES = 1024 ** 3;
 interface Write {
   readonly changes: readonly Change[];
   readonly bytes: number;
-  /** Whether it does more than take things away. */
+  /** Whether it adds anything, and so needs space. */
   readonly grows: boolean;
   resolve(added: StoredMessage[]): void;
   reject(error: Error): void;
@@ -169,7 +169,7 @@ export class JournalStore implements Store {
     if (crowded) this.#refuseWaiting();
   }
 
-  /** A later message must not be stored past a refused one: its sequence would vouch for both. */
+  /** A later message must not be stored after a refused one: its high-water mark would cover both. */
   #refuseWaiting(): void {
     for (const write of this.#waiting.splice(0)) {
       if (write.grows) write.reject(diskFull());

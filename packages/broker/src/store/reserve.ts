@@ -5,7 +5,7 @@ import { join } from 'node:path';
 
 const LEAST_BYTES = 64 * 1024;
 
-/** A file of ballast. It is deleted when the disk fills, so that consumers' removals can still be written. */
+/** A file that reserves disk space. It is deleted when the disk fills, so that removals can still be written. */
 export class Reserve {
   readonly #path: string;
   readonly #mostBytes: number;

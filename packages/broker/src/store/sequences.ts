@@ -7,7 +7,7 @@ interface Mark {
 }
 
 /** The highest stored sequence of each recent producer. */
-export class Sequences {
+export class HighestSequences {
   /** Least recently used first. */
   readonly #marks = new Map<string, Mark>();
 

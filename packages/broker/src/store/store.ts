@@ -30,11 +30,11 @@ export interface StoredMessage {
 /** One step of a write. */
 export type Change =
   | { readonly type: 'add'; readonly message: NewMessage }
-  /** Ends one owner's hold on a message, if it has one. The message goes with its last owner. */
+  /** Removes a message from one owner, if that has it. The message is deleted with its last owner. */
   | { readonly type: 'remove'; readonly message: StoredMessage; readonly owner: string }
   /** Keeps or replaces a record about an owner, such as a durable subscription's topic and selector. */
   | { readonly type: 'declare'; readonly owner: string; readonly bytes: Uint8Array }
-  /** Deletes an owner's record, if it has one, and ends its hold on every message. */
+  /** Deletes an owner's record, if it has one, and removes every message from that owner. */
   | { readonly type: 'drop'; readonly owner: string };
 
 /** What a broker keeps across restarts. */
@@ -57,7 +57,7 @@ export interface Store {
   read(message: StoredMessage): Buffer;
   /** The highest sequence that was ever stored for a producer, or -1. Only the most recent producers are remembered. */
   highestSequence(producerId: string): number;
-  /** Finishes the writes under way and gives up the directory. Safe to repeat. */
+  /** Finishes the writes under way and gives up the directory. Safe to call again. */
   close(): Promise<void>;
 }
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { Sequences } from '../../src/clients/replays.ts';
+import { SequenceRanges } from '../../src/clients/producer-audit.ts';
 import { parseConfig } from '../../src/config/index.ts';
-import { Line } from '../../src/delivery/line.ts';
+import { PendingList } from '../../src/delivery/pending-list.ts';
 import { Cluster } from '../../src/network/cluster.ts';
 import { covers, overlaps } from '../../src/routing/patterns.ts';
 import { choosePolicies } from '../../src/routing/policies.ts';
@@ -12,7 +12,7 @@ const queue = (name) => ({ kind: 'queue', name });
 
 it('keeps sequences as a set does', () => {
   const property = fc.property(fc.array(fc.tuple(fc.boolean(), fc.nat(12)), { maxLength: 60 }), (steps) => {
-    const [sequences, model] = [new Sequences(), new Set()];
+    const [sequences, model] = [new SequenceRanges(), new Set()];
     for (const [isAdded, sequence] of steps) {
       for (const set of [sequences, model]) set[isAdded ? 'add' : 'delete'](sequence);
       for (let each = 0; each <= 13; each++) expect(sequences.has(each)).toBe(model.has(each));
@@ -22,17 +22,17 @@ it('keeps sequences as a set does', () => {
 });
 
 it('puts a message that a reader has passed over to it only once, through any number of compactions', () => {
-  const [line, odd, rare] = [new Line(), {}, {}];
+  const [list, odd, rare] = [new PendingList(), {}, {}];
   const taken = [];
   let looks = 0;
   for (let number = 1; number <= 20_000; number++) {
-    line.push({ number });
-    const held = line.take(odd, (each) => ++looks > 0 && each.number % 100 !== 0);
-    if (held) taken.push(held.number);
-    if (number % 1000 === 0) expect(line.take(rare, (each) => each.number % 1000 === 0)).toEqual({ number });
+    list.push({ number });
+    const reference = list.take(odd, (each) => ++looks > 0 && each.number % 100 !== 0);
+    if (reference) taken.push(reference.number);
+    if (number % 1000 === 0) expect(list.take(rare, (each) => each.number % 1000 === 0)).toEqual({ number });
   }
-  expect([taken.length, looks, line.size]).toEqual([19_800, 20_000, 180]);
-  expect(line.take({}, () => true)).toEqual({ number: 100 });
+  expect([taken.length, looks, list.size]).toEqual([19_800, 20_000, 180]);
+  expect(list.take({}, () => true)).toEqual({ number: 100 });
 });
 
 it('compares patterns as their sets of names compare', () => {
@@ -74,8 +74,8 @@ it.each([false, true])('spreads clients over a cluster that grows (told of leave
   };
   const told = [[], []];
   for (const lists of told) {
-    const client = { info: { manageable: true, faultTolerant: true } };
-    cluster.greet({ client, once() {}, send: (control) => lists.push(control.connectedBrokers) }, listener, 'own');
+    const context = { info: { manageable: true, faultTolerant: true } };
+    cluster.addClient({ context, once() {}, send: (control) => lists.push(control.connectedBrokers) }, listener, 'own');
   }
   cluster.join('far')();
   const afterwards = onRemove ? ['own'] : [];

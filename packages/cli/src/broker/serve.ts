@@ -25,7 +25,7 @@ export async function serve({ listen, data, config, name, statsInterval }: Broke
     () => stopping.abort(),
     ({ exitCode }) => process.exit(exitCode),
   );
-  // `mq-broker | head -1` is a fair way to wait for it.
+  // A script may wait with `mq-broker | head -1`, so a closed stdout must not stop the broker.
   process.stdout.on('error', () => {});
 
   const broker = await startBroker({

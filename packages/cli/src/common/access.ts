@@ -71,7 +71,7 @@ function readTls({ ca, cert, key, pfx, servername }: AccessFlags, tree: UriNode)
     passphrase: process.env.MQ_KEY_PASSWORD,
     ...(servername !== undefined && { servername }),
   };
-  // Node passes over a file that it cannot read as certificates, and then blames the broker's.
+  // Node silently skips a file that it cannot read as certificates, and then rejects the broker's certificate.
   if (tls.ca && !tls.ca.includes('-----BEGIN')) throw misuse(`--ca: ${ca} is not in PEM; keytool -rfc exports that`);
   try {
     process.getBuiltinModule('node:tls').createSecureContext(tls);

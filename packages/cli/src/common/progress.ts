@@ -55,7 +55,7 @@ export class Progress {
     console.error(`${this.#settings.name}: ${printable(text)}`);
   }
 
-  /** Says that there is a link, if that is asked for or the wait for it was mentioned. */
+  /** Reports the connection, if that is asked for or the wait for it was reported. */
   noteLink(uri: string | undefined, isWanted: boolean): void {
     if (isWanted || this.#mentionedAt !== undefined) this.note(`Connected to ${uri}`);
     this.#restartWait();

@@ -38,7 +38,7 @@ export function addSessionOptions(program: Command): Command {
 export type SessionSettings = Omit<ProgressSettings, 'addresses'>;
 
 /** A command's client, with its reports on stderr and every way in which it can be told to stop. */
-export class Session implements AsyncDisposable {
+export class CliSession implements AsyncDisposable {
   readonly client: Client;
   readonly progress: Progress;
   readonly #flags: SessionFlags;
@@ -57,7 +57,7 @@ export class Session implements AsyncDisposable {
     client
       .on('interrupted', () => this.#limitOutage(addresses))
       .on('resumed', () => clearTimeout(this.#outageTimer))
-      // The error that ends the client is reported once, by whoever it stops.
+      // The error that ends the client is not printed here. The operation that it fails reports it, once.
       .on('error', ({ message }) => client.status.state === 'closed' || this.progress.note(message))
       .on('closed', (cause) => cause && this.#abort(asNoBroker(cause)));
     this.#limitOutage(addresses);

@@ -1,10 +1,14 @@
 import type { Message } from '@steadywire/client';
-import type { Session } from '../common/session.ts';
+import type { CliSession } from '../common/session.ts';
 import type { ReceiveFlags } from './flags.ts';
-import type { Intake } from './intake.ts';
+import type { MessageSource } from './source.ts';
 
 /** What is in the queues, one queue after another. */
-export function browsingIntake(session: Session, queues: string[], { selector, timeout }: ReceiveFlags): Intake {
+export function browserSource(
+  session: CliSession,
+  queues: string[],
+  { selector, timeout }: ReceiveFlags,
+): MessageSource {
   const left = [...queues];
   let browser: AsyncIterator<Message> | undefined;
   return {

@@ -4,14 +4,14 @@ import { clientOptions, type UriNode } from '@steadywire/uri';
 import { readAccess } from '../common/access.ts';
 import { checkDestination } from '../common/destination.ts';
 import { Exit, exitCodeOf, Failure, misuse } from '../common/failure.ts';
-import { Session } from '../common/session.ts';
+import { CliSession } from '../common/session.ts';
 import { Interruption } from '../common/signals.ts';
 import { counted } from '../common/style.ts';
 import { chooseView } from '../records/views.ts';
-import { browsingIntake } from './browse.ts';
+import { browserSource } from './browse.ts';
 import type { ReceiveFlags } from './flags.ts';
-import { ConsumingIntake, type Intake } from './intake.ts';
-import { movingSink, printingSink, type Sink, type Tally } from './sinks.ts';
+import { type Counts, movingSink, printingSink, type Sink } from './sinks.ts';
+import { ConsumerSource, type MessageSource } from './source.ts';
 
 const BATCH_SIZE = 250;
 const USUAL_PREFETCH = 1000;
@@ -26,30 +26,30 @@ export async function receive(destinations: string[], flags: ReceiveFlags): Prom
   const { count = Number.POSITIVE_INFINITY, moveTo, timeout } = flags;
   const isMove = moveTo !== undefined || flags.replay === true;
   const verb = isMove ? 'moved' : flags.browse ? 'browsed' : 'received';
-  const tally: Tally = { done: 0, left: 0 };
+  const counts: Counts = { done: 0, left: 0 };
   const access = readAccess(flags);
   const connectTimeout = flags.connectTimeout ?? (timeout && Math.max(timeout, MIN_CONNECT_TIMEOUT));
-  await using session = new Session(
+  await using session = new CliSession(
     access,
     { ...flags, connectTimeout, clientId: clientIdFor(access.tree, flags) },
     // What reads a pipe may be writing to the same terminal.
-    { name: 'mq-recv', verb, isLive: isMove || !(flags.raw || fstatSync(1).isFIFO()), count: () => tally.done },
+    { name: 'mq-recv', verb, isLive: isMove || !(flags.raw || fstatSync(1).isFIFO()), count: () => counts.done },
   );
   const sink: Sink = isMove
-    ? movingSink(session, tally, {
+    ? movingSink(session, counts, {
         destinationOf: (message) => moveTo ?? message.originalDestination,
         isCounted: flags.count !== undefined,
       })
-    : printingSink(session, tally, chooseView(flags));
-  const total = (): string => `${counted(tally.done, 'message')} ${verb}`;
+    : printingSink(session, counts, chooseView(flags));
+  const total = (): string => `${counted(counts.done, 'message')} ${verb}`;
 
   try {
     await session.connect();
     if (flags.unsubscribe)
       return await session.client.unsubscribe(flags.durable as string, { signal: session.stopping });
-    const intake = await openIntake(session, destinations, flags);
-    for (let wanted = count; wanted > 0; wanted = count - tally.done - tally.left) {
-      const batch = await intake.take(Math.min(wanted, BATCH_SIZE));
+    const source = await openSource(session, destinations, flags);
+    for (let wanted = count; wanted > 0; wanted = count - counts.done - counts.left) {
+      const batch = await source.take(Math.min(wanted, BATCH_SIZE));
       if (batch.length > 0) await sink(batch);
       else if (flags.count === undefined || flags.browse) break;
       else throw new Failure(Exit.timedOut, `Timed out after ${timeout} ms, short of ${counted(count, 'message')}`);
@@ -62,7 +62,7 @@ export async function receive(destinations: string[], flags: ReceiveFlags): Prom
     const status = exitCodeOf(cause);
     if (!isUsualEnd) throw new Failure(status, messageOf(cause), status === Exit.brokenPipe ? undefined : total());
   }
-  if (tally.left > 0) throw new Failure(Exit.failed, `${counted(tally.left, 'message')} left on the broker`, total());
+  if (counts.left > 0) throw new Failure(Exit.failed, `${counted(counts.left, 'message')} left on the broker`, total());
   if (isMove) session.progress.note(total());
   else session.summarize(total());
 }
@@ -83,15 +83,15 @@ function clientIdFor(tree: UriNode, { clientId, durable }: ReceiveFlags): string
   return clientId ?? clientOptions(tree)['jms.clientID'] ?? (durable && `mq-recv-${durable}`);
 }
 
-async function openIntake(session: Session, destinations: string[], flags: ReceiveFlags): Promise<Intake> {
+async function openSource(session: CliSession, destinations: string[], flags: ReceiveFlags): Promise<MessageSource> {
   const { selector, durable, timeout, count = USUAL_PREFETCH } = flags;
-  if (flags.browse) return browsingIntake(session, destinations, flags);
+  if (flags.browse) return browserSource(session, destinations, flags);
   // Other consumers cannot have what this one has prefetched.
   const prefetch = flags.prefetch ?? (count < USUAL_PREFETCH ? count : undefined);
-  const intake = new ConsumingIntake(session, timeout);
+  const source = new ConsumerSource(session, timeout);
   for (const destination of destinations) {
-    await intake.subscribe(destination, { selector, durable, prefetch, redelivery: REDELIVERY });
+    await source.subscribe(destination, { selector, durable, prefetch, redelivery: REDELIVERY });
   }
   if (flags.verbose) session.progress.note(`Receiving from ${destinations.join(', ')}`);
-  return intake;
+  return source;
 }

@@ -2,14 +2,14 @@ import type { Message, Transaction } from '@steadywire/client';
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import { Exit, Failure } from '../common/failure.ts';
 import { Output, type Piece } from '../common/output.ts';
-import type { Session } from '../common/session.ts';
+import type { CliSession } from '../common/session.ts';
 import type { View } from '../records/views.ts';
 
 /** A write that fails leaves all its messages on the broker, though some may have been printed. This bounds them. */
 const WRITE_SIZE = 32 * 1024;
 
 /** How many messages have been dealt with, and how many could not be and stay on the broker. */
-export interface Tally {
+export interface Counts {
   done: number;
   left: number;
 }
@@ -17,13 +17,13 @@ export interface Tally {
 /** Deals with a batch of messages, and acknowledges those that it is done with. */
 export type Sink = (batch: Message[]) => Promise<void>;
 
-function leave({ progress }: Session, tally: Tally, message: Message, reason: string): void {
-  tally.left++;
+function leave({ progress }: CliSession, counts: Counts, message: Message, reason: string): void {
+  counts.left++;
   progress.note(`Left ${message.id} on ${message.destination}: ${reason}`);
 }
 
 /** Prints messages, and acknowledges each only once it has been written. */
-export function printingSink(session: Session, tally: Tally, view: View): Sink {
+export function printingSink(session: CliSession, counts: Counts, view: View): Sink {
   const output = new Output(session.progress);
   return async (batch) => {
     for (let next = 0; next < batch.length && !session.stopping.aborted; ) {
@@ -37,12 +37,12 @@ export function printingSink(session: Session, tally: Tally, view: View): Sink {
           shown.push(message);
           size += piece.length;
         } catch (error) {
-          leave(session, tally, message, messageOf(error));
+          leave(session, counts, message, messageOf(error));
         }
       }
       await output.write(pieces);
       for (const message of shown) void message.ack();
-      tally.done += shown.length;
+      counts.done += shown.length;
     }
   };
 }
@@ -55,18 +55,18 @@ export interface Move {
 }
 
 /** Sends each batch on and acknowledges it in one transaction. After a lost link, what did not move comes again. */
-export function movingSink(session: Session, tally: Tally, { destinationOf, isCounted }: Move): Sink {
+export function movingSink(session: CliSession, counts: Counts, { destinationOf, isCounted }: Move): Sink {
   const { client, progress } = session;
 
   async function move(transaction: Transaction, batch: Message[]): Promise<number> {
     const moving = batch.filter((message) => {
       if (message.stale) void message.nack();
-      else if (message.bodyType === 'blob') leave(session, tally, message, 'a BlobMessage cannot be sent on');
-      else if (!destinationOf(message)) leave(session, tally, message, 'it has no original destination');
+      else if (message.bodyType === 'blob') leave(session, counts, message, 'a BlobMessage cannot be sent on');
+      else if (!destinationOf(message)) leave(session, counts, message, 'it has no original destination');
       else return true;
       return false;
     });
-    // All the acknowledgements first: only what a transaction has taken is handed over again if it fails.
+    // Acknowledge all before sending any: a failed transaction redelivers only the messages that it acknowledged.
     await Promise.all([
       ...moving.map((message) => transaction.ack(message)),
       ...moving.map((message) => transaction.send(destinationOf(message) as string, message)),
@@ -78,7 +78,7 @@ export function movingSink(session: Session, tally: Tally, { destinationOf, isCo
     const { interruptions } = client.status.counters;
     try {
       const moved = await client.transaction((transaction) => move(transaction, batch));
-      tally.done += moved;
+      counts.done += moved;
     } catch (error) {
       const isInDoubt = error instanceof SteadywireError && error.code === 'TRANSACTION_UNKNOWN';
       const doubt = `The link was lost in a commit. Its ${batch.length} messages have all moved or all stayed, and are not counted`;

@@ -4,7 +4,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { MessageOptions } from '@steadywire/client';
 import { messageOf } from '@steadywire/errors';
 import { type Failure, misuse } from '../common/failure.ts';
-import type { Session } from '../common/session.ts';
+import type { CliSession } from '../common/session.ts';
 import type { Outgoing } from '../records/read.ts';
 import { headersFrom, type SendFlags } from './flags.ts';
 import { split, transcode, withoutEmptyEnd } from './split.ts';
@@ -29,7 +29,7 @@ export class Input {
   readonly #argument: string | undefined;
   readonly #flags: SendFlags;
   #source = 'the body';
-  /** The line in hand or being read, or 0 where the source is one message. */
+  /** The number of the current line, or 0 where the source is one message. */
   #line = 0;
   #dueAt = 0;
 
@@ -54,13 +54,13 @@ export class Input {
     return this.#argument === undefined && !this.#flags.file;
   }
 
-  /** Lays a fault at the door of the message that was read last. */
+  /** Attributes an error to the message that was read last. */
   blame(error: unknown): Failure {
     return misuse(`${this.#line > 0 ? `line ${this.#line} of ` : ''}${this.#source}: ${messageOf(error)}`);
   }
 
   /** Each message, as `prepare` wraps it. Throws once the session is stopping, even while it waits for input. */
-  async *messages<T>(session: Session, prepare: (message: Outgoing) => T): AsyncGenerator<T> {
+  async *messages<T>(session: CliSession, prepare: (message: Outgoing) => T): AsyncGenerator<T> {
     const { stopping } = session;
     const { count = 1, rate } = this.#flags;
     const parse = await this.#parser(session);
@@ -132,7 +132,7 @@ export class Input {
     return { body, options: this.headers };
   }
 
-  async #parser({ progress }: Session): Promise<Parse> {
+  async #parser({ progress }: CliSession): Promise<Parse> {
     const { json, map, ttl } = this.#flags;
     if (!json && !map) return (text) => this.#plain(text);
     const { readMap, readRecord } = await import('../records/read.ts');

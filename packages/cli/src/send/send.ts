@@ -3,13 +3,13 @@ import { messageOf, SendError, SteadywireError } from '@steadywire/errors';
 import { readAccess } from '../common/access.ts';
 import { checkDestination } from '../common/destination.ts';
 import { Exit, exitCodeOf, Failure } from '../common/failure.ts';
-import { Session } from '../common/session.ts';
+import { CliSession } from '../common/session.ts';
 import { counted } from '../common/style.ts';
 import type { SendFlags } from './flags.ts';
 import { Input } from './input.ts';
 
 interface Job {
-  readonly session: Session;
+  readonly session: CliSession;
   readonly input: Input;
   readonly destination: string;
   readonly flags: SendFlags;
@@ -23,7 +23,7 @@ export async function send(destination: string, body: string | undefined, flags:
   const input = new Input(body, flags);
   const isTyped = input.readsStdin && process.stdin.isTTY;
   const counts = { confirmed: 0, 'not-sent': 0, refused: 0, unknown: 0 };
-  await using session = new Session(readAccess(flags), flags, {
+  await using session = new CliSession(readAccess(flags), flags, {
     name: 'mq-send',
     verb: flags.transaction ? 'in the transaction' : 'confirmed',
     isLive: !isTyped && !flags.request,
@@ -93,7 +93,7 @@ async function sendRequests({ session, input, destination, flags, counts }: Job)
 /** Says why the run ended early, and what became of the messages. */
 function shortfall({ session, input, counts }: Job, error: unknown): Failure {
   const explained = session.explain(error);
-  // Only the message in hand can fail in this way, so its line is known.
+  // Only the message that was read last can fail in this way, so its line is known.
   const isMalformed =
     explained instanceof SendError && explained.outcome === 'not-sent' && exitCodeOf(explained) === Exit.usage;
   const cause = isMalformed ? input.blame(explained.cause) : explained;

@@ -3,7 +3,7 @@ import { readSync } from 'node:fs';
 import { type Broker, type BrokerOptions, startBroker } from '@steadywire/broker';
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import { removeDirectory } from './directory.ts';
-import type { Order, Report } from './messages.ts';
+import type { ProcessCommand, ProcessEvent } from './messages.ts';
 
 const STDIN = 0;
 
@@ -11,7 +11,7 @@ const [, , directory] = process.argv;
 const stopping = new AbortController();
 let broker: Broker | undefined;
 
-function report(message: Report, afterwards: () => void = () => {}): void {
+function report(message: ProcessEvent, afterwards: () => void = () => {}): void {
   process.send?.(message, afterwards);
 }
 
@@ -50,9 +50,9 @@ function leave(): void {
 
 // It may have died while this program was loading.
 if (!process.connected) leave();
-process.on('disconnect', leave).on('message', (order: Order) => {
-  if (order.type === 'start') serve(order.options).catch(fail);
-  else if (order.type === 'stop') stopping.abort();
-  else if (order.type === 'freeze') report({ type: 'answer' }, freeze);
-  else report({ type: 'answer', stats: broker?.stats() });
+process.on('disconnect', leave).on('message', (command: ProcessCommand) => {
+  if (command.type === 'start') serve(command.options).catch(fail);
+  else if (command.type === 'stop') stopping.abort();
+  else if (command.type === 'freeze') report({ type: 'response' }, freeze);
+  else report({ type: 'response', stats: broker?.stats() });
 });

@@ -4,10 +4,10 @@ import { pathToFileURL } from 'node:url';
 import type { BrokerOptions, BrokerStats } from '@steadywire/broker';
 import { SteadywireError } from '@steadywire/errors';
 import { type Deferred, deferred } from '@steadywire/transports';
-import type { Order, Question, Report } from './messages.ts';
+import type { ProcessCommand, ProcessEvent, ProcessRequest } from './messages.ts';
 
 /** All that a broker's process needs. */
-export interface Plan {
+export interface ProcessOptions {
   readonly options: BrokerOptions;
   /** The group's folder, which the process removes if the test's process dies. */
   readonly directory: string;
@@ -16,7 +16,7 @@ export interface Plan {
 /** What a broker's process is doing, or was doing when it froze. */
 export type Role = 'starting' | 'standby' | 'serving' | 'down';
 
-/** Hears from a broker's process. */
+/** Is told of the state changes and warnings of a broker's process. */
 export interface Observer {
   onChange(): void;
   onWarning(text: string): void;
@@ -28,12 +28,12 @@ function forkBroker(directory: string): ChildProcess {
     execArgv: isBuilt ? [] : ['--import', pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href],
     stdio: ['pipe', 'ignore', 'inherit', 'ipc'],
     serialization: 'advanced',
-    // Out of reach of Ctrl-C, so that it lives to clean up after this process.
+    // Detached, so that Ctrl-C does not end it before it has cleaned up after this process.
     detached: true,
   });
 }
 
-/** One life of a broker, from its start to the end of its process. */
+/** One run of a broker, from its start to the end of its process. */
 export class BrokerProcess {
   role: Role = 'starting';
   isFrozen = false;
@@ -41,18 +41,18 @@ export class BrokerProcess {
   readonly #observer: Observer;
   readonly #ready = deferred();
   readonly #ended = deferred();
-  readonly #answers: Deferred<BrokerStats | undefined>[] = [];
+  readonly #responses: Deferred<BrokerStats | undefined>[] = [];
 
-  /** `after` is the end of the previous life, which must give up the port first. */
-  constructor(plan: Plan, observer: Observer, after: Promise<void> | undefined) {
+  /** `after` is the end of the previous run, which must free the port first. */
+  constructor(plan: ProcessOptions, observer: Observer, after: Promise<void> | undefined) {
     this.#observer = observer;
     this.#child = forkBroker(plan.directory)
-      .on('message', (report: Report) => this.#onReport(report))
+      .on('message', (report: ProcessEvent) => this.#onReport(report))
       .on('error', (cause) => this.#fail(new SteadywireError('BROKER_ERROR', cause.message, { cause })))
       .on('close', (code, signal) => {
         this.#fail(new SteadywireError('BROKER_ERROR', `The broker's process ended with ${signal ?? `code ${code}`}`));
         const cause = new SteadywireError('CLOSED', `${plan.options.name} is down`);
-        for (const waiting of [this.#ready, ...this.#answers]) waiting.reject(cause);
+        for (const waiting of [this.#ready, ...this.#responses]) waiting.reject(cause);
         this.#ended.resolve();
       });
     // The end of the process is dealt with above.
@@ -88,19 +88,19 @@ export class BrokerProcess {
     if (this.isFrozen) return;
     this.isFrozen = true;
     this.#observer.onChange();
-    await this.ask('freeze');
+    await this.request('freeze');
   }
 
   async thaw(): Promise<void> {
     this.#unblock();
-    await this.ask('stats');
+    await this.request('stats');
   }
 
-  ask(type: Question): Promise<BrokerStats | undefined> {
-    const answer = deferred<BrokerStats | undefined>();
-    this.#answers.push(answer);
+  request(type: ProcessRequest): Promise<BrokerStats | undefined> {
+    const response = deferred<BrokerStats | undefined>();
+    this.#responses.push(response);
     this.#send({ type });
-    return answer.promise;
+    return response.promise;
   }
 
   #unblock(): void {
@@ -108,12 +108,12 @@ export class BrokerProcess {
     this.isFrozen = false;
   }
 
-  #send(order: Order): void {
-    if (this.#child.connected) this.#child.send(order, () => {});
+  #send(command: ProcessCommand): void {
+    if (this.#child.connected) this.#child.send(command, () => {});
   }
 
-  #onReport(report: Report): void {
-    if (report.type === 'answer') this.#answers.shift()?.resolve(report.stats);
+  #onReport(report: ProcessEvent): void {
+    if (report.type === 'response') this.#responses.shift()?.resolve(report.stats);
     else if (report.type === 'failure') this.#fail(new SteadywireError(report.code, report.text));
     else if (this.role === 'down') return;
     else if (report.type === 'warning') this.#observer.onWarning(report.text);

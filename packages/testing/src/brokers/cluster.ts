@@ -1,6 +1,6 @@
 import type { BrokerOptions } from '@steadywire/broker';
 import { SteadywireError } from '@steadywire/errors';
-import { type BrokerGroup, Group, type GroupOptions, type Layout } from './group.ts';
+import { type BrokerGroup, type GroupOptions, type Layout, ManagedGroup } from './group.ts';
 
 const MAX_SIZE = 16;
 
@@ -28,5 +28,5 @@ export async function startCluster({ size = 3, bridge = {}, ...options }: Cluste
   const policies = [...(options.policies ?? []), { destinations: ['queue://>'] }].map((policy) => {
     return { replayWhenNoConsumers: true, ...policy };
   });
-  return new Group().open({ ...options, policies }, { size, sharesStore: false, connectorsTo });
+  return new ManagedGroup().open({ ...options, policies }, { size, sharesStore: false, connectorsTo });
 }

@@ -27,7 +27,7 @@ export interface BrokerGroup extends AsyncDisposable {
   readonly members: readonly Member[];
   /** The member with this address, such as a client's `status.uri`. */
   memberAt(uri: string | undefined): Member;
-  /** Kills the members, and removes their stores. Safe to repeat. */
+  /** Kills the members, and removes their stores. Safe to call again. */
   close(): Promise<void>;
 }
 
@@ -42,7 +42,7 @@ function warnOnStderr(text: string, { name }: Member): void {
   process.stderr.write(`steadywire ${name}: ${text}\n`);
 }
 
-export class Group implements BrokerGroup {
+export class ManagedGroup implements BrokerGroup {
   readonly members: ManagedMember[] = [];
   readonly #claims: PortClaim[] = [];
   readonly #changes = new EventEmitter().setMaxListeners(0);

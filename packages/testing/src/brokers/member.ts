@@ -1,6 +1,6 @@
 import type { BrokerStats } from '@steadywire/broker';
 import { SteadywireError } from '@steadywire/errors';
-import { BrokerProcess, type Observer, type Plan, type Role } from './broker-process.ts';
+import { BrokerProcess, type Observer, type ProcessOptions, type Role } from './broker-process.ts';
 
 /** Where a member stands. A `standby` waits for the shared store, with no port open. */
 export type MemberState = Role | 'frozen';
@@ -40,14 +40,14 @@ export class ManagedMember implements Member {
   readonly name: string;
   readonly uri: string;
   readonly port: number;
-  readonly #plan: Plan;
+  readonly #plan: ProcessOptions;
   readonly #observer: Observer;
   #process: BrokerProcess | undefined;
   /** Resolves when every process that it has had is gone. */
   #ended: Promise<void> | undefined;
   #isClosed = false;
 
-  constructor({ name, uri, port }: Address, plan: Plan, observer: Observer) {
+  constructor({ name, uri, port }: Address, plan: ProcessOptions, observer: Observer) {
     this.name = name;
     this.uri = uri;
     this.port = port;
@@ -73,7 +73,7 @@ export class ManagedMember implements Member {
   }
 
   async stop(): Promise<void> {
-    // One that is still starting has no clients to say goodbye to.
+    // A broker that is still starting has no clients to disconnect cleanly.
     if (this.role === 'starting') this.#process?.kill();
     else this.#process?.stop();
     await this.#ended;
@@ -103,7 +103,7 @@ export class ManagedMember implements Member {
   }
 
   async stats(): Promise<BrokerStats> {
-    return (await this.#processIn('stats', ['serving']).ask('stats')) as BrokerStats;
+    return (await this.#processIn('stats', ['serving']).request('stats')) as BrokerStats;
   }
 
   /** Kills it for good. */

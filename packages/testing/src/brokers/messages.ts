@@ -2,13 +2,14 @@
 import type { BrokerOptions, BrokerStats } from '@steadywire/broker';
 import type { ErrorCode } from '@steadywire/errors';
 
-/** A question gets one `answer`, in order. */
-export type Question = 'freeze' | 'stats';
+/** Each request gets one `response`, in order. */
+export type ProcessRequest = 'freeze' | 'stats';
 
-export type Order = { readonly type: 'start'; readonly options: BrokerOptions } | { readonly type: 'stop' | Question };
+export type ProcessCommand =
+  { readonly type: 'start'; readonly options: BrokerOptions } | { readonly type: 'stop' | ProcessRequest };
 
-export type Report =
+export type ProcessEvent =
   | { readonly type: 'standby' | 'serving' }
-  | { readonly type: 'answer'; readonly stats?: BrokerStats | undefined }
+  | { readonly type: 'response'; readonly stats?: BrokerStats | undefined }
   | { readonly type: 'warning'; readonly text: string }
   | { readonly type: 'failure'; readonly code: ErrorCode; readonly text: string };

@@ -1,5 +1,5 @@
 import { SteadywireError } from '@steadywire/errors';
-import { type BrokerGroup, Group, type GroupOptions } from './group.ts';
+import { type BrokerGroup, type GroupOptions, ManagedGroup } from './group.ts';
 import type { Member } from './member.ts';
 
 /** Two brokers on one store. One serves, and the other takes over when that one's process ends. */
@@ -12,7 +12,7 @@ export interface BrokerPair extends BrokerGroup {
   failOver(how?: 'kill' | 'stop'): Promise<Member>;
 }
 
-class Pair extends Group {
+class ManagedPair extends ManagedGroup {
   async active(): Promise<Member> {
     while (true) {
       const active = this.members.find(({ role }) => role === 'serving');
@@ -38,6 +38,6 @@ class Pair extends Group {
 
 /** Starts a shared-store pair, and resolves once the first member serves and the second stands by. */
 export async function startPair(options: GroupOptions = {}): Promise<BrokerPair> {
-  const pair = await new Pair().open(options, { size: 2, sharesStore: true, connectorsTo: () => [] });
-  return pair as Pair & Pick<BrokerPair, 'members'>;
+  const pair = await new ManagedPair().open(options, { size: 2, sharesStore: true, connectorsTo: () => [] });
+  return pair as ManagedPair & Pick<BrokerPair, 'members'>;
 }

@@ -1,5 +1,8 @@
 import * as z from 'zod/mini';
 
+/** A place in a string that has options of its own. */
+export type Level = 'socket' | 'failover' | 'fanout' | 'multicast' | 'dns' | 'vm' | 'peer' | 'client' | 'listener';
+
 /** The value of an option, once read. */
 export type OptionValue = string | number | boolean | readonly string[];
 
@@ -10,7 +13,7 @@ export interface ValueType<T> {
   readonly read: (text: string) => T | undefined;
 }
 
-/** All that is said of an option: type, default and meaning. */
+/** An option's type, default and description. */
 export interface Option<T = OptionValue, Default = T | undefined> {
   readonly type: ValueType<T>;
   readonly default: Default;

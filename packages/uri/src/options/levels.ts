@@ -1,14 +1,11 @@
 import { aliasesOf, PREFIX_ALIASES } from './aliases.ts';
 import { CLIENT_OPTIONS } from './client.ts';
 import { FAILOVER_OPTIONS, FANOUT_OPTIONS } from './composite.ts';
-import type { OptionTable, OptionValue, ValueType } from './declare.ts';
+import type { Level, OptionTable, OptionValue, ValueType } from './declare.ts';
 import { DNS_OPTIONS, MULTICAST_OPTIONS } from './discovery.ts';
 import { PEER_OPTIONS, VM_OPTIONS } from './embedded.ts';
 import { NO_EFFECT } from './no-effect.ts';
 import { LISTEN_OPTIONS, SOCKET_OPTIONS } from './socket.ts';
-
-/** A place in a string that has options of its own. */
-export type Level = 'socket' | 'failover' | 'fanout' | 'multicast' | 'dns' | 'vm' | 'peer' | 'client' | 'listener';
 
 /** Each level's options, and the words that point a user to it. */
 export const LEVELS: Readonly<Record<Level, { readonly table: OptionTable; readonly place: string }>> = {

@@ -1,5 +1,4 @@
-import { anyText, flag, integer, matching, type OptionValue, type ValueType } from './declare.ts';
-import type { Level } from './levels.ts';
+import { anyText, flag, integer, type Level, matching, type OptionValue, type ValueType } from './declare.ts';
 
 /** Options that are accepted and change nothing, with the reason. Their values are checked all the same. */
 export interface NoEffect {

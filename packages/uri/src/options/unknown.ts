@@ -1,15 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { quote } from '../errors.ts';
-import {
-  findOption,
-  isComposite,
-  LEVELS,
-  type Level,
-  levelsWith,
-  lookupKey,
-  NESTED_PREFIX,
-  optionsAt,
-} from './levels.ts';
+import type { Level } from './declare.ts';
+import { findOption, isComposite, LEVELS, levelsWith, lookupKey, NESTED_PREFIX, optionsAt } from './levels.ts';
 
 /** Options of other clients that have no counterpart here, with what to do about each. */
 const UNSUPPORTED: readonly (readonly [RegExp, string])[] = [
@@ -21,7 +13,7 @@ const UNSUPPORTED: readonly (readonly [RegExp, string])[] = [
   [/^jms\.connectResponseTimeout$/i, 'connectionTimeout covers the login'],
 ];
 
-/** The candidate that the text is most likely a slip for, if any is close. */
+/** The candidate that the text is most likely a typo of, if any is close. */
 export function nearest(text: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let least = Math.max(2, Math.floor(text.length / 4)) + 1;

@@ -15,7 +15,7 @@ import {
 } from '@steadywire/uri';
 
 const MIN_CONNECT_TIME = 5000;
-const DIALLABLE = ['socket', 'failover', 'multicast', 'dns'];
+const CONNECTABLE = ['socket', 'failover', 'multicast', 'dns'];
 const RECONNECT_OPTIONS = [
   'initialReconnectDelay',
   'maxReconnectDelay',
@@ -24,8 +24,8 @@ const RECONNECT_OPTIONS = [
   'maxReconnectAttempts',
 ];
 
-/** How a bridge that has failed is dialled again. */
-export interface RedialPolicy extends BackoffPolicy {
+/** How a bridge that has failed is reconnected. */
+export interface BridgeReconnectPolicy extends BackoffPolicy {
   /** At 0 or -1, a broker is never given up. */
   readonly maxReconnectAttempts: number;
   /** A bridge that ends sooner counts as a failed attempt. */
@@ -37,18 +37,18 @@ export interface ConnectorAddress {
   readonly root: UriNode;
   /** What to discover brokers from. */
   readonly members: readonly UriNode[];
-  readonly policy: RedialPolicy;
+  readonly policy: BridgeReconnectPolicy;
   /** Options that only a client has use for. */
   readonly unused: readonly string[];
 }
 
-/** Throws INVALID_URI, or INVALID_CONFIG for what a bridge cannot dial. */
+/** Throws INVALID_URI, or INVALID_CONFIG for a scheme that a bridge cannot connect to. */
 export function parseConnectorAddress(uri: string): ConnectorAddress {
   const root = /^\s*multicast:/i.test(uri) ? parseMulticastUri(uri) : parseUri(uri);
   const members = root.kind === 'failover' && root.scheme === 'discovery' ? root.members : [root];
   for (const node of members.flatMap(nodesOf)) {
     const isChoice = node.kind === 'failover' && node.scheme !== 'static';
-    const stray = nodesOf(node).find(({ kind }) => !(isChoice ? ['socket', 'failover'] : DIALLABLE).includes(kind));
+    const stray = nodesOf(node).find(({ kind }) => !(isChoice ? ['socket', 'failover'] : CONNECTABLE).includes(kind));
     if (!stray) continue;
     const advice = 'use static:(...), masterslave:(...) or multicast://';
     throw new SteadywireError('INVALID_CONFIG', `A network connector cannot use ${stray.scheme}: there; ${advice}`);
@@ -57,7 +57,7 @@ export function parseConnectorAddress(uri: string): ConnectorAddress {
 }
 
 /** These may be written on any kind of root, and have the defaults that they have on a failover. */
-function policyOf(root: UriNode): RedialPolicy {
+function policyOf(root: UriNode): BridgeReconnectPolicy {
   const options: FailoverUri['options'] & { minConnectTime?: unknown } = root.options;
   const minConnectTime = Number(options.minConnectTime ?? MIN_CONNECT_TIME);
   return { ...failoverOptions({ kind: 'failover', scheme: 'static', members: [], options }), minConnectTime };
@@ -67,14 +67,14 @@ function unusedOptions(root: UriNode): string[] {
   const harmless = [...RECONNECT_OPTIONS, 'randomize', ...ignoredOptions(root).map(({ name }) => name)];
   const isUnused = (node: UriNode, [name, value]: [string, unknown]): boolean => {
     if (name.startsWith('jms.')) return true;
-    // Whatever is switched off is off for a bridge too.
+    // An option set to false asks for nothing, so it is not reported as unused.
     return node.kind === 'failover' && value !== false && !name.includes('.') && !harmless.includes(name);
   };
   const entries = nodesOf(root).flatMap((node) => Object.entries(node.options).filter((each) => isUnused(node, each)));
   return [...new Set(entries.map(([name]) => name))];
 }
 
-/** The addresses of one far broker, in the order in which to try them now. */
+/** The addresses of one remote broker, in the order in which to try them now. */
 export function addressesOf(node: UriNode): SocketUri[] {
   if (node.kind !== 'failover') return node.kind === 'socket' ? [node] : [];
   const { randomize } = failoverOptions(node);
@@ -89,9 +89,9 @@ function isLoopback(host: string | undefined): boolean {
 }
 
 /**
- * Whether an announcement comes from beyond a group that is kept to the loopback interface. A socket hears such ones
- * as soon as any other program joins the same address on another interface.
+ * Whether an announcement comes from another machine, although the group is limited to the loopback interface. A socket
+ * receives those as soon as any other program joins the same address on another interface.
  */
-export function isStranger(found: UriNode, group: MulticastUri): boolean {
+export function isFromAnotherMachine(found: UriNode, group: MulticastUri): boolean {
   return isLoopback(multicastOptions(group).interface) && !(found.kind === 'socket' && isLoopback(found.host));
 }

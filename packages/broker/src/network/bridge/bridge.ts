@@ -20,25 +20,39 @@ import {
 import { isBrokerFailing, type Link, toBrokerError } from '@steadywire/transports';
 import type { Channel } from '../../clients/connection.ts';
 import { forgetOlderHalf } from '../../collections.ts';
-import type { Core } from '../../core.ts';
-import { hasVisited } from '../../routing/filters.ts';
-import { Demand } from './demand.ts';
+import { hasVisited } from '../../delivery/filters.ts';
+import type { BrokerIdentity } from '../../identity.ts';
+import type { DurableSubscriptions } from '../../routing/durables.ts';
+import type { RouteTable } from '../../routing/route-table.ts';
+import type { Warn } from '../../status.ts';
+import type { Cluster } from '../cluster.ts';
+import { DemandTracker } from './demand.ts';
 import { Forwarder } from './forwarder.ts';
-import { logInLocally } from './local-login.ts';
-import { ADVISORY_PREFETCH, type BridgeSettings, Scope, tellsOfDemand } from './scope.ts';
-import { type NearEnd, Subscriptions } from './subscriptions.ts';
+import type { LocalLogins } from './local-login.ts';
+import { ADVISORY_PREFETCH, BridgeScope, type BridgeSettings, isDemandAdvisory } from './scope.ts';
+import { DemandSubscriptions, type LocalEnd } from './subscriptions.ts';
 
 const ADVISORIES_PER_ACK = 100;
 const MAX_REMEMBERED_WARNINGS = 1000;
 
+/** What a bridge uses of the broker that it runs in. */
+export interface BridgeHost {
+  readonly identity: BrokerIdentity;
+  readonly warn: Warn;
+  readonly cluster: Cluster;
+  readonly routes: RouteTable;
+  readonly durables: DurableSubscriptions;
+  readonly localLogins: LocalLogins;
+}
+
 export interface BridgeOptions {
-  readonly core: Core;
+  readonly host: BridgeHost;
   readonly settings: BridgeSettings;
-  /** Its handshake is done. The bridge ends with it, and ends it on a fault. */
+  /** A link whose handshake is done. The bridge ends when it closes, and closes it on a fault. */
   readonly link: Link;
-  /** How the far broker introduced itself. */
-  readonly far: BrokerInfo;
-  /** What to log in there as. A broker drops an older link that has the same id. */
+  /** The remote broker's BrokerInfo. */
+  readonly remote: BrokerInfo;
+  /** The id for the remote login. A broker closes an older link that has the same id. */
   readonly connectionId: ConnectionId;
 }
 
@@ -47,57 +61,59 @@ export interface BridgeOptions {
  * sends, and here it consumes. A duplex link has one at each end.
  */
 export class Bridge {
-  readonly scope: Scope;
+  readonly scope: BridgeScope;
   readonly #options: BridgeOptions;
-  readonly #near: NearEnd;
-  readonly #subscriptions: Subscriptions;
-  readonly #demand: Demand;
+  readonly #localEnd: LocalEnd;
+  readonly #subscriptions: DemandSubscriptions;
+  readonly #demand: DemandTracker;
   readonly #forwarder: Forwarder;
   readonly #producerId: ProducerId;
   readonly #advisoryConsumerId: ConsumerId;
   readonly #warned = new Set<string>();
   #lastCommandId = 0;
-  #advisoriesHeard = 0;
+  #advisoriesReceived = 0;
 
   /** Logs in to this broker, or throws. */
   constructor(options: BridgeOptions) {
-    const { core, settings, link, far, connectionId } = options;
-    const farId = far.brokerId;
-    if (!farId) throw new SteadywireError('PROTOCOL_ERROR', 'The far broker has given no id');
+    const { host, settings, link, remote, connectionId } = options;
+    const remoteId = remote.brokerId;
+    if (!remoteId) throw new SteadywireError('PROTOCOL_ERROR', 'The remote broker has given no id');
     this.#options = options;
-    this.scope = new Scope(settings);
-    const clientId = `${settings.name}_${far.brokerName}_inbound_${core.config.name}`;
-    const local = logInLocally(core, this.#localChannel(link), clientId, settings);
+    this.scope = new BridgeScope(settings);
+    const clientId = `${settings.name}_${remote.brokerName}_inbound_${host.identity.name}`;
+    const local = host.localLogins.logIn(this.#localChannel(link), clientId, settings);
     const firstOfSession = { connectionId: connectionId.value, sessionId: 1, value: 1 };
     this.#producerId = ProducerId.create(firstOfSession);
     this.#advisoryConsumerId = ConsumerId.create(firstOfSession);
     this.#forwarder = new Forwarder({
-      ownId: core.id,
+      ownId: host.identity.id,
       producerId: this.#producerId,
       alwaysSyncSend: settings.alwaysSyncSend,
       maxFrameSize: link.format?.maxFrameSize ?? Number.POSITIVE_INFINITY,
       send: (message) => this.#send(message),
       warn: (what, cause) => this.#warn(what, cause),
     });
-    this.#near = { core, local, settings, scope: this.scope, farId };
-    this.#subscriptions = new Subscriptions(this.#near, (message) => this.#forwarder.accepts(message));
-    this.#demand = new Demand(this.#near, this.#subscriptions);
+    this.#localEnd = { local, settings, scope: this.scope, remoteId };
+    this.#subscriptions = new DemandSubscriptions(this.#localEnd, host.durables, (message) =>
+      this.#forwarder.accepts(message),
+    );
+    this.#demand = new DemandTracker(this.#localEnd, this.#subscriptions, host.routes, host.identity.id);
     link.on('drain', () => local.drained());
     link.once('closed', () => {
       this.#subscriptions.abandonAll();
-      this.#demand.withdrawAll();
+      this.#demand.cancelAll();
       local.close();
     });
   }
 
-  /** Nothing waits for an answer, since ActiveMQ gives none on a duplex link. A refusal comes as a ConnectionError. */
+  /** Nothing waits for a response, since ActiveMQ sends none on a duplex link. A refusal comes as a ConnectionError. */
   start(): void {
-    const { core, settings, connectionId, link, far } = this.#options;
-    if (far.brokerUrl) link.once('closed', core.cluster.join(far.brokerUrl));
+    const { host, settings, connectionId, link, remote } = this.#options;
+    if (remote.brokerUrl) link.once('closed', host.cluster.join(remote.brokerUrl));
     const { userName = null, password = null } = settings;
     // Never as failoverReconnect: ActiveMQ would then drop, and confirm, each message below the highest sequence that
     // it has stored for that producer, and messages reach a bridge in any order.
-    const clientId = `${settings.name}_${core.config.name}_outbound`;
+    const clientId = `${settings.name}_${host.identity.name}_outbound`;
     this.#send(ConnectionInfo.create({ connectionId, clientId, userName, password }));
     this.#send(SessionInfo.create({ sessionId: SessionId.create({ connectionId: connectionId.value, value: 1 }) }));
     this.#send(ProducerInfo.create({ producerId: this.#producerId }));
@@ -126,22 +142,22 @@ export class Bridge {
         if (toBrokerError(command.exception).code !== 'INVALID_DESTINATION') this.#fail(command.exception);
         return true;
       case 'MessageDispatch':
-        if (command.message) this.#hear(command.message);
+        if (command.message) this.#onAdvisory(command.message);
         return true;
       case 'Message':
-        // On a duplex link ActiveMQ sends advisories bare.
-        if (!tellsOfDemand(command.destination)) return false;
-        this.#hear(command);
+        // On a duplex link ActiveMQ sends an advisory as a Message, with no MessageDispatch around it.
+        if (!isDemandAdvisory(command.destination)) return false;
+        this.#onAdvisory(command);
         return true;
       default:
         return false;
     }
   }
 
-  #hear(advisory: Message): void {
+  #onAdvisory(advisory: Message): void {
     if (this.#options.settings.staticBridge) return;
-    this.#demand.hear(advisory);
-    if (++this.#advisoriesHeard % ADVISORIES_PER_ACK !== 0) return;
+    this.#demand.onAdvisory(advisory);
+    if (++this.#advisoriesReceived % ADVISORIES_PER_ACK !== 0) return;
     this.#send(
       MessageAck.create({
         consumerId: this.#advisoryConsumerId,
@@ -176,9 +192,9 @@ export class Bridge {
     else this.#forwarder.forward(subscription, message);
   }
 
-  /** A durable subscription may have taken a message under other settings, or when the far broker had another id. */
+  /** A durable subscription may have taken a message under other settings, or when the remote broker had another id. */
   #isOutdated(message: Message): boolean {
-    return !this.scope.carries(message.destination) || hasVisited(message, this.#near.farId);
+    return !this.scope.carries(message.destination) || hasVisited(message, this.#localEnd.remoteId);
   }
 
   #send(command: Command): void {
@@ -192,10 +208,10 @@ export class Bridge {
   }
 
   #warn(what: string, cause: unknown): void {
-    const { core, settings, far } = this.#options;
+    const { host, settings, remote } = this.#options;
     const key = `${what} ${cause}`;
     if (this.#warned.has(key)) return;
     if (this.#warned.add(key).size > MAX_REMEMBERED_WARNINGS) forgetOlderHalf(this.#warned);
-    core.warn(`The bridge ${settings.name} to ${far.brokerName} ${what}`, cause);
+    host.warn(`The bridge ${settings.name} to ${remote.brokerName} ${what}`, cause);
   }
 }

@@ -1,19 +1,18 @@
 import { discover, type Found, socketEndpoint, type TlsOptions } from '@steadywire/transports';
 import { isSecure, parseListenUri, withNestedOptions } from '@steadywire/uri';
 import { type BrokerConfig, type NetworkConnectorConfig, readTls } from '../../config/index.ts';
-import type { Core } from '../../core.ts';
-import { addressesOf, type ConnectorAddress, isStranger, parseConnectorAddress } from './address.ts';
-import { Dialler } from './dialler.ts';
-import { newConnectionId } from './local-login.ts';
+import { addressesOf, type ConnectorAddress, isFromAnotherMachine, parseConnectorAddress } from './address.ts';
+import type { BridgeHost } from './bridge.ts';
+import { BridgeReconnector } from './reconnector.ts';
 import type { BridgeSettings } from './scope.ts';
 
 /** One network connector: keeps a bridge to each broker that its address stands for. */
-export class Connector {
+export class NetworkConnector {
   readonly #settings: BridgeSettings;
   readonly #address: ConnectorAddress;
   readonly #tls: TlsOptions;
   readonly #requireTls: boolean;
-  readonly #diallers = new Map<string, Dialler>();
+  readonly #reconnectors = new Map<string, BridgeReconnector>();
   readonly #ending = new AbortController();
   #wanted = new Set<string>();
 
@@ -27,42 +26,43 @@ export class Connector {
     this.#tls = /ssl|multicast:/i.test(uri) ? readTls(tls) : {};
   }
 
-  start(core: Core): void {
+  start(host: BridgeHost): void {
     const { members, unused } = this.#address;
     const subject = `The network connector ${this.#settings.name}`;
-    if (unused.length > 0) core.warn(`${subject} has no use for these options`, unused.join(', '));
+    if (unused.length > 0) host.warn(`${subject} has no use for these options`, unused.join(', '));
     discover(members, {
       signal: this.#ending.signal,
       requireTls: this.#requireTls,
-      onChange: (found) => this.#follow(core, found),
-      onWarning: (warning) => core.warn(subject, warning),
+      onChange: (found) => this.#follow(host, found),
+      onWarning: (warning) => host.warn(subject, warning),
     });
   }
 
   async stop(isAbrupt: boolean): Promise<void> {
     this.#ending.abort();
-    await Promise.all([...this.#diallers.values()].map((dialler) => dialler.stop(isAbrupt)));
+    await Promise.all([...this.#reconnectors.values()].map((reconnector) => reconnector.stop(isAbrupt)));
   }
 
-  #follow(core: Core, all: readonly Found[]): void {
+  #follow(host: BridgeHost, all: readonly Found[]): void {
     const { root, policy } = this.#address;
-    const found = all.filter(({ node, source }) => source.kind !== 'multicast' || !isStranger(node, source));
+    const found = all.filter(({ node, source }) => source.kind !== 'multicast' || !isFromAnotherMachine(node, source));
     this.#wanted = new Set(found.map(({ name }) => name));
-    for (const [name, dialler] of this.#diallers) if (!this.#wanted.has(name)) void this.#retire(name, dialler);
+    for (const [name, reconnector] of this.#reconnectors)
+      if (!this.#wanted.has(name)) void this.#retire(name, reconnector);
     for (const { name, node } of found) {
-      if (this.#diallers.has(name) || name === core.uri) continue;
-      const plan = { core, settings: this.#settings, connectionId: newConnectionId(core) };
+      if (this.#reconnectors.has(name) || name === host.identity.uri) continue;
+      const plan = { host, settings: this.#settings, connectionId: host.identity.nextConnectionId() };
       const broker = root.kind === 'failover' ? withNestedOptions(root, node) : node;
       const endpoints = () => addressesOf(broker).map((address) => socketEndpoint(address, this.#tls));
-      this.#diallers.set(name, new Dialler({ plan, name, policy, endpoints }));
+      this.#reconnectors.set(name, new BridgeReconnector({ plan, name, policy, endpoints }));
     }
   }
 
-  /** Lost datagrams are no reason to cut a bridge that works, so one that is up stays until it ends. */
-  async #retire(name: string, dialler: Dialler): Promise<void> {
-    await dialler.idle;
-    if (this.#wanted.has(name) || this.#diallers.get(name) !== dialler) return;
-    this.#diallers.delete(name);
-    await dialler.stop(true);
+  /** Discovery can miss a broker through lost datagrams, so a connected bridge is kept until it ends by itself. */
+  async #retire(name: string, reconnector: BridgeReconnector): Promise<void> {
+    await reconnector.idle;
+    if (this.#wanted.has(name) || this.#reconnectors.get(name) !== reconnector) return;
+    this.#reconnectors.delete(name);
+    await reconnector.stop(true);
   }
 }

@@ -1,5 +1,5 @@
-// The broker that accepts a duplex link builds the bridge back from the dialler's settings, which come as the text
-// of a Java properties file.
+// The broker that accepts a duplex link builds the reverse bridge from the connecting broker's settings, which come as
+// the text of a Java properties file.
 import { parse, stringify } from 'dot-properties';
 import { invalidConfig } from '../../config/errors.ts';
 import { networkConnectorSchema } from '../../config/network-schema.ts';
@@ -24,7 +24,7 @@ function parseList(text: string): string[] {
   return items.map((item) => item.replace(/\?.*/s, '').trim()).filter((item) => item !== '');
 }
 
-/** ActiveMQ sends every setting that it has. Those that bridges here do not have are passed over. */
+/** ActiveMQ sends every setting that it has. Those that bridges here do not have are ignored. */
 export function parseSettings(text: string): BridgeSettings {
   const known = Object.entries(parse(text))
     .filter(([name]) => Object.hasOwn(networkConnectorSchema.in.shape, name))

@@ -8,22 +8,23 @@ import {
   formatDestination,
 } from '@steadywire/openwire';
 import type { Link } from '@steadywire/transports';
-import type { Connection } from '../../clients/connection.ts';
-import type { Core } from '../../core.ts';
+import type { TransportConnection } from '../../clients/connection.ts';
 import { toThrowable } from '../../refusal.ts';
 import { membersOf } from '../../routing/patterns.ts';
-import { Bridge, type BridgeOptions } from './bridge.ts';
+import { Bridge, type BridgeHost, type BridgeOptions } from './bridge.ts';
 import { parseSettings } from './duplex-settings.ts';
-import { logInLocally, newConnectionId } from './local-login.ts';
-import { type Scope, tellsOfDemand } from './scope.ts';
+import { type BridgeScope, isDemandAdvisory } from './scope.ts';
 
-/** At the end that was dialled: builds the bridge back to a broker that has logged in. */
-export function bridgeBack(core: Core, connection: Connection, far: BrokerInfo): void {
-  // Only `Links` announces bridges, and its channels are links.
-  const link = connection.channel as Link;
+/** At the accepting end: builds the reverse bridge to a broker that has logged in. */
+export function startReverseBridge(
+  host: BridgeHost,
+  connection: TransportConnection,
+  link: Link,
+  remote: BrokerInfo,
+): void {
   try {
-    const settings = parseSettings(far.networkProperties ?? '');
-    const bridge = new Bridge({ core, settings, link, far, connectionId: newConnectionId(core) });
+    const settings = parseSettings(remote.networkProperties ?? '');
+    const bridge = new Bridge({ host, settings, link, remote, connectionId: host.identity.nextConnectionId() });
     connection.intercept = (command) => bridge.receive(command);
     bridge.start();
   } catch (error) {
@@ -34,19 +35,19 @@ export function bridgeBack(core: Core, connection: Connection, far: BrokerInfo):
 }
 
 /**
- * At the end that dialled: serves the bridge back, with the rights of the connector's user. The far broker has not
+ * At the connecting end: serves the reverse bridge, with the rights of the connector's user. The remote broker has not
  * logged in here, so it may do only what a bridge needs: read advisories, and send what the connector includes.
  */
-export function serveBridgeBack(
-  { core, settings, link, far }: BridgeOptions,
-  scope: Scope,
+export function serveReverseBridge(
+  { host, settings, link, remote }: BridgeOptions,
+  scope: BridgeScope,
 ): (command: Command) => void {
-  const clientId = `${settings.name}_${far.brokerName}_inbound_duplex_${core.config.name}`;
-  const connection = logInLocally(core, link, clientId, settings);
+  const clientId = `${settings.name}_${remote.brokerName}_inbound_duplex_${host.identity.name}`;
+  const connection = host.localLogins.logIn(link, clientId, settings);
   link.on('drain', () => connection.drained());
   link.once('closed', () => connection.close());
   return (command) => {
-    if (isAllowedBack(command, scope)) {
+    if (isAllowedInReverse(command, scope)) {
       connection.handle(command);
     } else if (command.kind === 'Message' && command.responseRequired) {
       const reason = `The connector ${settings.name} does not include ${formatDestination(command.destination)}`;
@@ -56,12 +57,12 @@ export function serveBridgeBack(
   };
 }
 
-function isAllowedBack(command: Command, scope: Scope): boolean {
+function isAllowedInReverse(command: Command, scope: BridgeScope): boolean {
   switch (command.kind) {
     case 'Message':
       return membersOf(command.destination).every((member) => scope.carries(member));
     case 'ConsumerInfo':
-      return command.subscriptionName === null && membersOf(command.destination).every(tellsOfDemand);
+      return command.subscriptionName === null && membersOf(command.destination).every(isDemandAdvisory);
     case 'MessageAck':
       return true;
     default:

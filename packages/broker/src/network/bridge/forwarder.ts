@@ -14,17 +14,17 @@ import {
 import { toBrokerError } from '@steadywire/transports';
 import { forgetOlderHalf } from '../../collections.ts';
 import { isDeadLetter } from '../../routing/dead-letters.ts';
-import type { Receipt, Subscription } from './subscription.ts';
+import type { DemandSubscription, PendingAck } from './subscription.ts';
 
 const MAX_REMEMBERED = 20_000;
 /** More than all the headers that a message can have. */
 const MAX_HEADER_BYTES = 1024 * 1024;
 
-/** One message on its way, and the subscriptions that wait to hear of it. */
-interface Crossing {
-  /** Empty once it has been answered. */
-  readonly receipts: Receipt[];
-  /** What a topic's message is remembered under. */
+/** One message being forwarded, and the subscriptions that wait for its confirmation. */
+interface Forward {
+  /** Empty once the remote broker has responded. */
+  readonly pendingAcks: PendingAck[];
+  /** For a topic's message, its key in `#recent`. */
   readonly key: string | undefined;
   /** How many bridges it had crossed before this one. */
   readonly hops: number;
@@ -35,17 +35,17 @@ export interface ForwarderOptions {
   readonly producerId: ProducerId;
   readonly alwaysSyncSend: boolean;
   readonly maxFrameSize: number;
-  /** Numbers a message and writes it to the far broker. */
+  /** Gives a message its command id, and writes it to the remote broker. */
   send(message: Message): void;
   warn(what: string, cause: unknown): void;
 }
 
-/** Sends messages to the far broker, and acknowledges each one here once it has been confirmed there. */
+/** Sends messages to the remote broker, and acknowledges each one here once it has been confirmed there. */
 export class Forwarder {
   readonly #options: ForwarderOptions;
-  readonly #unconfirmed = new Map<number, Crossing>();
-  /** The far broker gives a topic's message to all of its subscribers, so one copy crosses however many want it. */
-  readonly #recent = new Map<string, Crossing>();
+  readonly #unconfirmed = new Map<number, Forward>();
+  /** The remote broker gives a topic's message to all of its subscribers, so one copy is sent however many want it. */
+  readonly #recent = new Map<string, Forward>();
 
   constructor(options: ForwarderOptions) {
     this.#options = options;
@@ -57,34 +57,34 @@ export class Forwarder {
   }
 
   /** Called from within a dispatch, so any acknowledgement waits until that is over. */
-  forward(subscription: Subscription, message: Message): void {
+  forward(subscription: DemandSubscription, message: Message): void {
     const { messageId, destination } = message;
-    const receipt = subscription.take(messageId, destination);
+    const pendingAck = subscription.take(messageId, destination);
     const key = isTopic(destination) ? `${formatSequenceId(messageId)} ${destination.name}` : undefined;
     const hops = message.brokerPath?.length ?? 0;
     const earlier = key === undefined ? undefined : this.#recent.get(key);
     // A copy that came by a shorter route has more hops left, and may reach brokers that the earlier one could not.
-    if (!earlier || hops < earlier.hops) this.#send(this.#outbound(message), { receipts: [receipt], key, hops });
-    else if (earlier.receipts.length > 0) earlier.receipts.push(receipt);
-    else process.nextTick(() => subscription.acknowledge(receipt));
+    if (!earlier || hops < earlier.hops) this.#send(this.#outbound(message), { pendingAcks: [pendingAck], key, hops });
+    else if (earlier.pendingAcks.length > 0) earlier.pendingAcks.push(pendingAck);
+    else process.nextTick(() => subscription.acknowledge(pendingAck));
   }
 
   /** Acknowledges a message that is not to cross after all. */
-  skip(subscription: Subscription, { messageId, destination }: Message): void {
-    const receipt = subscription.take(messageId, destination);
-    process.nextTick(() => subscription.acknowledge(receipt));
+  skip(subscription: DemandSubscription, { messageId, destination }: Message): void {
+    const pendingAck = subscription.take(messageId, destination);
+    process.nextTick(() => subscription.acknowledge(pendingAck));
   }
 
-  /** Takes the far broker's answer to a command. */
+  /** Handles the remote broker's response to a command. */
   settle(commandId: number, refusal: Throwable | null): void {
-    const crossing = this.#unconfirmed.get(commandId);
-    if (!crossing) return;
+    const forward = this.#unconfirmed.get(commandId);
+    if (!forward) return;
     this.#unconfirmed.delete(commandId);
-    if (refusal) this.#refused(crossing, refusal);
-    else this.#acknowledge(crossing);
+    if (refusal) this.#refused(forward, refusal);
+    else this.#acknowledge(forward);
   }
 
-  #send(message: Message, crossing: Crossing): void {
+  #send(message: Message, forward: Forward): void {
     const { maxFrameSize, send, warn } = this.#options;
     try {
       if (this.#isTooLarge(message)) {
@@ -92,16 +92,16 @@ export class Forwarder {
       }
       send(message);
     } catch (error) {
-      // It could never cross, and would hold up all that follows it.
+      // The message can never be forwarded, and would block all that follow it.
       warn(`cannot forward a message of ${formatDestination(message.destination)}, and rejects it`, error);
       const cause = { className: 'java.io.IOException', message: `Not forwarded: ${messageOf(error)}` };
-      process.nextTick(() => this.#acknowledge(crossing, cause));
+      process.nextTick(() => this.#acknowledge(forward, cause));
       return;
     }
-    const { key } = crossing;
-    if (key !== undefined && this.#recent.set(key, crossing).size > MAX_REMEMBERED) forgetOlderHalf(this.#recent);
-    if (message.responseRequired) this.#unconfirmed.set(message.commandId, crossing);
-    else process.nextTick(() => this.#acknowledge(crossing));
+    const { key } = forward;
+    if (key !== undefined && this.#recent.set(key, forward).size > MAX_REMEMBERED) forgetOlderHalf(this.#recent);
+    if (message.responseRequired) this.#unconfirmed.set(message.commandId, forward);
+    else process.nextTick(() => this.#acknowledge(forward));
   }
 
   #isTooLarge(message: Message): boolean {
@@ -109,7 +109,7 @@ export class Forwarder {
     return sizeOf(message) + MAX_HEADER_BYTES > maxFrameSize && encodeFrame(message).length > maxFrameSize;
   }
 
-  /** The message keeps its id, by which the far broker knows a repeat. */
+  /** The message keeps its id, by which the remote broker detects a duplicate. */
   #outbound(message: Message): Message {
     const { ownId, producerId, alwaysSyncSend } = this.#options;
     const copy = Message.create(message.bodyType, message);
@@ -122,20 +122,20 @@ export class Forwarder {
     return copy;
   }
 
-  #acknowledge({ receipts }: Crossing, poisonCause?: Throwable): void {
-    for (const receipt of receipts.splice(0)) receipt.subscription.acknowledge(receipt, poisonCause);
+  #acknowledge({ pendingAcks }: Forward, poisonCause?: Throwable): void {
+    for (const pendingAck of pendingAcks.splice(0)) pendingAck.subscription.acknowledge(pendingAck, poisonCause);
   }
 
-  #refused(crossing: Crossing, refusal: Throwable): void {
+  #refused(forward: Forward, refusal: Throwable): void {
     const error = toBrokerError(refusal);
-    const { destination } = crossing.receipts[0] as Receipt;
-    if (crossing.key !== undefined) this.#recent.delete(crossing.key);
-    // A reply whose requester has left.
+    const { destination } = forward.pendingAcks[0] as PendingAck;
+    if (forward.key !== undefined) this.#recent.delete(forward.key);
+    // A reply whose requester has left can never be delivered, so it is not retried.
     if (isTemporary(destination) && error.code === 'INVALID_DESTINATION') {
-      this.#acknowledge(crossing, refusal);
+      this.#acknowledge(forward, refusal);
       return;
     }
     this.#options.warn(`was refused a send to ${formatDestination(destination)}`, error);
-    for (const { subscription } of crossing.receipts.splice(0)) subscription.keep();
+    for (const { subscription } of forward.pendingAcks.splice(0)) subscription.retryLater();
   }
 }

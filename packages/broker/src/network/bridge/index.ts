@@ -1,28 +1,29 @@
 import type { Service } from '../../broker.ts';
 import type { BrokerConfig } from '../../config/index.ts';
-import type { Core } from '../../core.ts';
-import { Connector } from './connector.ts';
-import { bridgeBack } from './duplex.ts';
+import type { InboundLinks } from '../links.ts';
+import type { BridgeHost } from './bridge.ts';
+import { NetworkConnector } from './connector.ts';
+import { startReverseBridge } from './duplex.ts';
 
-/** A broker's bridges: those that its connectors dial, and those back along the duplex links that others dial. */
+/** A broker's bridges: those of its own connectors, and the reverse ones on duplex links from other brokers. */
 export class Bridges implements Service {
-  readonly #connectors: readonly Connector[];
+  readonly #connectors: readonly NetworkConnector[];
 
   /** Checks the connectors, and opens nothing. */
   constructor(config: BrokerConfig) {
-    this.#connectors = config.networkConnectors.map((connector) => new Connector(connector, config));
+    this.#connectors = config.networkConnectors.map((connector) => new NetworkConnector(connector, config));
   }
 
   /** Call before the first listener opens. */
-  acceptOn(core: Core): void {
-    core.on('bridge', (connection, far) => {
-      if (far.duplexConnection) bridgeBack(core, connection, far);
+  acceptOn(links: InboundLinks, host: BridgeHost): void {
+    links.on('bridge', (connection, link, remote) => {
+      if (remote.duplexConnection) startReverseBridge(host, connection, link, remote);
     });
   }
 
   /** Call once the broker knows its own address. */
-  dialFrom(core: Core): void {
-    for (const connector of this.#connectors) connector.start(core);
+  connect(host: BridgeHost): void {
+    for (const connector of this.#connectors) connector.start(host);
   }
 
   async stop(isAbrupt: boolean): Promise<void> {

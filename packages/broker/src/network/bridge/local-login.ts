@@ -1,29 +1,41 @@
 import { SteadywireError } from '@steadywire/errors';
-import { BrokerInfo, ConnectionId, ConnectionInfo } from '@steadywire/openwire';
-import { type Channel, Connection } from '../../clients/connection.ts';
-import type { Core } from '../../core.ts';
-import { logIn } from '../../security.ts';
+import { BrokerInfo, ConnectionInfo } from '@steadywire/openwire';
+import type { Channel, CreateConnection, TransportConnection } from '../../clients/connection.ts';
+import type { Logins } from '../../clients/logins.ts';
+import type { BrokerIdentity } from '../../identity.ts';
+import { logIn, type SecurityConfig } from '../../security.ts';
 import type { BridgeSettings } from './scope.ts';
 
-let lastConnection = 0;
-
-/** An id that no other connection has, at any broker. */
-export function newConnectionId({ runId }: Core): ConnectionId {
-  return ConnectionId.create({ value: `${runId}-${++lastConnection}` });
+export interface LocalLoginParts {
+  readonly config: SecurityConfig;
+  readonly identity: BrokerIdentity;
+  readonly logins: Logins;
+  readonly createConnection: CreateConnection;
 }
 
-/** Logs a bridge in to its own broker, where it gets the rights of its user, like any client. Throws if refused. */
-export function logInLocally(core: Core, channel: Channel, clientId: string, settings: BridgeSettings): Connection {
-  const { userName = null, password = null } = settings;
-  // Both refusals are found out beforehand, so that none is written to a channel that leads to another broker.
-  logIn(core.config, userName, password);
-  if (core.logins.connections.some(({ client }) => client?.info.clientId === clientId)) {
-    const reason = `${clientId} is bridged already. Give each broker and each connector a name of its own`;
-    throw new SteadywireError('CLIENT_ID_IN_USE', reason);
+/** Logs bridges in to their own broker, where each gets the rights of its user, like any client. */
+export class LocalLogins {
+  readonly #parts: LocalLoginParts;
+
+  constructor(parts: LocalLoginParts) {
+    this.#parts = parts;
   }
-  const connection = new Connection(core, channel);
-  connection.handle(BrokerInfo.create({ networkConnection: true }));
-  connection.handle(ConnectionInfo.create({ connectionId: newConnectionId(core), clientId, userName, password }));
-  if (!connection.client) throw new SteadywireError('CLOSED', 'The broker is stopping');
-  return connection;
+
+  /** Throws if the login is refused. */
+  logIn(channel: Channel, clientId: string, settings: BridgeSettings): TransportConnection {
+    const { config, identity, logins, createConnection } = this.#parts;
+    const { userName = null, password = null } = settings;
+    // The password and the client id are checked first, so that no refusal is written to a channel to another broker.
+    logIn(config, userName, password);
+    if (logins.hasClientId(clientId)) {
+      const reason = `${clientId} is bridged already. Give each broker and each connector a name of its own`;
+      throw new SteadywireError('CLIENT_ID_IN_USE', reason);
+    }
+    const connection = createConnection(channel);
+    const connectionId = identity.nextConnectionId();
+    connection.handle(BrokerInfo.create({ networkConnection: true }));
+    connection.handle(ConnectionInfo.create({ connectionId, clientId, userName, password }));
+    if (!connection.context) throw new SteadywireError('CLOSED', 'The broker is stopping');
+    return connection;
+  }
 }

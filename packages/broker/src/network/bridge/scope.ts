@@ -15,7 +15,7 @@ export type BridgeSettings = Omit<NetworkConnectorConfig, 'uri'>;
 export const ADVISORY_PREFETCH = 32_766;
 
 /** Whether a topic carries the advisories from which bridges learn of demand. They are never passed on. */
-export function tellsOfDemand({ kind, name }: Destination): boolean {
+export function isDemandAdvisory({ kind, name }: Destination): boolean {
   if (kind !== 'topic') return false;
   return (
     name.startsWith(CONSUMER_TOPICS) || name.startsWith(VIRTUAL_CONSUMER_TOPICS) || TEMPORARY_TOPICS.includes(name)
@@ -23,7 +23,7 @@ export function tellsOfDemand({ kind, name }: Destination): boolean {
 }
 
 /** The destinations that a bridge may carry. */
-export class Scope {
+export class BridgeScope {
   /** Those that are forwarded whether or not there is demand. */
   readonly static: readonly Destination[];
   readonly #settings: BridgeSettings;
@@ -49,7 +49,7 @@ export class Scope {
     return this.#allows(pattern, overlaps);
   }
 
-  /** The far broker's advisories that bear on these destinations, as one composite topic. */
+  /** The remote broker's advisory topics for these destinations, as one composite topic. */
   get advisories(): Destination {
     const { useVirtualDestSubs, bridgeTempDestinations } = this.#settings;
     const subjects = this.#included?.filter((each) => !isTemporary(each)).map(consumerSubjectOf) ?? ['>'];

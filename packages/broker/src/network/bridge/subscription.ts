@@ -9,7 +9,7 @@ import {
   type Throwable,
 } from '@steadywire/openwire';
 import { type BackoffPolicy, longestDelay } from '@steadywire/transports';
-import type { Connection } from '../../clients/connection.ts';
+import type { TransportConnection } from '../../clients/connection.ts';
 
 const AFTER_REFUSAL: BackoffPolicy = {
   initialReconnectDelay: 100,
@@ -19,30 +19,30 @@ const AFTER_REFUSAL: BackoffPolicy = {
 };
 
 /** A message that a subscription has been given, without its body. */
-export interface Receipt {
-  readonly subscription: Subscription;
+export interface PendingAck {
+  readonly subscription: DemandSubscription;
   readonly messageId: MessageId;
   readonly destination: Destination;
 }
 
 /**
- * A consumer that a bridge keeps on its own broker. It leaves only once each of its messages has been answered for:
- * what it gave back any sooner would be delivered on both brokers.
+ * A consumer that a bridge keeps on its own broker. It closes only once the remote broker has responded to each of its
+ * messages: one that went back to the queue sooner would be delivered on both brokers.
  */
-export class Subscription {
+export class DemandSubscription {
   readonly info: ConsumerInfo;
-  readonly #local: Connection;
-  /** `resting` follows a refusal, and ends in a new start. `leaving` waits for the last answers. */
-  #state: 'active' | 'resting' | 'leaving' | 'gone' = 'active';
-  #unanswered = 0;
+  readonly #local: TransportConnection;
+  /** `backoff` follows a refusal, and ends by subscribing again. `closing` waits for the last responses. */
+  #state: 'active' | 'backoff' | 'closing' | 'closed' = 'active';
+  #unconfirmed = 0;
   #refusals = 0;
-  #rest: NodeJS.Timeout | undefined;
-  readonly #onGone: () => void;
+  #retryTimer: NodeJS.Timeout | undefined;
+  readonly #onClosed: () => void;
 
-  constructor(local: Connection, info: ConsumerInfo, onGone: () => void) {
+  constructor(local: TransportConnection, info: ConsumerInfo, onClosed: () => void) {
     this.#local = local;
     this.info = info;
-    this.#onGone = onGone;
+    this.#onClosed = onClosed;
   }
 
   /** Messages may be dispatched before this returns. */
@@ -51,20 +51,20 @@ export class Subscription {
     this.#local.handle(this.info);
   }
 
-  take(messageId: MessageId, destination: Destination): Receipt {
-    this.#unanswered++;
+  take(messageId: MessageId, destination: Destination): PendingAck {
+    this.#unconfirmed++;
     return { subscription: this, messageId, destination };
   }
 
-  /** Lets go of a message for good: to the dead-letter queue, if there is a cause. */
-  acknowledge({ messageId, destination }: Receipt, poisonCause: Throwable | null = null): void {
-    if (this.#state === 'gone') return;
+  /** Removes a message from this broker, or dead-letters it if there is a cause. */
+  acknowledge({ messageId, destination }: PendingAck, poisonCause: Throwable | null = null): void {
+    if (this.#state === 'closed') return;
     if (this.#state === 'active') this.#refusals = 0;
     this.#local.handle(
       MessageAck.create({
         consumerId: this.info.consumerId,
         destination,
-        // Never a range: ActiveMQ confirms later sends while an earlier one is parked, and may yet be lost.
+        // Never a range: ActiveMQ confirms later sends while an earlier one is blocked, and may yet be lost.
         ackType: poisonCause ? AckType.poison : AckType.individual,
         firstMessageId: poisonCause && messageId,
         lastMessageId: messageId,
@@ -72,43 +72,43 @@ export class Subscription {
         poisonCause,
       }),
     );
-    this.#answered();
+    this.#onResponse();
   }
 
-  /** Keeps a message that the far broker has refused, and tries again later. Other subscriptions go on meanwhile. */
-  keep(): void {
-    if (this.#state === 'gone') return;
-    if (this.#state === 'active') this.#halt('resting');
-    this.#answered();
+  /** Keeps a message that the remote broker has refused, and retries later. Other subscriptions go on meanwhile. */
+  retryLater(): void {
+    if (this.#state === 'closed') return;
+    if (this.#state === 'active') this.#halt('backoff');
+    this.#onResponse();
   }
 
   close(): void {
-    if (this.#state === 'gone') return;
-    clearTimeout(this.#rest);
-    this.#halt('leaving');
-    if (this.#unanswered === 0) this.abandon();
+    if (this.#state === 'closed') return;
+    clearTimeout(this.#retryTimer);
+    this.#halt('closing');
+    if (this.#unconfirmed === 0) this.abandon();
   }
 
-  /** Leaves without waiting for answers. */
+  /** Closes without waiting for responses. */
   abandon(): void {
-    if (this.#state === 'gone') return;
-    clearTimeout(this.#rest);
-    this.#state = 'gone';
+    if (this.#state === 'closed') return;
+    clearTimeout(this.#retryTimer);
+    this.#state = 'closed';
     this.#remove();
-    this.#onGone();
+    this.#onClosed();
   }
 
-  #halt(state: 'resting' | 'leaving'): void {
+  #halt(state: 'backoff' | 'closing'): void {
     this.#state = state;
-    this.#local.client?.consumers.find(this.info.consumerId)?.halt();
+    this.#local.context?.consumers.find(this.info.consumerId)?.halt();
   }
 
-  #answered(): void {
-    if (--this.#unanswered > 0) return;
-    if (this.#state === 'leaving') this.abandon();
-    if (this.#state !== 'resting') return;
+  #onResponse(): void {
+    if (--this.#unconfirmed > 0) return;
+    if (this.#state === 'closing') this.abandon();
+    if (this.#state !== 'backoff') return;
     this.#remove();
-    this.#rest = setTimeout(() => this.open(), longestDelay(AFTER_REFUSAL, ++this.#refusals));
+    this.#retryTimer = setTimeout(() => this.open(), longestDelay(AFTER_REFUSAL, ++this.#refusals));
   }
 
   /** No application has seen these messages, so they must not come any nearer to their redelivery limit. */

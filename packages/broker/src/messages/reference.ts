@@ -3,19 +3,19 @@ import type { DestinationPolicy } from '../config/index.ts';
 import type { NewMessage, StoredMessage } from '../store/index.ts';
 
 /** A message that lives in memory alone. */
-export class Transient {
-  /** Undefined once its last holder has let it go. */
+export class TransientMessage {
+  /** Undefined once its last container has released it. */
   message: Message | undefined;
-  holders = 0;
+  referenceCount = 0;
   readonly size: number;
   readonly priority: number;
   readonly expiresAt: number;
   readonly deliverAt: number;
 
   constructor(message: Message, deliverAt: number) {
-    unpin(message);
+    detachBuffers(message);
     this.message = message;
-    this.size = weightOf(message);
+    this.size = memorySizeOf(message);
     this.priority = message.priority;
     this.expiresAt = message.expiration;
     this.deliverAt = deliverAt;
@@ -27,48 +27,48 @@ function lengthOf(text: string | null | undefined): number {
 }
 
 /** What a message counts for in memory. The size that producers' windows go by leaves out the headers. */
-export function weightOf(message: Message): number {
+export function memorySizeOf(message: Message): number {
   const { correlationId, type, groupId, userId, replyTo } = message;
   const headers = lengthOf(correlationId) + lengthOf(type) + lengthOf(groupId) + lengthOf(userId);
   return sizeOf(message) + headers + lengthOf(replyTo?.name);
 }
 
-/** Readies a message to be kept: as a view of a network chunk, it would keep the whole chunk alive, uncounted. */
-export function unpin(message: Message): void {
-  message.content = unpinned(message.content);
-  message.marshalledProperties = unpinned(message.marshalledProperties);
+/** Copies a message's bytes if they are views of a large network chunk, which they would keep alive uncounted. */
+export function detachBuffers(message: Message): void {
+  message.content = detached(message.content);
+  message.marshalledProperties = detached(message.marshalledProperties);
 }
 
-function unpinned(bytes: Buffer | null): Buffer | null {
+function detached(bytes: Buffer | null): Buffer | null {
   return bytes && bytes.buffer.byteLength > bytes.length * 2 + Buffer.poolSize ? Buffer.from(bytes) : bytes;
 }
 
-/** A handle on a message in the broker's custody. A backlog consists of these alone. */
-export type Held = Transient | StoredMessage;
+/** A handle on a message in memory or in the store. Queues keep these, and load a message to dispatch it. */
+export type MessageReference = TransientMessage | StoredMessage;
 
-/** What messages are kept in: a queue, one subscription to a topic, or the schedule. */
-export interface Holder {
+/** What messages are kept in: a queue, one subscription to a topic, or the scheduler. */
+export interface MessageContainer {
   /** Its name in the store, or null if it does not outlive the broker. */
   readonly owner: string | null;
   readonly policy: DestinationPolicy;
-  /** Kept by `Custody`, from before a message is put until it is released. */
+  /** Bytes in use. `MessageManager` counts a message from before it is put until it is released. */
   readonly usage: { memory: number; store: number };
-  put(held: Held): void;
+  put(reference: MessageReference): void;
 }
 
 /** A message, and where it is to be kept. */
-export interface Copy {
+export interface MessageCopy {
   readonly message: Message;
-  readonly holders: readonly Holder[];
+  readonly containers: readonly MessageContainer[];
   readonly deliverAt?: number;
-  /** Who sent it, for the store to remember. */
+  /** The high-water mark that the store raises with this message. */
   producer?: NewMessage['producer'];
 }
 
-/** One holder's hold on a message. */
-export interface Hold {
-  readonly held: Held;
-  readonly holder: Holder;
+/** One message in one container. */
+export interface MessageEntry {
+  readonly reference: MessageReference;
+  readonly container: MessageContainer;
 }
 
 export function hasExpired(expiresAt: number): boolean {

@@ -1,14 +1,21 @@
 import type { BrokerId, ConsumerInfo, Message, NetworkBridgeFilter } from '@steadywire/openwire';
 import { messageFilter } from '@steadywire/selector';
-import type { Queue } from '../delivery/queue.ts';
+import type { DestinationPolicy } from '../config/index.ts';
+
+/** What a bridge's filter needs of a queue, to decide whether a message may be replayed. */
+export interface FilteredQueue {
+  readonly policy: DestinationPolicy;
+  readonly hasLocalConsumers: boolean;
+  reconsiderAfter(milliseconds: number): void;
+}
 
 /** Whether a consumer wants a message. `queue` is given for a queue's message, and not for a topic's. */
-export type Filter = (message: Message, queue?: Queue) => boolean;
+export type Filter = (message: Message, queue?: FilteredQueue) => boolean;
 
 /** A bridge in this process can narrow it further, with `admits`. */
 export type BridgeFilter = ReturnType<typeof NetworkBridgeFilter.create> & { admits?: Filter };
 
-/** The filter by which a bridge's subscription names the broker at its far end. */
+/** The filter by which a bridge's subscription names its remote broker. */
 export function bridgeFilterOf({ additionalPredicate }: ConsumerInfo): BridgeFilter | null {
   return additionalPredicate?.kind === 'NetworkBridgeFilter' ? (additionalPredicate as BridgeFilter) : null;
 }
@@ -18,9 +25,9 @@ export function hasVisited({ brokerPath }: Message, broker: BrokerId | null): bo
   return !!brokerPath?.some(({ value }) => value === broker?.value);
 }
 
-function mayGoBack(message: Message, queue: Queue): boolean {
+function mayReplay(message: Message, queue: FilteredQueue): boolean {
   const { replayWhenNoConsumers, replayDelay } = queue.policy;
-  if (!replayWhenNoConsumers || queue.consumers.some(({ info }) => !info.networkSubscription)) return false;
+  if (!replayWhenNoConsumers || queue.hasLocalConsumers) return false;
   const wait = message.brokerInTime + replayDelay - Date.now();
   if (wait > 0) queue.reconsiderAfter(wait);
   return wait <= 0;
@@ -35,9 +42,9 @@ function acrossBridge({ networkBrokerId, messageTtl }: BridgeFilter, route: read
     messageTtl < 0 || (brokerPath?.length ?? 0) + hops <= messageTtl;
   return (message, queue) => {
     if (!hasVisited(message, networkBrokerId)) return hasHopsLeft(message, 1);
-    // Going back is free of the TTL, so a message that could never reach the consumer would go to and fro for ever.
+    // A replay is exempt from the TTL, so a message that could never reach the consumer would bounce for ever.
     const canArrive = hasVisited(message, route[0] ?? networkBrokerId) || hasHopsLeft(message, route.length);
-    return canArrive && !!queue && mayGoBack(message, queue);
+    return canArrive && !!queue && mayReplay(message, queue);
   };
 }
 

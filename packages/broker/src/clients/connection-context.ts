@@ -4,7 +4,6 @@ import {
   type ConsumerInfo,
   DestinationOperation,
   formatId,
-  isTemporary,
   LastDelivered,
   type Message,
   type MessageAck,
@@ -16,27 +15,39 @@ import {
   type TransactionInfo,
   TransactionOperation,
 } from '@steadywire/openwire';
-import type { Core } from '../core.ts';
-import type { Outlet } from '../delivery/consumer.ts';
+import type { DispatchOutput } from '../delivery/consumer.ts';
+import type { MessageManager } from '../messages/message-manager.ts';
 import { type Done, refuse } from '../refusal.ts';
+import type { DurableSubscriptions } from '../routing/durables.ts';
 import { membersOf } from '../routing/patterns.ts';
 import type { User } from '../security.ts';
-import { Consumers } from './consumers.ts';
-import { Intake } from './intake.ts';
-import { checkOwner, OwnDestinations } from './own-destinations.ts';
-import { type Transaction, Transactions } from './transactions.ts';
+import type { ConnectionConsumers } from './consumers.ts';
+import { checkOwner, type DestinationHandler } from './destination-handler.ts';
+import type { Logins } from './logins.ts';
+import type { SendHandler } from './send-handler.ts';
+import type { BrokerTransaction, OpenTransactions } from './transactions.ts';
 
 const MAX_WINDOWED_PRODUCERS = 100_000;
-const PARKED_COMMIT_SIZE = 1024;
+const BLOCKED_COMMIT_SIZE = 1024;
 
-export interface ClientOptions {
+export interface ContextOptions {
   readonly info: ConnectionInfo;
   readonly user: User;
-  /** A bridge carries ids and temporary destinations of other connections. Only our own may consume from those. */
-  readonly bridge: 'own' | 'remote' | undefined;
-  readonly outlet: Outlet;
-  /** Hears that `intake.isOverloaded` may have changed. */
+  /** A bridge may use other connections' ids and temporary destinations. Only a local one may consume from those. */
+  readonly bridge: 'local' | 'remote' | undefined;
+  readonly output: DispatchOutput;
+  /** Called when `sends.isOverloaded` may have changed. */
   readonly onProgress: () => void;
+}
+
+export interface ContextParts {
+  readonly messages: MessageManager;
+  readonly durables: DurableSubscriptions;
+  readonly logins: Logins;
+  readonly sends: SendHandler;
+  readonly consumers: ConnectionConsumers;
+  readonly transactions: OpenTransactions;
+  readonly destinations: DestinationHandler;
 }
 
 /** Whether a command takes something out of the store. */
@@ -46,32 +57,36 @@ function removes(command: Command): boolean {
 }
 
 /** A connection that has logged in: what it has opened, and what its commands do. */
-export class Client {
+export class ConnectionContext {
   readonly info: ConnectionInfo;
   readonly user: User;
-  readonly intake: Intake;
-  readonly consumers: Consumers;
-  readonly #core: Core;
-  readonly #bridge: ClientOptions['bridge'];
-  readonly #outlet: Outlet;
-  readonly #transactions: Transactions;
-  readonly #destinations: OwnDestinations;
-  /** The producers that wait to be told when their unconfirmed sends have been taken. */
+  readonly sends: SendHandler;
+  readonly consumers: ConnectionConsumers;
+  readonly #messages: MessageManager;
+  readonly #durables: DurableSubscriptions;
+  readonly #logins: Logins;
+  readonly #bridge: ContextOptions['bridge'];
+  readonly #output: DispatchOutput;
+  readonly #transactions: OpenTransactions;
+  readonly #destinations: DestinationHandler;
+  /** The producers with a `windowSize`, which need a ProducerAck for each async send. */
   readonly #windowed = new Set<string>();
 
-  constructor(core: Core, { info, user, bridge, outlet, onProgress }: ClientOptions) {
-    this.#core = core;
+  constructor({ info, user, bridge, output }: ContextOptions, parts: ContextParts) {
     this.info = info;
     this.user = user;
     this.#bridge = bridge;
-    this.#outlet = outlet;
-    this.intake = new Intake(core, user, info.failoverReconnect, onProgress);
-    this.consumers = new Consumers(core, user, outlet);
-    this.#transactions = new Transactions(core.custody.space);
-    this.#destinations = new OwnDestinations(core, user, bridge ? undefined : info.connectionId);
+    this.#output = output;
+    this.#messages = parts.messages;
+    this.#durables = parts.durables;
+    this.#logins = parts.logins;
+    this.sends = parts.sends;
+    this.consumers = parts.consumers;
+    this.#transactions = parts.transactions;
+    this.#destinations = parts.destinations;
   }
 
-  /** Carries out a command. It either throws or calls back, at once or later. */
+  /** Processes a command. It either throws or calls back, at once or later. */
   handle(command: Command, done: Done): void {
     if (command.kind === 'Message') this.#send(command, done);
     else if (command.kind === 'TransactionInfo') this.#transact(command, done);
@@ -83,18 +98,18 @@ export class Client {
   }
 
   close(lastDelivered: number = LastDelivered.unknown): void {
-    this.intake.close();
+    this.sends.close();
     this.consumers.haltAll();
     this.#transactions.rollBackAll();
     this.consumers.removeAll(lastDelivered);
     this.#destinations.removeTemporaries();
   }
 
-  /** An answer vouches for all that went before it, acknowledgements included. */
+  /** A response confirms all the commands before it too, so it waits until their acks are stored. */
   #confirm(command: Command, done: Done, error?: unknown): void {
     if (error || !command.responseRequired) done(error);
-    else if (removes(command)) this.#core.custody.afterRemovals(done);
-    else this.#core.custody.afterWrites(done);
+    else if (removes(command)) this.#messages.afterRemovals(done);
+    else this.#messages.afterWrites(done);
   }
 
   #apply(command: Command): void {
@@ -103,7 +118,7 @@ export class Client {
         this.#acknowledge(command);
         break;
       case 'MessagePull':
-        this.#core.custody.afterWrites(() => this.consumers.find(command.consumerId)?.pull(command.timeout));
+        this.#messages.afterWrites(() => this.consumers.find(command.consumerId)?.pull(command.timeout));
         break;
       case 'ConsumerControl':
         this.consumers.find(command.consumerId)?.resize(command.prefetch);
@@ -122,7 +137,7 @@ export class Client {
         else this.#destinations.remove(command.destination);
         break;
       case 'RemoveSubscriptionInfo':
-        this.#core.durables.unsubscribe(this.#clientIdFor(command), command.subscriptionName, this.user);
+        this.#durables.unsubscribe(this.#clientIdFor(command), command.subscriptionName, this.user);
         break;
     }
   }
@@ -133,16 +148,16 @@ export class Client {
     const size = isWindowed ? sizeOf(message) : 0;
     const finish: Done = (error) => {
       if (error) {
-        this.intake.noteRefusal();
-        this.#transactions.find(transactionId)?.doom(error);
+        this.sends.noteRefusal();
+        this.#transactions.find(transactionId)?.markRollbackOnly(error);
       }
-      if (isWindowed) this.#outlet.send(ProducerAck.create({ producerId, size }));
+      if (isWindowed) this.#output.send(ProducerAck.create({ producerId, size }));
       done(error);
     };
     try {
       this.#checkOwn(producerId);
-      this.#checkOwn(message.messageId.producerId);
-      this.intake.send(message, transactionId ? this.#transactions.get(transactionId) : undefined, finish);
+      this.#checkMessageId(message);
+      this.sends.send(message, transactionId ? this.#transactions.get(transactionId) : undefined, finish);
     } catch (error) {
       finish(error);
     }
@@ -153,7 +168,7 @@ export class Client {
     try {
       this.consumers.acknowledge(ack, transaction);
     } catch (error) {
-      transaction?.doom(error);
+      transaction?.markRollbackOnly(error);
       throw error;
     }
   }
@@ -168,24 +183,24 @@ export class Client {
     const isCommit = type === TransactionOperation.commit;
     if (!isCommit && type !== TransactionOperation.rollback) refuse('UNSUPPORTED', 'This broker does not support XA');
     if (isCommit) {
-      // It waits behind those of its sends that are parked.
+      // A commit waits behind its transaction's blocked sends.
       const attempt = (): undefined => void this.#end(transaction, true, done);
-      this.intake.parking.run({ keys: [transaction.key], size: PARKED_COMMIT_SIZE, attempt });
+      this.sends.blockedSends.run({ keys: [transaction.key], size: BLOCKED_COMMIT_SIZE, attempt });
     } else {
-      transaction.doom('by the client');
+      transaction.markRollbackOnly('by the client');
       this.#end(transaction, false, done);
     }
   }
 
-  #end(transaction: Transaction, isCommit: boolean, done: Done): void {
-    const isFirstEnd = this.#transactions.claim(transaction);
+  #end(transaction: BrokerTransaction, isCommit: boolean, done: Done): void {
+    const isFirstEnd = this.#transactions.startEnding(transaction);
     const finish: Done = (error) => {
       if (isFirstEnd) this.#transactions.end(transaction, isCommit && !error);
       done(error);
     };
     try {
       if (!isFirstEnd) refuse('TRANSACTION_ROLLED_BACK', `Transaction '${transaction.key}' has already ended`);
-      if (isCommit) this.intake.commit(transaction, this.#transactions.areAllCommitted, finish);
+      if (isCommit) this.sends.commit(transaction, this.#transactions.areAllCommitted, finish);
       else finish();
     } catch (error) {
       finish(error);
@@ -194,7 +209,7 @@ export class Client {
 
   #consume(info: ConsumerInfo, done: Done): void {
     this.#checkOwn(info.consumerId);
-    if (this.#bridge !== 'own') {
+    if (this.#bridge !== 'local') {
       for (const each of membersOf(info.destination)) checkOwner(each, this.info.connectionId);
     }
     if (info.subscriptionName !== null) info.clientId = this.#clientIdFor(info);
@@ -203,10 +218,7 @@ export class Client {
 
   #addProducer({ producerId, destination, windowSize }: ProducerInfo): void {
     this.#checkOwn(producerId);
-    for (const member of destination ? membersOf(destination) : []) {
-      this.user.check('write', member);
-      if (!isTemporary(member)) this.#core.destinations.open(member, this.user);
-    }
+    if (destination) this.#destinations.prepareToWrite(destination);
     if (windowSize <= 0) return;
     if (this.#windowed.size >= MAX_WINDOWED_PRODUCERS) refuse('BROKER_FULL', 'The connection has too many producers');
     this.#windowed.add(formatId(producerId));
@@ -228,6 +240,12 @@ export class Client {
   #clientIdFor({ clientId }: { clientId: string | null }): string | null {
     if (clientId === null || clientId === this.info.clientId) return this.info.clientId;
     return refuse('NOT_AUTHORIZED', `The subscriptions of client ${clientId} belong to another connection`);
+  }
+
+  /** ActiveMQ lets a resend keep the id that an earlier connection gave it. Here that must not be another user's. */
+  #checkMessageId({ messageId: { producerId } }: Message): void {
+    if (producerId.connectionId === this.info.connectionId.value || this.#bridge) return;
+    this.#logins.checkUser(producerId.connectionId, this.user);
   }
 
   #checkOwn(id: ResourceId): void {

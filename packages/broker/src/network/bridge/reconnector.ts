@@ -1,35 +1,35 @@
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import { ShutdownInfo } from '@steadywire/openwire';
 import { atMost, type Endpoint, retryWithBackoff } from '@steadywire/transports';
-import { GOODBYE_TIMEOUT } from '../links.ts';
-import type { RedialPolicy } from './address.ts';
-import { type BridgePlan, type Dialled, dial } from './dial.ts';
+import { SHUTDOWN_TIMEOUT } from '../links.ts';
+import type { BridgeReconnectPolicy } from './address.ts';
+import { type BridgePlan, connectBridge, type OutboundLink } from './connect.ts';
 
 /** A broker that is away for less than this is not worth a warning. */
 const QUIET_FOR = 1000;
-const PASSING_FAULTS = ['CONNECT_FAILED', 'CONNECTION_LOST', 'CLOSED'];
+const TRANSIENT_FAULTS = ['CONNECT_FAILED', 'CONNECTION_LOST', 'CLOSED'];
 
-export interface DiallerOptions {
+export interface ReconnectorOptions {
   readonly plan: BridgePlan;
-  /** The far broker, for people to read. */
+  /** The remote broker's name in warnings. */
   readonly name: string;
-  readonly policy: RedialPolicy;
+  readonly policy: BridgeReconnectPolicy;
   /** The addresses to try in one pass. */
   endpoints(): readonly Endpoint[];
 }
 
 /** Keeps one bridge up, to a broker or to whichever of a master and its slaves serves. */
-export class Dialler {
-  readonly #options: DiallerOptions;
+export class BridgeReconnector {
+  readonly #options: ReconnectorOptions;
   readonly #ending = new AbortController();
   readonly #running: Promise<void>;
-  #current: Dialled | undefined;
+  #current: OutboundLink | undefined;
   #failures = 0;
   #failingSince = 0;
-  /** The kinds of fault in the last warning, which is not repeated. */
+  /** The error codes in the last warning, so that the same outage is reported once. */
   #warnedOf: string | undefined;
 
-  constructor(options: DiallerOptions) {
+  constructor(options: ReconnectorOptions) {
     this.#options = options;
     this.#running = this.#run();
   }
@@ -45,7 +45,7 @@ export class Dialler {
     if (link && !isAbrupt) {
       link.write(ShutdownInfo.create({}));
       link.end();
-      await atMost(GOODBYE_TIMEOUT, this.idle);
+      await atMost(SHUTDOWN_TIMEOUT, this.idle);
     }
     link?.destroy(new SteadywireError('CLOSED', 'The broker is stopping'));
     await this.#running;
@@ -59,7 +59,7 @@ export class Dialler {
     while (!signal.aborted) await retry();
   }
 
-  /** Resolves once a sound bridge has ended. */
+  /** Resolves once a bridge that lasted `minConnectTime` has ended. */
   async #attempt(): Promise<void> {
     const faults: Error[] = [];
     for (const endpoint of this.#options.endpoints()) {
@@ -71,15 +71,15 @@ export class Dialler {
     throw new AggregateError(faults);
   }
 
-  /** Lasts as long as the bridge. Gives the fault, unless the bridge was sound. */
+  /** Resolves when the bridge ends: with the cause, if that was within `minConnectTime`. */
   async #bridgeTo(endpoint: Endpoint): Promise<Error | undefined> {
     const { signal } = this.#ending;
-    const dialled = await dial(endpoint, this.#options.plan, signal);
+    const outbound = await connectBridge(endpoint, this.#options.plan, signal);
     const since = performance.now();
-    this.#current = dialled;
-    if (signal.aborted) dialled.link.end();
-    if (dialled.isSelf) this.#ending.abort();
-    const cause = await dialled.closed;
+    this.#current = outbound;
+    if (signal.aborted) outbound.link.end();
+    if (outbound.isSelf) this.#ending.abort();
+    const cause = await outbound.closed;
     this.#current = undefined;
     if (performance.now() - since < this.#options.policy.minConnectTime) return this.#explainEarlyEnd(cause);
     this.#failures = 0;
@@ -99,19 +99,19 @@ export class Dialler {
     const reason = faults.map(messageOf).join('; ');
     if (this.#failures++ === 0) this.#failingSince = performance.now();
     if (policy.maxReconnectAttempts > 0 && this.#failures > policy.maxReconnectAttempts) {
-      plan.core.warn(`${subject} gives up (maxReconnectAttempts=${policy.maxReconnectAttempts})`, reason);
+      plan.host.warn(`${subject} gives up (maxReconnectAttempts=${policy.maxReconnectAttempts})`, reason);
       this.#ending.abort();
       return;
     }
-    const isBrief = faults.every(isPassing) && performance.now() - this.#failingSince < QUIET_FOR;
+    const isBrief = faults.every(isTransient) && performance.now() - this.#failingSince < QUIET_FOR;
     const kinds = faults.map((fault) => (fault instanceof SteadywireError ? fault.code : fault.name));
     const outage = kinds.sort().join();
     if (isBrief || outage === this.#warnedOf) return;
     this.#warnedOf = outage;
-    plan.core.warn(`${subject} is down, and keeps trying`, reason);
+    plan.host.warn(`${subject} is down, and keeps trying`, reason);
   }
 }
 
-function isPassing(fault: Error): boolean {
-  return fault instanceof SteadywireError && PASSING_FAULTS.includes(fault.code);
+function isTransient(fault: Error): boolean {
+  return fault instanceof SteadywireError && TRANSIENT_FAULTS.includes(fault.code);
 }

@@ -4,21 +4,21 @@ import { forgetOlderHalf } from '../collections.ts';
 const MAX_GROUPS = 100_000;
 
 /** Which consumer each of a queue's message groups belongs to. */
-export class Groups<Consumer> {
-  readonly #owners = new Map<string, Consumer>();
+export class MessageGroupMap<BrokerConsumer> {
+  readonly #owners = new Map<string, BrokerConsumer>();
   readonly #onFreed: () => void;
 
-  /** `onFreed` hears that some group no longer belongs to anyone. */
+  /** `onFreed` is called when some group no longer belongs to any consumer. */
   constructor(onFreed: () => void) {
     this.#onFreed = onFreed;
   }
 
-  allows({ groupId }: Message, consumer: Consumer): boolean {
+  allows({ groupId }: Message, consumer: BrokerConsumer): boolean {
     return groupId === null || (this.#owners.get(groupId) ?? consumer) === consumer;
   }
 
   /** Notes that a consumer gets a message, and tells whether it is its first of that group. */
-  assign({ groupId, groupSequence }: Message, consumer: Consumer): boolean {
+  assign({ groupId, groupSequence }: Message, consumer: BrokerConsumer): boolean {
     if (groupId === null) return false;
     const isFirst = !this.#owners.has(groupId);
     const closesGroup = groupSequence < 0;
@@ -31,7 +31,7 @@ export class Groups<Consumer> {
     return isFirst;
   }
 
-  release(consumer: Consumer): void {
+  release(consumer: BrokerConsumer): void {
     const before = this.#owners.size;
     for (const [group, owner] of this.#owners) if (owner === consumer) this.#owners.delete(group);
     if (this.#owners.size < before) this.#onFreed();

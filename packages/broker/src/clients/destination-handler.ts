@@ -5,11 +5,10 @@ import {
   formatDestination,
   isTemporary,
 } from '@steadywire/openwire';
-import type { Core } from '../core.ts';
-import type { Rivals, Route } from '../network/rivals.ts';
 import { refuse } from '../refusal.ts';
 import type { Destinations } from '../routing/destinations.ts';
 import { isPattern, membersOf } from '../routing/patterns.ts';
+import type { Route, RouteTable } from '../routing/route-table.ts';
 import type { User } from '../security.ts';
 
 /** Refuses a temporary destination that is not named after the connection, and any pattern that could match one. */
@@ -20,22 +19,22 @@ export function checkOwner(destination: Destination, { value }: ConnectionId): v
   refuse('INVALID_DESTINATION', `${formatDestination(destination)} belongs to another connection`);
 }
 
-/** While its owner is here, no bridge may take a temporary destination's messages away, or remove it. */
-const OWNER_IS_HERE: Route = { priority: Number.POSITIVE_INFINITY, hops: 0, use: () => () => {} };
+/** A route that beats every bridge's, so that none forwards from or removes a local client's temporary destination. */
+const LOCAL_OWNER: Route = { priority: Number.POSITIVE_INFINITY, hops: 0, use: () => () => {} };
 
 /** Creates and removes destinations for one client, and keeps the temporary ones that end with it. */
-export class OwnDestinations {
+export class DestinationHandler {
   readonly #destinations: Destinations;
-  readonly #rivals: Rivals;
+  readonly #routes: RouteTable;
   readonly #user: User;
   /** Undefined for a bridge, which acts for the connections of other brokers. */
   readonly #owner: ConnectionId | undefined;
-  /** By name, the function that removes each. */
+  /** For each temporary destination's name, the function that removes it. */
   readonly #temporaries = new Map<string, () => void>();
 
-  constructor({ destinations, rivals }: Core, user: User, owner: ConnectionId | undefined) {
+  constructor(destinations: Destinations, routes: RouteTable, user: User, owner: ConnectionId | undefined) {
     this.#destinations = destinations;
-    this.#rivals = rivals;
+    this.#routes = routes;
     this.#user = user;
     this.#owner = owner;
   }
@@ -45,6 +44,14 @@ export class OwnDestinations {
       if (this.#owner) checkOwner(member, this.#owner);
       if (isTemporary(member)) this.#addTemporary(member, brokerPath);
       else this.#destinations.open(member, this.#user);
+    }
+  }
+
+  /** As in ActiveMQ, a producer creates the destination that it names, and is refused if that is a missing temporary. */
+  prepareToWrite(destination: Destination): void {
+    for (const member of membersOf(destination)) {
+      this.#user.check('write', member);
+      this.#destinations.open(member, this.#user);
     }
   }
 
@@ -70,17 +77,17 @@ export class OwnDestinations {
     const name = formatDestination(destination);
     if (this.#owner ? this.#temporaries.has(name) : this.#destinations.find(destination)) return;
     // An owner that has failed over may find its destination here already, brought by a bridge.
-    const leaveToBridges = this.#owner ? this.#rivals.offer(name, OWNER_IS_HERE) : undefined;
+    const removeRoute = this.#owner ? this.#routes.add(name, LOCAL_OWNER) : undefined;
     try {
       if (!this.#destinations.find(destination)) this.#destinations.create(destination, this.#user, brokerPath);
     } catch (error) {
-      leaveToBridges?.();
+      removeRoute?.();
       throw error;
     }
     this.#temporaries.set(name, () => {
       this.#temporaries.delete(name);
       this.#destinations.remove(destination);
-      leaveToBridges?.();
+      removeRoute?.();
     });
   }
 }

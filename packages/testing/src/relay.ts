@@ -7,9 +7,9 @@ import { splitFrames } from './frame-splitter.ts';
 /** What becomes of a frame. `cut` cuts the link just before it, and `forward-then-cut` just after. */
 export type Verdict = 'forward' | 'drop' | 'cut' | 'forward-then-cut';
 
-/** What a lane needs from its link. */
-export interface LaneOwner {
-  judge(frame: Buffer): Promise<Verdict | undefined>;
+/** What a relay needs from its link. */
+export interface RelayOwner {
+  inspect(frame: Buffer): Promise<Verdict | undefined>;
   cut(): void;
 }
 
@@ -22,17 +22,17 @@ export function reset(socket: Socket): void {
 }
 
 /** One direction of a link. It reads only as fast as it can write. */
-export class Lane {
+export class Relay {
   readonly #source: Socket;
   readonly #sink: Socket;
-  readonly #owner: LaneOwner;
+  readonly #owner: RelayOwner;
   #condition: Condition;
   #isCut = false;
   #pieceCount = 0;
-  #owedPause = 0;
+  #pendingPause = 0;
   #wake: (() => void) | undefined;
 
-  constructor(source: Socket, sink: Socket, condition: Condition, owner: LaneOwner) {
+  constructor(source: Socket, sink: Socket, condition: Condition, owner: RelayOwner) {
     this.#source = source;
     this.#sink = sink;
     this.#condition = condition;
@@ -56,7 +56,7 @@ export class Lane {
     try {
       for await (const { bytes, isFrame } of splitFrames(this.#source.iterator({ destroyOnReturn: false }))) {
         if (!(await this.#isOpen())) continue;
-        const verdict = isFrame ? await this.#owner.judge(bytes) : 'forward';
+        const verdict = isFrame ? await this.#owner.inspect(bytes) : 'forward';
         const isLast = verdict === 'forward-then-cut';
         if (verdict !== 'drop' && verdict !== 'cut') await this.#forward(bytes, isLast);
         if (verdict === 'cut' || isLast) this.#owner.cut();
@@ -70,7 +70,7 @@ export class Lane {
     }
   }
 
-  /** Waits out a hold. */
+  /** Waits until any `hold()` has ended. False if the relay has been cut. */
   async #isOpen(): Promise<boolean> {
     while (this.#condition.held && !this.#isCut) {
       await new Promise<void>((resolve) => {
@@ -97,11 +97,11 @@ export class Lane {
 
   /** Timers cannot wait for under a millisecond, so short pauses add up first. */
   async #pace(pause: number): Promise<void> {
-    this.#owedPause += pause;
-    if (this.#owedPause < 1) return;
+    this.#pendingPause += pause;
+    if (this.#pendingPause < 1) return;
     const start = performance.now();
-    await setTimeout(this.#owedPause);
-    this.#owedPause -= performance.now() - start;
+    await setTimeout(this.#pendingPause);
+    this.#pendingPause -= performance.now() - start;
   }
 
   #write(piece: Buffer, flush: boolean): Promise<void> {

@@ -1,10 +1,22 @@
-import { AckType, formatId, isSameMessageId, type MessageAck, type MessageId } from '@steadywire/openwire';
+import {
+  AckType,
+  type Destination,
+  formatId,
+  isSameMessageId,
+  type MessageAck,
+  type MessageId,
+} from '@steadywire/openwire';
 import Denque from 'denque';
 import { refuse } from '../refusal.ts';
-import type { Delivery } from './consumer.ts';
+
+interface Dispatched {
+  readonly messageId: MessageId;
+  readonly destination: Destination;
+  readonly sequence: number;
+}
 
 /** What a consumer has been sent and has not acknowledged, in the order of dispatch. */
-export class Unacknowledged {
+export class DispatchedList<Delivery extends Dispatched> {
   #list = new Denque<Delivery>();
 
   get length(): number {

@@ -1,27 +1,27 @@
 import type { BrokerConfig } from '../config/index.ts';
 import type { Store } from '../store/index.ts';
-import type { Holder } from './held.ts';
+import type { MessageContainer } from './reference.ts';
 
 /** No one destination may take more of the broker's memory, so that one stalled consumer does not stop everything. */
 const LARGEST_SHARE = 0.75;
 /** A stored message's handle is in the heap, so their number needs a limit too. */
-const MAX_STORED_HOLDS = 10_000_000;
+const MAX_STORED_ENTRIES = 10_000_000;
 
 function reaches(used: number, limit: number): boolean {
   return limit > 0 && used >= limit;
 }
 
 /** How much of the broker's memory and store is in use, and who waits for some to come free. */
-export class Space {
+export class SystemUsage {
   /** Bytes of messages that are held in memory. */
   memory = 0;
   /** Bytes of messages in open transactions. */
   uncommitted = 0;
-  /** Bytes of sends that wait for room. */
-  parked = 0;
+  /** Bytes of sends that flow control has blocked. */
+  blocked = 0;
   /** Bytes on their way into the store. */
   writing = 0;
-  storedHolds = 0;
+  storedEntries = 0;
   readonly #limits: BrokerConfig['limits'];
   readonly #store: Store;
   readonly #waiting = new Set<() => void>();
@@ -32,13 +32,13 @@ export class Space {
     this.#store = store;
   }
 
-  /** The limit that keeps one more message from a holder. Below a limit, a message of any size fits. */
-  limitReached({ policy, usage }: Holder, isStored: boolean): 'memory' | 'store' | undefined {
+  /** The limit that stops a container from taking one more message. Below a limit, a message of any size fits. */
+  limitReached({ policy, usage }: MessageContainer, isStored: boolean): 'memory' | 'store' | undefined {
     if (isStored) {
       const isFull =
         reaches(usage.store, policy.storeLimit) ||
         reaches(this.#store.bytes + this.writing, this.#limits.store) ||
-        reaches(this.storedHolds, MAX_STORED_HOLDS);
+        reaches(this.storedEntries, MAX_STORED_ENTRIES);
       return isFull ? 'store' : undefined;
     }
     const { memory } = this.#limits;
@@ -65,7 +65,7 @@ export class Space {
     this.#isWakeScheduled = true;
     setImmediate(() => {
       this.#isWakeScheduled = false;
-      // Whoever was served first the last time goes last now.
+      // The connection that was retried first last time goes last now, so that none is starved.
       const [first, ...others] = this.#waiting;
       this.#waiting.clear();
       for (const retry of [...others, first]) retry?.();

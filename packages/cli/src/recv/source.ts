@@ -1,16 +1,16 @@
 import type { ConsumeOptions, Consumer, Message } from '@steadywire/client';
 import { type Deferred, deferred } from '@steadywire/transports';
-import type { Session } from '../common/session.ts';
+import type { CliSession } from '../common/session.ts';
 
 /** Where messages come from. */
-export interface Intake {
+export interface MessageSource {
   /** From one to `limit` messages, as soon as there are any. None means that there will be no more. */
   take(limit: number): Promise<Message[]>;
 }
 
-/** Consumers that hand over messages only during `take`, so the rest go back to the broker without a redelivery mark. */
-export class ConsumingIntake implements Intake {
-  readonly #session: Session;
+/** Consumers that are paused outside `take`, so the rest go back to the broker without being marked redelivered. */
+export class ConsumerSource implements MessageSource {
+  readonly #session: CliSession;
   readonly #timeout: number | undefined;
   readonly #consumers: Consumer[] = [];
   #batch: Message[] = [];
@@ -18,7 +18,7 @@ export class ConsumingIntake implements Intake {
   #arrival: Deferred<void> = deferred();
   #failure: unknown;
 
-  constructor(session: Session, timeout: number | undefined) {
+  constructor(session: CliSession, timeout: number | undefined) {
     this.#session = session;
     this.#timeout = timeout;
     session.stopping.addEventListener('abort', () => this.#fail(session.stopping.reason));
