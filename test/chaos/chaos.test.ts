@@ -7,8 +7,11 @@ import { reportViolations } from './report.ts';
 import { check } from './rules.ts';
 import { runChaos } from './run.ts';
 import { pair } from './topologies/pair.ts';
+import { uniformWorkload } from './workloads/uniform.ts';
 
 const TIMEOUT = 180_000;
+
+const onPair = (messages) => ({ topology: pair, workload: uniformWorkload(messages), groupCommit: true });
 
 /** Breaks the client's replay on the wire: `alter` changes each message that has passed before, but not its length. */
 function tamperWithReplay(alter) {
@@ -36,11 +39,12 @@ describeWithActiveMq('chaos', () => {
   it('finds no violation on a shared-store pair', { timeout: TIMEOUT }, async () => {
     const settings = { seed: 24, faults: 16, messages: 8000, topology: 'pair' };
     const faults = planFaults(settings.seed, settings.faults);
-    const history = await runChaos({ topology: pair, faults, messages: settings.messages });
+    const history = await runChaos({ ...onPair(settings.messages), faults });
 
     expect(reportViolations(history, pair.rules, settings)).toBeUndefined();
     expect(new Set(faults.map(({ kind }) => kind))).toEqual(new Set(Object.keys(KINDS)));
-    expect(history.streams.flatMap(({ outcomes }) => outcomes)).toEqual(Array(settings.messages).fill('confirmed'));
+    const outcomes = history.streams.flatMap(({ sends }) => sends.map(({ outcome }) => outcome));
+    expect(outcomes).toEqual(Array(settings.messages).fill('confirmed'));
     expect(history.dispatches.some(({ isTransacted }) => isTransacted)).toBe(true);
   });
 
@@ -50,7 +54,7 @@ describeWithActiveMq('chaos', () => {
       message.destination = { ...message.destination, name: message.destination.name.toUpperCase() };
     });
     const cutAtCommit = { kind: 'cut', aim: 'commit', skip: 0, severity: 1, site: 0, hitsAllLinks: true };
-    const history = await runChaos({ topology: pair, faults: [cutAtCommit], messages: 4000, tamper });
+    const history = await runChaos({ ...onPair(4000), faults: [cutAtCommit], tamper });
 
     const report = reportViolations(history, pair.rules, { seed: 7, faults: 1, messages: 4000, topology: 'pair' });
     expect(report).toMatch(/^noneLost: \d+ violations\n {2}(bulk|lone)-\w+:\d+ in chaos\./);
@@ -64,7 +68,7 @@ describeWithActiveMq('chaos', () => {
     });
     const loseAnswer = loseAnswerToCommit();
     const tamper = (frame) => renumber(frame) ?? loseAnswer(frame);
-    const history = await runChaos({ topology: pair, faults: [], messages: 4000, tamper });
+    const history = await runChaos({ ...onPair(4000), faults: [], tamper });
     expect(Object.keys(check(history, pair.rules))).toContain('storedOnce');
   });
 });

@@ -4,6 +4,7 @@ import { planFaults } from './faults.ts';
 import { check } from './rules.ts';
 import { runChaos } from './run.ts';
 import { fanout, nested } from './topologies/fanout.ts';
+import { uniformWorkload } from './workloads/uniform.ts';
 
 describeWithActiveMq('a fanout under faults', () => {
   it.each([
@@ -12,7 +13,12 @@ describeWithActiveMq('a fanout under faults', () => {
   ])(
     'leaves every confirmed message, once and in order, with each of %s',
     async (_, topology) => {
-      const history = await runChaos({ topology, faults: planFaults(1, 8), messages: 3000 });
+      const history = await runChaos({
+        topology,
+        faults: planFaults(1, 8),
+        workload: uniformWorkload(3000),
+        groupCommit: true,
+      });
       expect(check(history, topology.rules)).toEqual({});
       expect(history.handled.length).toBeGreaterThan(3000);
     },

@@ -25,10 +25,10 @@ export interface Target {
 }
 
 /** `severity` is from 0 to 1. What happens before the first `await` applies to the frame that was aimed at. */
-type Strike = (target: Target, severity: number) => Promise<void>;
+type Effect = (target: Target, severity: number) => Promise<void>;
 
 /** Does one thing to each link, waits, and does another. */
-function spell(start: (link: ProxyLink) => void, least: number, most: number, end: (link: ProxyLink) => void): Strike {
+function spell(start: (link: ProxyLink) => void, least: number, most: number, end: (link: ProxyLink) => void): Effect {
   return async ({ links }, severity) => {
     links.forEach(start);
     await sleep(least + severity * (most - least));
@@ -51,11 +51,18 @@ export const KINDS = {
   // Long enough for the client to give the link up, so that what it held arrives amid the replay.
   silence: { share: 5, strike: spell(hold, SILENCE_LIMIT, SILENCE_LIMIT * 1.3, release) },
   freeze: { share: 4, strike: ({ site }, severity) => site.freeze(() => sleep(severity * SILENCE_LIMIT * 1.5)) },
-  kill: { share: 6, strike: ({ site }) => site.kill() },
-} satisfies Record<string, { share: number; strike: Strike }>;
+  kill: { share: 6, strike: ({ site }) => site.restart('kill') },
+} satisfies Record<string, { share: number; strike: Effect }>;
+
+/** Under a mixed workload, a third of the brokers' ends are orderly. */
+export const MIXED_KINDS = {
+  ...KINDS,
+  kill: { ...KINDS.kill, share: 4 },
+  restart: { share: 2, strike: ({ site }) => site.restart('stop') },
+} satisfies Record<string, { share: number; strike: Effect }>;
 
 export interface Fault {
-  readonly kind: keyof typeof KINDS;
+  readonly kind: keyof typeof MIXED_KINDS;
   readonly aim: keyof typeof AIMS;
   /** How many such frames pass before the one that is struck. */
   readonly skip: number;
@@ -68,9 +75,9 @@ export interface Fault {
 }
 
 /** The same seed gives the same faults. */
-export function planFaults(seed: number, count: number): Fault[] {
+export function planFaults(seed: number, count: number, shares: Record<string, { share: number }> = KINDS): Fault[] {
   const oneIn = (odds: number) => fc.nat(odds - 1).map((roll) => roll === 0);
-  const kinds = Object.entries(KINDS).map(([kind, { share }]) => ({ arbitrary: fc.constant(kind), weight: share }));
+  const kinds = Object.entries(shares).map(([kind, { share }]) => ({ arbitrary: fc.constant(kind), weight: share }));
   const fault = fc.constantFrom(...Object.entries(AIMS)).chain(([aim, { skip }]) =>
     fc.record({
       kind: fc.oneof(...kinds),
@@ -83,4 +90,9 @@ export function planFaults(seed: number, count: number): Fault[] {
     }),
   );
   return fc.sample(fault, { seed, numRuns: count, unbiased: true }) as Fault[];
+}
+
+/** Fewer frames pass between the faults of a mixed workload, so each fault lets fewer go by. */
+export function planMixedFaults(seed: number, count: number): Fault[] {
+  return planFaults(seed, count, MIXED_KINDS).map((fault) => ({ ...fault, skip: fault.skip % 20 }));
 }

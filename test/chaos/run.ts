@@ -1,28 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { decodeText } from '@steadywire/openwire';
-import type { FrameHook, ProxyFrame, ProxyLink } from '@steadywire/testing';
+import type { FrameHook } from '@steadywire/testing';
+import { connect } from 'steadywire';
 import { Ambush } from './ambush.ts';
+import { type Build, Clients } from './clients.ts';
 import type { Fault } from './faults.ts';
 import { emptyHistory, type History } from './history.ts';
 import { watchTimers } from './timers.ts';
-import type { Cluster, Site, Topology } from './topology.ts';
+import type { Cluster, Topology } from './topology.ts';
+import { Wiretap } from './wiretap.ts';
 import { Workload } from './workload.ts';
+import type { Plan } from './workloads/plan.ts';
 
 /** With no progress for this long, a wait counts as a hang. */
 const PATIENCE = 30_000;
+/** Where progress sets the pace, a fault waits this long for its frame. */
+const AIMING_TIME = 300;
 const POLL_INTERVAL = 5;
-const BROKER_INFO = 2;
-const MESSAGE_DISPATCH = 21;
+
+const SOURCE: Build = { connect, folder: 'packages' };
 
 export interface RunOptions {
   readonly topology: Topology;
+  readonly workload: Plan;
   readonly faults: readonly Fault[];
-  /** They are spread evenly over the faults. */
-  readonly messages: number;
+  readonly groupCommit: boolean;
+  /** The client under test. By default it is this repository's source. */
+  readonly build?: Build;
   /** Sees each frame too, and may change or drop it. */
   readonly tamper?: FrameHook;
-  /** Called as each fault passes. `wasOnTarget` is false if the traffic ran out before its frame came. */
-  readonly onFault?: (fault: Fault, wasOnTarget: boolean) => void;
+  /** Called as each fault passes, with how many have. */
+  readonly onFault?: (count: number) => void;
 }
 
 class Hang extends Error {}
@@ -30,29 +37,38 @@ class Hang extends Error {}
 /** Drives the workload through the faults, and returns what happened. */
 export async function runChaos(options: RunOptions): Promise<History> {
   await using cluster = await options.topology.start();
-  return await new Run(cluster, options).play();
+  return await new Run(cluster, { build: SOURCE, ...options }).play();
 }
 
 class Run {
-  readonly #history = emptyHistory();
+  readonly #history: History;
   readonly #cluster: Cluster;
   readonly #options: RunOptions;
   readonly #workload: Workload;
-  readonly #brokerRuns = new WeakMap<ProxyLink, string>();
   #ambush: Ambush | undefined;
 
   constructor(cluster: Cluster, options: RunOptions) {
+    const { topology, workload, build, groupCommit, tamper } = options;
     this.#cluster = cluster;
     this.#options = options;
-    this.#workload = new Workload(cluster, this.#history);
+    this.#history = emptyHistory(topology.terrain, workload.places);
+    const clients = new Clients(build, { ...cluster.login, groupCommit }, this.#history);
+    this.#workload = new Workload(workload, cluster, clients, this.#history);
+    const wiretap = new Wiretap(this.#history);
     for (const site of cluster.sites) {
-      for (const proxy of site.proxies) proxy.onFrame((frame) => this.#onFrame(site, frame));
+      for (const proxy of site.proxies) {
+        proxy.onFrame((frame) => {
+          wiretap.observe(site.name, frame);
+          this.#ambush?.observe(site, frame);
+          return tamper?.(frame);
+        });
+      }
     }
   }
 
   async play(): Promise<History> {
-    using timers = watchTimers();
-    const { hangs, leaks } = this.#history;
+    using timers = watchTimers(this.#options.build.folder);
+    const { hangs, leaks, warnings } = this.#history;
     const noteIn = (list: string[]) => (error: unknown) => {
       if (!(error instanceof Hang)) throw error;
       list.push(error.message);
@@ -60,53 +76,38 @@ class Run {
     try {
       await this.#work().catch(noteIn(hangs));
     } finally {
+      this.#ambush = undefined;
       await this.#await('closing the clients', this.#workload.close()).catch(noteIn(hangs));
     }
     await sleep(0);
     leaks.push(...timers.running());
     const proxies = this.#cluster.sites.flatMap((site) => site.proxies);
     await this.#until('an open socket', () => proxies.every(({ links }) => links.length === 0)).catch(noteIn(leaks));
+    for (const site of this.#cluster.sites) for (const line of site.warnings()) warnings.push(line);
     return this.#history;
   }
 
   async #work(): Promise<void> {
-    const { faults, messages, onFault } = this.#options;
+    const { faults, onFault } = this.#options;
     const workload = this.#workload;
+    const aimingTime = this.#options.workload.messages === undefined ? AIMING_TIME : Number.POSITIVE_INFINITY;
     await this.#await('connecting', workload.start());
+    await workload.giveHeadStart();
     for (const [index, fault] of faults.entries()) {
       const name = `fault ${index + 1}, ${JSON.stringify(fault)}`;
-      const ambush = new Ambush(fault, this.#cluster.sites);
+      const ambush = new Ambush(fault, this.#cluster.sites, this.#history.strikes);
+      const latest = performance.now() + aimingTime;
       this.#ambush = ambush;
-      workload.allow((messages * (index + 1)) / faults.length);
-      await this.#until(`the sends before ${name}`, () => ambush.hasStruck || workload.isIdle);
-      const wasOnTarget = ambush.hasStruck;
-      await this.#await(name, ambush.strike());
-      if (!fault.isFollowedAtOnce) await this.#until(`the sends after ${name}`, () => workload.isIdle);
-      onFault?.(fault, wasOnTarget);
+      workload.allow((index + 1) / faults.length);
+      const isTime = (): boolean => ambush.hasStruck || workload.isIdle || performance.now() > latest;
+      await this.#until(`the sends before ${name}`, isTime);
+      await this.#await(name, ambush.spring());
+      if (!fault.isFollowedAtOnce) await this.#until(`the sends after ${name}`, workload.watchRecovery());
+      onFault?.(index + 1);
     }
-    workload.allow(messages);
+    workload.allow(1);
     await this.#until('the last sends', () => workload.isIdle);
     await this.#await('reading the queues', workload.collect());
-  }
-
-  #onFrame(site: Site, frame: ProxyFrame): ReturnType<FrameHook> {
-    if (frame.type === BROKER_INFO) this.#brokerRuns.set(frame.link, frame.decode().brokerId.value);
-    if (frame.type === MESSAGE_DISPATCH) this.#recordDispatch(site, frame);
-    this.#ambush?.observe(site, frame);
-    return this.#options.tamper?.(frame);
-  }
-
-  #recordDispatch(site: Site, frame: ProxyFrame): void {
-    const { message } = frame.decode();
-    if (!message?.content) return;
-    this.#history.dispatches.push({
-      site: site.name,
-      queue: message.destination.name,
-      body: decodeText(message.content),
-      copy: `${message.brokerInTime}/${message.messageId.brokerSequenceId}`,
-      isTransacted: message.transactionId !== null,
-      brokerRun: this.#brokerRuns.get(frame.link),
-    });
   }
 
   async #until(what: string, isDone: () => boolean): Promise<void> {
@@ -115,7 +116,7 @@ class Run {
       if (progress !== this.#workload.progress) {
         [progress, deadline] = [this.#workload.progress, performance.now() + PATIENCE];
       }
-      if (performance.now() > deadline) throw new Hang(what);
+      if (performance.now() > deadline) throw new Hang(`${what}; outstanding: ${this.#workload.waiting.join(', ')}`);
       await sleep(POLL_INTERVAL);
     }
   }

@@ -1,12 +1,12 @@
-/** Keeps track of the timers that the product sets, those that do not hold the process open included. */
-export function watchTimers(): Disposable & { running(): string[] } {
+/** Keeps track of the timers that the code in `folder` sets, those that do not hold the process open included. */
+export function watchTimers(folder = 'packages'): Disposable & { running(): string[] } {
   const originals = { setTimeout, setInterval };
   const origins = new Map<{ _destroyed: boolean }, string>();
   for (const [name, original] of Object.entries(originals)) {
     globalThis[name] = (...args: Parameters<typeof setTimeout>) => {
       const timer = original(...args);
       const caller = new Error().stack.split('\n')[2];
-      if (/packages|p-retry/.test(caller)) origins.set(timer, `${name} ${caller.trim()}`);
+      if (caller.includes(folder) || caller.includes('p-retry')) origins.set(timer, `${name} ${caller.trim()}`);
       return timer;
     };
   }

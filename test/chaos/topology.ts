@@ -1,6 +1,7 @@
 import type { FaultProxy } from '@steadywire/testing';
 import type { Client } from 'steadywire';
 import type { Rule } from './rules.ts';
+import type { Terrain } from './workloads/mixed.ts';
 
 /** One store, and the brokers that serve it. */
 export interface Site {
@@ -11,10 +12,12 @@ export interface Site {
   readonly consumerUri?: string;
   /** Past the proxies, to read the queues afterwards. */
   readonly directUri: string;
-  /** Kills the broker that serves, and resolves when the site serves again. */
-  kill(): Promise<void>;
+  /** Kills or stops the broker that serves, and resolves when the site serves again. */
+  restart(how: 'kill' | 'stop'): Promise<void>;
   /** Suspends the broker that serves, until `pause` resolves. */
   freeze(pause: () => Promise<void>): Promise<void>;
+  /** What its brokers have warned of, in all their runs. */
+  warnings(): string[];
 }
 
 /** Running brokers. */
@@ -22,6 +25,9 @@ export interface Cluster extends AsyncDisposable {
   readonly sites: readonly Site[];
   /** For the producers, through the proxies. */
   readonly producerUri: string;
+  readonly login?: { username?: string; password?: string };
+  /** `ActiveMQ.DLQ` by default. */
+  readonly deadLetterQueue?: string;
   /** Resolves when no message is on its way between sites. It is called once every send has settled. */
   quiesce?(producers: readonly Client[]): Promise<void>;
 }
@@ -29,7 +35,24 @@ export interface Cluster extends AsyncDisposable {
 /** An arrangement of brokers, and what must hold in it. */
 export interface Topology {
   readonly rules: readonly Rule[];
+  readonly terrain?: Terrain;
   start(): Promise<Cluster>;
+}
+
+/** What a run chooses about its brokers, beside their configuration. */
+export interface BrokerChoices {
+  readonly version: string;
+  /** In milliseconds. */
+  readonly roundTrip: number;
+  /** Whether to turn the scheduler on, where the configuration leaves that open. */
+  readonly scheduler: boolean;
+}
+
+/** Brokers for a mixed workload. */
+export interface Configuration {
+  /** The versions of the broker that it runs on. */
+  readonly versions: readonly string[];
+  topology(choices: BrokerChoices): Topology;
 }
 
 /** How long a link may be silent, in milliseconds. The faults are timed against it. */

@@ -1,134 +1,189 @@
-import { type Client, connect, type Message, type SendError } from 'steadywire';
-import { bodyOf, type History, type Stream } from './history.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from 'steadywire';
+import type { Clients } from './clients.ts';
+import { type History, labelIn } from './history.ts';
+import { type Absence, absences, sequenceOf } from './promises.ts';
+import { END, Reader } from './reader.ts';
+import { Sender } from './sender.ts';
 import type { Cluster, Site } from './topology.ts';
+import type { Plan, ReaderPlan } from './workloads/plan.ts';
 
-const LIVE_QUEUE = 'chaos.live';
-const AUDIT_QUEUE = 'chaos.audit';
-const DEAD_LETTER_QUEUE = 'ActiveMQ.DLQ';
-/** Sent last, so that a reader knows when it has seen everything. */
-const END = 'end';
+const POLL_INTERVAL = 20;
+const HEAD_START_TIME = 3000;
+/** How long after the last arrival a message that may follow the end marker is given up. */
+const STRAGGLER_PATIENCE = 12_000;
 
-/** `window` is how many sends may be pending: many go in batches, and a lone one goes plain. */
-const STREAMS = [
-  { name: 'bulk-live', producer: 0, queues: [LIVE_QUEUE], window: 1000, share: 0.5 },
-  { name: 'lone-audit', producer: 0, queues: [AUDIT_QUEUE], window: 1, share: 0.01 },
-  { name: 'bulk-audit', producer: 1, queues: [AUDIT_QUEUE], window: 1000, share: 0.3 },
-  { name: 'bulk-both', producer: 1, queues: [LIVE_QUEUE, AUDIT_QUEUE], window: 100, share: 0.16 },
-  { name: 'lone-live', producer: 2, queues: [LIVE_QUEUE], window: 1, share: 0.02 },
-  { name: 'lone-both', producer: 2, queues: [AUDIT_QUEUE, LIVE_QUEUE], window: 1, share: 0.01 },
-];
-
-type Recorder = (message: Message) => void;
-
-interface Sender {
-  readonly client: Client;
-  readonly stream: Stream;
-  readonly window: number;
-  readonly share: number;
-  allowed: number;
-  pending: number;
-}
-
-/** Producers and consumers that use the public API with its defaults, and write down what happens to them. */
+/** Producers and consumers that use the public API, and write down what happens to them. */
 export class Workload {
-  /** Rises with each send that settles and each message that is read. */
-  progress = 0;
+  readonly senders: Sender[] = [];
+  readonly #plan: Plan;
   readonly #cluster: Cluster;
+  readonly #clients: Clients;
   readonly #history: History;
-  readonly #clients: Client[] = [];
-  readonly #senders: Sender[] = [];
-  readonly #liveReaders = new Map<Site, Promise<void>>();
+  readonly #readers = new Map<Reader, Site>();
+  readonly #visits: Promise<void>[] = [];
+  #isClosed = false;
 
-  constructor(cluster: Cluster, history: History) {
+  constructor(plan: Plan, cluster: Cluster, clients: Clients, history: History) {
+    this.#plan = plan;
     this.#cluster = cluster;
+    this.#clients = clients;
     this.#history = history;
   }
 
+  /** Rises with each send that settles and each message that is consumed. */
+  get progress(): number {
+    const { handled, audited, deadLetters } = this.#history;
+    return this.senders.reduce(
+      (sum, { settled }) => sum + settled,
+      handled.length + audited.length + deadLetters.length,
+    );
+  }
+
   get isIdle(): boolean {
-    return this.#senders.every(({ pending }) => pending === 0);
+    return this.senders.every(({ pending }) => pending === 0);
+  }
+
+  /** Who is waited for, to explain a hang. */
+  get waiting(): string[] {
+    const senders = this.senders.filter(({ pending }) => pending > 0);
+    const readers = [...this.#readers.keys()].filter(({ plan, markers }) => !plan.isRelay && markers.size === 0);
+    return senders.length > 0
+      ? senders.map(({ plan, pending, client }) => `${pending} of ${plan.name} (${client.status.state})`)
+      : readers.map(({ plan }) => `the end of ${plan.place}`);
   }
 
   async start(): Promise<void> {
+    for (const site of this.#cluster.sites) if (site.consumerUri) await this.#startReaders(site);
     const producers: Client[] = [];
-    for (const { name, producer, queues, window, share } of STREAMS) {
-      producers[producer] ??= await this.#connect(this.#cluster.producerUri);
-      const stream = { name, queues, outcomes: [] };
-      this.#history.streams.push(stream);
-      this.#senders.push({ client: producers[producer], stream, window, share, allowed: 0, pending: 0 });
+    for (const plan of this.#plan.streams) {
+      producers[plan.client] ??= await this.#clients.connect(this.#cluster.producerUri);
+      const sender = new Sender(producers[plan.client], plan);
+      this.senders.push(sender);
+      this.#history.streams.push(sender.stream);
     }
-    for (const site of this.#cluster.sites) {
-      if (!site.consumerUri) continue;
-      const reading = this.#read(await this.#connect(site.consumerUri), LIVE_QUEUE, (message) =>
-        this.#history.handled.push({ site: site.name, queue: LIVE_QUEUE, body: message.text() }),
-      );
-      this.#liveReaders.set(site, reading);
+    for (const reader of this.#readers.keys()) {
+      if (reader.plan.attends !== 'visits') continue;
+      this.#visits.push(reader.visit(this.senders).catch((error) => this.#isClosed || this.#clients.report(error)));
     }
   }
 
-  /** Lets the producers go on until they have sent this many messages between them. */
-  allow(total: number): void {
-    for (const sender of this.#senders) {
-      sender.allowed = Math.round(total * sender.share);
-      this.#pump(sender);
+  /** Builds the backlogs that some defects need, which faults would break up. A slow link gets less far. */
+  async giveHeadStart(): Promise<void> {
+    const latest = Date.now() + HEAD_START_TIME;
+    for (const sender of this.senders) {
+      while (sender.confirmedBytes <= sender.plan.headStart && Date.now() < latest) {
+        sender.topUp();
+        await sleep(POLL_INTERVAL);
+      }
     }
   }
 
-  /** Waits for the live consumers to catch up, and then empties the other queues. */
+  /** Lets the producers go on: to this fraction of a fixed number of messages, or else as far as their progress earns. */
+  allow(fraction: number): void {
+    const { messages } = this.#plan;
+    for (const sender of this.senders) {
+      if (messages === undefined) sender.topUp();
+      else sender.allow(Math.round(Math.round(messages * fraction) * sender.plan.quota));
+    }
+  }
+
+  /** Returns a test of whether the clients have got over a fault that has just passed. */
+  watchRecovery(): () => boolean {
+    if (this.#plan.messages !== undefined) return () => this.isIdle;
+    const before = new Map(this.senders.map((sender) => [sender, sender.settled]));
+    const hasMoved = (sender: Sender): boolean => sender.pending === 0 || sender.settled > before.get(sender);
+    const prompt = this.senders.filter(({ plan }) => !plan.nextTransaction);
+    return () => this.#clients.areConnected && prompt.every(hasMoved);
+  }
+
+  /** Reads every place to its end, and then the dead letters. */
   async collect(): Promise<void> {
-    await this.#cluster.quiesce?.(this.#senders.map(({ client }) => client));
-    for (const site of this.#cluster.sites) {
-      const auditor = await this.#connect(site.directUri);
-      const drain = async (queue: string, record: Recorder): Promise<void> => {
-        await auditor.send(queue, END);
-        await this.#read(auditor, queue, record);
-      };
-      if (this.#liveReaders.has(site)) await auditor.send(LIVE_QUEUE, END);
-      await this.#liveReaders.get(site);
-      await drain(AUDIT_QUEUE, (message) =>
-        this.#history.audited.push({ site: site.name, queue: AUDIT_QUEUE, body: message.text() }),
-      );
-      await drain(DEAD_LETTER_QUEUE, (message) =>
-        this.#history.deadLetters.push(`${message.text()}: ${message.properties.dlqDeliveryFailureCause}`),
-      );
-    }
+    await this.#cluster.quiesce?.(this.senders.map(({ client }) => client));
+    for (const reader of this.#readers.keys()) reader.stay();
+    await Promise.all(this.#visits);
+    for (const site of this.#cluster.sites) await this.#collectAt(site);
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#clients.map((client) => client.close()));
+    this.#isClosed = true;
+    this.#history.endedAt = Date.now();
+    for (const reader of this.#readers.keys()) reader.stay();
+    await this.#clients.close();
   }
 
-  async #connect(uri: string): Promise<Client> {
-    const client = await connect(uri, { groupCommit: true });
-    client.on('warning', ({ code, message }) => code === 'MESSAGES_MISSED' && this.#history.errors.push(message));
-    this.#clients.push(client.on('error', (error) => this.#history.errors.push(error.message)));
-    return client;
-  }
-
-  /** Resolves at the end marker. */
-  #read(client: Client, queue: string, record: Recorder): Promise<void> {
-    return new Promise((resolve) => {
-      const handler = (message: Message): void => {
-        this.progress++;
-        if (message.text() === END) resolve();
-        else record(message);
-      };
-      client.consume(queue, handler).catch((error) => this.#history.errors.push(error.message));
-    });
-  }
-
-  #pump(sender: Sender): void {
-    const { client, stream, window } = sender;
-    while (sender.pending < window && stream.outcomes.length < sender.allowed) {
-      const index = stream.outcomes.push('pending') - 1;
-      const settle = (error?: SendError): void => {
-        stream.outcomes[index] = error?.outcome ?? 'confirmed';
-        if (error) this.#history.errors.push(`${bodyOf(stream, index)}: ${error.message}`);
-        this.progress++;
-        sender.pending--;
-        if (error?.code !== 'CLOSED') this.#pump(sender);
-      };
-      sender.pending++;
-      client.send(stream.queues.join(), bodyOf(stream, index)).then(() => settle(), settle);
+  async #startReaders(site: Site): Promise<void> {
+    const consumers: Client[] = [];
+    for (const plan of this.#plan.readers) {
+      // A virtual topic copies only to the queues that exist, and a topic keeps nothing for a future subscriber.
+      const mustExist = plan.durable !== undefined || plan.destination.startsWith('Consumer.');
+      if (plan.attends === 'afterwards' && !mustExist) continue;
+      const identity = this.#plan.readers.some(({ durable }) => durable) ? { clientId: `chaos-${plan.client}` } : {};
+      consumers[plan.client] ??= await this.#clients.connect(site.consumerUri, identity);
+      const reader = new Reader(consumers[plan.client], site.name, plan, this.#history);
+      if (plan.attends !== 'afterwards') this.#readers.set(reader, site);
+      if (plan.attends === 'always') await reader.consume();
+      else if (mustExist) await (await reader.consume()).close();
     }
+  }
+
+  async #collectAt(site: Site): Promise<void> {
+    // The auditor must see each copy that a store holds.
+    const auditor = await this.#clients.connect(`${site.directUri}?jms.checkForDuplicates=false`);
+    const { deadLetterQueue = 'ActiveMQ.DLQ' } = this.#cluster;
+    let hasAllDeadLetters = false;
+    await auditor.consume(deadLetterQueue, (message) => {
+      const [label, cause] = [labelIn(this.#history, message.text()), message.properties.dlqDeliveryFailureCause];
+      if (label === END) hasAllDeadLetters = true;
+      else
+        this.#history.deadLetters.push({ label, at: Date.now(), from: message.originalDestination, cause: `${cause}` });
+    });
+    for (const plan of this.#plan.readers.filter(({ attends }) => attends === 'afterwards')) {
+      const reader = new Reader(auditor, site.name, plan, this.#history);
+      this.#readers.set(reader, site);
+      await reader.consume();
+    }
+
+    const readers = [...this.#readers].filter(([, at]) => at === site).map(([reader]) => reader);
+    await Promise.all(readers.filter(({ plan }) => !plan.isRelay).map((reader) => this.#readToEnd(reader, auditor)));
+    if (site.consumerUri) await this.#awaitStragglers();
+    await this.#mark(auditor, deadLetterQueue, END);
+    await this.#until(() => hasAllDeadLetters);
+  }
+
+  async #readToEnd({ plan, markers }: Reader, auditor: Client): Promise<void> {
+    const relay = this.#plan.readers.find(({ place, isRelay }: ReaderPlan) => isRelay && place === plan.place);
+    const marker = `${END} of ${plan.place}`;
+    await this.#mark(auditor, (relay ?? plan).destination, marker);
+    await this.#until(() => markers.has(marker));
+  }
+
+  /** The lowest priority keeps a marker behind the rest. A full destination has a reader by now, which makes room. */
+  async #mark(auditor: Client, destination: string, marker: string): Promise<void> {
+    let isSent = false;
+    while (!isSent && !this.#isClosed) {
+      isSent = await auditor.send(destination, marker, { priority: 0 }).then(
+        () => true,
+        (error) => (error.code === 'BROKER_FULL' ? sleep(POLL_INTERVAL, false) : Promise.reject(error)),
+      );
+    }
+  }
+
+  /** Waits for the messages that a marker can overtake: those without an order, non-persistent ones and dead letters. */
+  async #awaitStragglers(): Promise<void> {
+    const history = this.#history;
+    const mayFollow = ({ send, place }: Absence): boolean =>
+      !send.persistent || send.failures > 0 || !sequenceOf(history, place, '', send);
+    let [progress, movedAt] = [-1, 0];
+    while (!this.#isClosed) {
+      history.endedAt = Date.now();
+      if (progress !== this.progress) [progress, movedAt] = [this.progress, history.endedAt];
+      if (!absences(history).some(mayFollow) || history.endedAt - movedAt > STRAGGLER_PATIENCE) return;
+      await sleep(POLL_INTERVAL * 10);
+    }
+  }
+
+  async #until(isDone: () => boolean): Promise<void> {
+    while (!this.#isClosed && !isDone()) await sleep(POLL_INTERVAL);
   }
 }

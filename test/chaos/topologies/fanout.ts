@@ -4,8 +4,8 @@ import { startActiveMq } from '../../support/index.ts';
 import type { History } from '../history.ts';
 import { noneLost, ONE_STORE_RULES } from '../rules.ts';
 import { addressOf, type Cluster, failoverOver, type Site, type Topology } from '../topology.ts';
-import { loneSite } from './lone-site.ts';
 import { startPairSite } from './pair.ts';
+import { loneSite } from './sites.ts';
 
 const POLL_INTERVAL = 10;
 

@@ -5,7 +5,7 @@ import { connectorsXml, placeBundled, toEach } from '../../network/nodes.ts';
 import { type ActiveMqOptions, type Child, runScript, startActiveMq } from '../../support/index.ts';
 import { BASIC_RULES } from '../rules.ts';
 import { addressOf, failoverOver, type Site, type Topology } from '../topology.ts';
-import { type BrokerProcess, loneSite } from './lone-site.ts';
+import { type BrokerProcess, loneSite } from './sites.ts';
 
 const POLL_INTERVAL = 50;
 const SERVE = `import { startBroker } from 'steadywire/broker';
@@ -22,6 +22,7 @@ async function startBundled(options: ActiveMqOptions): Promise<BrokerProcess> {
       return child.waitForLine('serving');
     },
     kill: () => child.kill(),
+    stop: () => child.kill('SIGTERM'),
     freeze: () => void child.process.kill('SIGSTOP'),
     thaw: () => void child.process.kill('SIGCONT'),
     [Symbol.asyncDispose]: () => child[Symbol.asyncDispose](),

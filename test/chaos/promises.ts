@@ -1,0 +1,105 @@
+// What the contract promises for one message. For a plain one, that is everything: no loss, its order, and one copy.
+import { type Delivery, type History, labelOf, parseLabel, type Send, sendOf } from './history.ts';
+
+const RESTARTS = ['kill', 'restart'];
+
+export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+function restartedBetween({ strikes }: History, start: number, end: number): boolean {
+  return strikes.some(({ kind, from, to }) => RESTARTS.includes(kind) && from <= end && to >= start);
+}
+
+export function hasExpiredBy({ ttl, sentAt }: Send, time: number): boolean {
+  return ttl > 0 && sentAt + ttl <= time;
+}
+
+/** Names the messages of a stream among which this one keeps its order in a place. Undefined if it has no order there. */
+export function sequenceOf({ places, broker }: History, place: string, stream: string, send: Send): string | undefined {
+  const { isRelayed, isPrioritized, failuresStepAside } = places[place] ?? {};
+  // ActiveMQ may redeliver in another order after a link was lost in a transaction.
+  if (send.delay > 0 || isRelayed || broker.isBridged || (send.failures > 0 && failuresStepAside)) return undefined;
+  // ActiveMQ has a cursor for persistent messages and another for the rest, and reads them in turn.
+  return `${stream} ${place} ${send.persistent} ${isPrioritized || broker.prioritizesAll ? send.priority : ''}`;
+}
+
+/**
+ * Whether the broker may have come to hold a second copy. One that is restarted forgets the ids that it has seen, and its
+ * audit never covers non-persistent or scheduled messages. Its scheduler fires a job before it removes it.
+ */
+export function mayBeDoubled(history: History, send: Send): boolean {
+  const { persistent, delay, writes, sentAt, settledAt = history.endedAt } = send;
+  if (delay > 0 && restartedBetween(history, sentAt, history.endedAt)) return true;
+  return writes.length > 1 && (!persistent || delay > 0 || restartedBetween(history, writes[0].at, settledAt));
+}
+
+/** Whether the broker's own retries, each of which stores the message again, account for a second copy. */
+export function isRetriedByBroker({ broker, failed }: History, label: string): boolean {
+  return broker.redeliveries !== undefined && failed.some((failure) => failure.label === label);
+}
+
+/** Whether its handler really failed as often as is allowed. */
+export function hasUsedItsTries({ broker, places, failed, dispatches }: History, label: string): boolean {
+  const failures = failed.filter((failure) => failure.label === label);
+  if (failures.length === 0) return false;
+  const { place } = failures[0];
+  if (broker.redeliveries === undefined) return failures.length > places[place].redeliveries;
+  // The broker's count also rises with each lost link, which no client can help. But each retry must reach the handler.
+  const seen = dispatches.filter((dispatch) => dispatch.label === label && dispatch.place === place);
+  const isOverLimit = seen.some(({ redeliveryCounter }) => redeliveryCounter >= broker.redeliveries);
+  return isOverLimit && failures.length >= new Set(seen.map(({ copy }) => copy)).size;
+}
+
+export interface Absence {
+  readonly label: string;
+  readonly place: string;
+  readonly send: Send;
+}
+
+/** The confirmed messages that a place should have had, and did not. */
+export function absences(history: History): Absence[] {
+  const keyOf = ({ label, place }: Pick<Delivery, 'label' | 'place'>): string => `${label} ${place}`;
+  const arrivals = groupBy(history.handled.concat(history.audited), keyOf);
+  const failures = new Set(history.failed.map(keyOf));
+  const deadLetters = new Set(history.deadLetters.map(({ label }) => label));
+  const found: Absence[] = [];
+
+  for (const stream of history.streams) {
+    for (const place of stream.places) {
+      // A message was due when the next of its sequence arrived, so only what happened before then excuses it.
+      const nextArrivals = new Map<string | undefined, number>();
+      const inPlace: Absence[] = [];
+      for (let index = stream.sends.length - 1; index >= 0; index--) {
+        const [send, label] = [stream.sends[index], labelOf(stream, index)];
+        const sequence = sequenceOf(history, place, stream.name, send);
+        const arrival = arrivals.get(keyOf({ label, place }))?.[0];
+        if (arrival && sequence) nextArrivals.set(sequence, arrival.at);
+        if (arrival || send.outcome !== 'confirmed') continue;
+
+        const dueAt = nextArrivals.get(sequence) ?? history.endedAt;
+        if (hasExpiredBy(send, dueAt)) continue;
+        // ActiveMQ keeps no non-persistent message through a restart, for an absent subscriber, or as a dead letter.
+        const isVolatile = history.places[place]?.isSubscription || restartedBetween(history, send.sentAt, dueAt);
+        if (!send.persistent && isVolatile) continue;
+        const wasGivenUp = failures.has(keyOf({ label, place })) && hasUsedItsTries(history, label);
+        if (wasGivenUp && (deadLetters.has(label) || !send.persistent)) continue;
+        inPlace.push({ label, place, send });
+      }
+      for (const absence of inPlace.reverse()) found.push(absence);
+    }
+  }
+  return found;
+}
+
+/** The send behind a delivery, if it was meant for that place. */
+export function sourceOf(history: History, { label, place }: Delivery): Send | undefined {
+  const { name } = parseLabel(label);
+  const isForPlace = history.streams.some((stream) => stream.name === name && stream.places.includes(place));
+  return isForPlace ? sendOf(history, label) : undefined;
+}

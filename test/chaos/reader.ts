@@ -1,0 +1,134 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client, ConsumeOptions, Consumer, Message, Transaction } from 'steadywire';
+import { PlannedFailure } from './clients.ts';
+import { type Delivery, type History, labelIn, sendOf } from './history.ts';
+import type { Sender } from './sender.ts';
+import type { ReaderPlan } from './workloads/plan.ts';
+
+/** Sent last, so that a reader knows when it has seen everything. It starts the body. */
+export const END = 'end';
+
+const POLL_INTERVAL = 20;
+const RETRY_DELAY = 5;
+const SLOW_CALL = 10;
+/** A visitor leaves when nothing has come for this long, or when it has caught up with what had gathered. */
+const QUIET = 250;
+const BROWSE_TIMEOUT = 3000;
+
+/** Reads one place at one site, and writes down what its handler gets. */
+export class Reader {
+  readonly plan: ReaderPlan;
+  /** Rises with each message that is read. */
+  progress = 0;
+  /** The end markers that have come. */
+  readonly markers = new Set<string>();
+  readonly #client: Client;
+  readonly #site: string;
+  readonly #history: History;
+  readonly #failures = new Map<string, number>();
+  #readAt = 0;
+  #latestSentAt = 0;
+  #mustStay = false;
+
+  constructor(client: Client, site: string, plan: ReaderPlan, history: History) {
+    this.#client = client;
+    this.#site = site;
+    this.plan = plan;
+    this.#history = history;
+  }
+
+  consume(): Promise<Consumer> {
+    const { destination, durable, concurrency, prefetch, isRelay } = this.plan;
+    const options: ConsumeOptions = { durable, concurrency, prefetch, redelivery: this.#redelivery() };
+    return isRelay
+      ? this.#client.consume(destination, (message, tx) => this.#relay(message, tx), { ...options, ack: 'transacted' })
+      : this.#client.consume(destination, (message) => this.#handle(message), options);
+  }
+
+  /** Comes and goes until `stay()`, and then consumes for good. It comes early if the broker needs room. */
+  async visit(senders: readonly Sender[]): Promise<void> {
+    const { place, absence, browses } = this.plan;
+    const feeders = senders.filter(({ stream }) => stream.places.includes(place));
+    const sentBytes = (): number => feeders.reduce((sum, { confirmedBytes }) => sum + confirmedBytes, 0);
+    for (;;) {
+      const [leftAt, bytesBefore] = [Date.now(), sentBytes()];
+      const isDue = (): boolean => Date.now() - leftAt > absence.time || sentBytes() - bytesBefore > absence.bytes;
+      await this.#until(() => isDue() || senders.some(({ isBlocked }) => isBlocked));
+      if (browses) await this.#browse();
+      const cameAt = Date.now();
+      const consumer = await this.consume();
+      this.#readAt = Date.now();
+      await this.#until(() => this.#latestSentAt > cameAt || Date.now() - this.#readAt > QUIET);
+      if (this.#mustStay) return;
+      await consumer.close();
+    }
+  }
+
+  stay(): void {
+    this.#mustStay = true;
+  }
+
+  async #until(isDone: () => boolean): Promise<void> {
+    while (!this.#mustStay && !isDone()) await sleep(POLL_INTERVAL);
+  }
+
+  /** The limit on tries belongs to the handler that may fail, which for a relayed place is the relay's. */
+  get #redeliveries(): number | undefined {
+    const { isRelayed, redeliveries } = this.#history.places[this.plan.place] ?? {};
+    return isRelayed && !this.plan.isRelay ? undefined : redeliveries;
+  }
+
+  #redelivery(): ConsumeOptions['redelivery'] {
+    if (this.#redeliveries === undefined) return undefined;
+    const delays = { initialRedeliveryDelay: RETRY_DELAY, redeliveryDelay: RETRY_DELAY };
+    return { maximumRedeliveries: this.#redeliveries, ...delays };
+  }
+
+  async #browse(): Promise<void> {
+    const shown: Delivery[] = [];
+    this.#history.browses.push(shown);
+    try {
+      for await (const message of this.#client.browse(this.plan.destination, { timeout: BROWSE_TIMEOUT })) {
+        if (!message.text().startsWith(END)) shown.push(this.#note(message));
+      }
+    } catch (error) {
+      // An outage can outlast the timeout, and so can a broker that has no memory to page messages into.
+      if (error.code !== 'TIMEOUT') throw error;
+    }
+  }
+
+  #handle(message: Message): Promise<void> | void {
+    if (message.text().startsWith(END)) return void this.markers.add(message.text());
+    const delivery = this.#note(message);
+    this.#readAt = delivery.at;
+    this.#latestSentAt = sendOf(this.#history, delivery.label)?.sentAt ?? 0;
+    this.#failIfPlanned(delivery);
+    (this.plan.attends === 'afterwards' ? this.#history.audited : this.#history.handled).push(delivery);
+    if (this.progress % this.plan.slowEvery === 0) return sleep(SLOW_CALL);
+  }
+
+  /** It fails after its send, which the rollback must then undo. */
+  async #relay(message: Message, tx: Transaction): Promise<void> {
+    const delivery = this.#note(message);
+    await tx.send(this.plan.place, message.text()).catch((error) => {
+      if (error.code === 'BROKER_FULL') this.#history.failed.push(delivery);
+      throw error;
+    });
+    this.#failIfPlanned(delivery);
+  }
+
+  #note(message: Message): Delivery {
+    this.progress++;
+    const label = labelIn(this.#history, message.text());
+    return { site: this.#site, place: this.plan.place, label, at: Date.now(), id: message.id };
+  }
+
+  #failIfPlanned(delivery: Delivery): void {
+    if (this.#redeliveries === undefined) return;
+    const failures = this.#failures.get(delivery.label) ?? 0;
+    if (failures >= (sendOf(this.#history, delivery.label)?.failures ?? 0)) return;
+    this.#failures.set(delivery.label, failures + 1);
+    this.#history.failed.push(delivery);
+    throw new PlannedFailure(`failure ${failures + 1} of ${delivery.label}`);
+  }
+}

@@ -1,0 +1,52 @@
+import { decodeText, formatId, type Message } from '@steadywire/openwire';
+import type { ProxyFrame, ProxyLink } from '@steadywire/testing';
+import { type History, sendOf } from './history.ts';
+
+const BROKER_INFO = 2;
+const MESSAGE_DISPATCH = 21;
+const TEXT_MESSAGE = 28;
+
+const labelIn = ({ content }: Message): string => decodeText(content).split(' ', 1)[0];
+
+/** Writes down the messages that pass the proxies. */
+export class Wiretap {
+  readonly #history: History;
+  readonly #brokerRuns = new WeakMap<ProxyLink, string>();
+
+  constructor(history: History) {
+    this.#history = history;
+  }
+
+  observe(site: string, { type, link, decode }: ProxyFrame): void {
+    if (type === BROKER_INFO) this.#brokerRuns.set(link, decode().brokerId.value);
+    if (type === TEXT_MESSAGE) this.#recordWrite(link, decode());
+    if (type === MESSAGE_DISPATCH) this.#recordDispatch(site, link, decode().message);
+  }
+
+  #recordWrite(link: ProxyLink, message: Message): void {
+    // What a relay forwards is no resend.
+    if (!message.content || this.#history.places[message.destination.name]?.isRelayed) return;
+    sendOf(this.#history, labelIn(message))?.writes.push({
+      at: Date.now(),
+      id: formatId(message.messageId),
+      link: link.number,
+      isTransacted: message.transactionId !== null,
+    });
+  }
+
+  #recordDispatch(site: string, link: ProxyLink, message: Message | null): void {
+    const label = message?.content && labelIn(message);
+    if (!label || !sendOf(this.#history, label)) return;
+    this.#history.dispatches.push({
+      site,
+      place: message.destination.name,
+      label,
+      at: Date.now(),
+      id: formatId(message.messageId),
+      copy: `${message.brokerInTime}/${message.messageId.brokerSequenceId}`,
+      isTransacted: message.transactionId !== null,
+      redeliveryCounter: message.redeliveryCounter,
+      brokerRun: this.#brokerRuns.get(link),
+    });
+  }
+}
