@@ -119,7 +119,7 @@ describe('a stalled consumer', () => {
   });
 });
 
-describe('a replay', () => {
+describe('a resend', () => {
   const reconnect = ({ logIn }, { id }) => logIn({ id, failoverReconnect: true });
 
   it.each(['link', 'broker'])(
