@@ -7,7 +7,7 @@ export const ACTIVEMQ_VERSIONS = ['6.3', '5.19', '5.17'] as const;
 export type ActiveMqVersion = (typeof ACTIVEMQ_VERSIONS)[number];
 
 function chosenVersion(): ActiveMqVersion {
-  const wanted = process.env.ACTIVEMQ_VERSION || '5.17';
+  const wanted = process.env.ACTIVEMQ_VERSION || '6.3';
   const version = ACTIVEMQ_VERSIONS.find((known) => known === wanted);
   if (!version) throw new Error(`ACTIVEMQ_VERSION is ${wanted}, not one of ${ACTIVEMQ_VERSIONS.join(', ')}`);
   return version;

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { type ActiveMqOptions, activeMqXml } from './activemq-config.ts';
 import { ACTIVEMQ_VERSION } from './activemq-versions.ts';
 import type { Child } from './child.ts';
-import { compileJava, javaFile } from './javac.ts';
 import { activeMqLibraries, runJava } from './jvm.ts';
 import { JvmBroker, JvmBrokerPair } from './jvm-broker.ts';
 import { claimPort } from './ports.ts';
@@ -40,10 +39,7 @@ export class ActiveMq extends JvmBroker<ActiveMqOptions> {
     const libraries = activeMqLibraries(options.version);
     const config = join(this.directory, 'activemq.xml');
     writeFileSync(config, activeMqXml(options, this));
-    const classes = [
-      compileJava(javaFile('RunActiveMq.java'), libraries.jars),
-      ...(options.jdbc ? postgresDriver() : []),
-    ];
+    const classes = options.jdbc ? postgresDriver() : [];
     const args = [`xbean:file:${config}?validate=false`];
     return runJava('RunActiveMq', args, { ...options, libraries, classes, cwd: this.directory });
   }

@@ -1,7 +1,6 @@
 import { basename } from 'node:path';
 import { LOGGING } from './activemq-versions.ts';
 import { cached } from './cache.ts';
-import { javaFile } from './javac.ts';
 import { type Libraries, prepareLibraries } from './jvm.ts';
 import { fetchArtifacts, filesIn } from './maven.ts';
 import { runTool } from './tools.ts';
@@ -44,6 +43,5 @@ function jarsOfModules(): string[] {
 
 /** The libraries of a release of Artemis, fetched if need be. They hold its own JMS client, and Classic's. */
 export function artemisLibraries(version = ARTEMIS_VERSION): Libraries {
-  const warmUp = { source: javaFile('WarmUpArtemis.java'), config: javaFile('warm-up-artemis.xml') };
-  return prepareLibraries(version === '2.40' ? jarsOfArchive() : jarsOfModules(), warmUp);
+  return prepareLibraries('Artemis', version === '2.40' ? jarsOfArchive() : jarsOfModules());
 }

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { type ArtemisOptions, artemisXml } from './artemis-config.ts';
 import { ARTEMIS_VERSION, artemisLibraries } from './artemis-versions.ts';
 import type { Child } from './child.ts';
-import { compileJava, javaFile } from './javac.ts';
 import { runJava } from './jvm.ts';
 import { JvmBroker, JvmBrokerGroup, JvmBrokerPair } from './jvm-broker.ts';
 import { claimPort } from './ports.ts';
@@ -47,8 +46,7 @@ export class Artemis extends JvmBroker<ArtemisOptions> {
       password,
       groups,
     ]);
-    const classes = compileJava(javaFile('RunArtemis.java'), libraries.jars);
-    return runJava('RunArtemis', [config, ...users], { ...options, libraries, classes, cwd: this.directory });
+    return runJava('RunArtemis', [config, ...users], { ...options, libraries, cwd: this.directory });
   }
 }
 

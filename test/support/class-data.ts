@@ -1,27 +1,27 @@
 import { readFileSync, statSync } from 'node:fs';
-import { basename, delimiter, join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { cached } from './cache.ts';
-import { compileJava, QUICK_START } from './javac.ts';
+import { QUICK_START } from './javac.ts';
 import { scratchDirectory } from './scratch.ts';
 import { runTool } from './tools.ts';
 
 /** A program that loads the classes that the tests will need, and ends. It is given the path of `config`. */
 export interface WarmUp {
-  source: string;
+  mainClass: string;
+  classes: string;
   config: string;
 }
 
 let jvmBuild: string | undefined;
 
 /** A class-data sharing archive of what `warmUp` loads. It suits any class path that starts with `jars`. */
-export function classDataArchive(jars: string[], { source, config }: WarmUp, flags: string[]): string {
+export function classDataArchive(jars: string[], { mainClass, classes, config }: WarmUp, flags: string[]): string {
   jvmBuild ??= runTool('java', ['-Xinternalversion']);
-  const classes = compileJava(source, jars);
   // The JVM ignores an archive of another JVM's, or one whose jars have been touched.
   const inputs = [jvmBuild, jars.map((jar) => statSync(jar).mtimeMs), classes, readFileSync(config, 'utf8')];
   const folder = cached('class-data', inputs, (draft) => {
     const list = join(draft, 'classes.txt');
-    const program = ['-cp', [...jars, classes].join(delimiter), basename(source, '.java'), config];
+    const program = ['-cp', [...jars, classes].join(delimiter), mainClass, config];
     runTool('java', [...QUICK_START, ...flags, `-XX:DumpLoadedClassList=${list}`, ...program], {
       cwd: scratchDirectory(),
     });

@@ -41,7 +41,7 @@ describeWithPostgres('the JDBC store', () => {
   it('reaches its database through a proxy', async () => {
     const proxy = await owned(startDatabaseProxy(await postgres.createDatabase()));
     const broker = await owned(startActiveMq({ jdbc: proxy }));
-    const client = await owned(connect(broker.uri));
+    const client = (await owned(connect(broker.uri))).on('error', () => {});
     await client.send('orders', 'stored');
     proxy.onQuery = (bytes) => (bytes.includes('never stored') ? 'cut' : undefined);
     await expect(client.send('orders', 'never stored')).rejects.toThrow();

@@ -4,7 +4,6 @@ import { STORE_PASSWORD, testCertificates } from './certificates.ts';
 import type { Child } from './child.ts';
 import { type Call, JavaConnection } from './java-client.ts';
 import { fromJsonLine, toJsonLine } from './java-messages.ts';
-import { compileJava, javaFile } from './javac.ts';
 import { activeMqLibraries, type JvmOptions, type Libraries, runJava } from './jvm.ts';
 
 /** What the Java client threw. The message starts with the class name. */
@@ -46,11 +45,10 @@ export class JavaPeer {
   #lastId = 0;
   #disposed = false;
 
-  constructor(mainClass: 'ClassicPeer' | 'ArtemisPeer', libraries: Libraries, options: JavaPeerOptions<unknown>) {
-    const classes = compileJava([javaFile('Peer.java'), javaFile(`${mainClass}.java`)], libraries.jars);
+  constructor(mainClass: 'ActiveMqPeer' | 'ArtemisPeer', libraries: Libraries, options: JavaPeerOptions<unknown>) {
     const jvmFlags = [...(options.tls ? tlsFlags() : []), ...(options.jvmFlags ?? [])];
     const onLine = (line: string): void => this.#settle(fromJsonLine(line) as Answer);
-    this.#jvm = runJava(mainClass, [], { ...options, jvmFlags, libraries, classes, onLine });
+    this.#jvm = runJava(mainClass, [], { ...options, jvmFlags, libraries, onLine });
     this.#jvm.exited.then(() => {
       for (const id of this.#waiting.keys()) this.#fail(id);
     });
@@ -99,7 +97,7 @@ export class JavaPeer {
 
 /** Starts the Java peer on ActiveMQ Classic's client, which speaks OpenWire. */
 export async function startJavaPeer(options: JavaPeerOptions = {}): Promise<JavaPeer> {
-  return new JavaPeer('ClassicPeer', activeMqLibraries(options.version), options);
+  return new JavaPeer('ActiveMqPeer', activeMqLibraries(options.version), options);
 }
 
 /** Starts the Java peer on Artemis's own client, which speaks CORE. */

@@ -2,8 +2,8 @@ import { randomInt } from 'node:crypto';
 import { delimiter } from 'node:path';
 import { ACTIVEMQ_VERSION, activeMqJars } from './activemq-versions.ts';
 import { Child, type ChildOptions } from './child.ts';
-import { classDataArchive, type WarmUp } from './class-data.ts';
-import { javaFile, QUICK_START } from './javac.ts';
+import { classDataArchive } from './class-data.ts';
+import { compileJava, javaFile, QUICK_START } from './javac.ts';
 
 export interface JvmOptions {
   /** The full JIT and a large heap, for benchmarks. By default the JVM is tuned to start quickly. */
@@ -19,6 +19,8 @@ export interface JvmOptions {
 /** A broker and its Java client, ready to run. */
 export interface Libraries {
   jars: string[];
+  /** The folder of our own classes: the broker's launcher and the Java peer. */
+  classes: string;
   /** A class-data sharing archive of the jars. */
   archive: string;
 }
@@ -38,14 +40,21 @@ function properties(): string[] {
   ];
 }
 
-export function prepareLibraries(jars: string[], warmUp: WarmUp): Libraries {
-  return { jars, archive: classDataArchive(jars, warmUp, properties()) };
+/** Compiles the programs of the `java` folder for one product, and archives the classes that they load. */
+export function prepareLibraries(product: 'ActiveMq' | 'Artemis', jars: string[]): Libraries {
+  const mainClass = `WarmUp${product}`;
+  const programs = [`Run${product}`, 'Peer', `${product}Peer`, mainClass];
+  const classes = compileJava(
+    programs.map((name) => javaFile(`${name}.java`)),
+    jars,
+  );
+  const config = javaFile(`warm-up-${product.toLowerCase()}.xml`);
+  return { jars, classes, archive: classDataArchive(jars, { mainClass, classes, config }, properties()) };
 }
 
 /** The libraries of a line of ActiveMQ Classic, fetched if need be. */
 export function activeMqLibraries(version = ACTIVEMQ_VERSION): Libraries {
-  const warmUp = { source: javaFile('WarmUpActiveMq.java'), config: javaFile('warm-up-activemq.xml') };
-  return prepareLibraries(activeMqJars(version), warmUp);
+  return prepareLibraries('ActiveMq', activeMqJars(version));
 }
 
 interface ClassPath {
@@ -58,7 +67,7 @@ interface ClassPath {
 export function runJava(mainClass: string, args: string[], options: JvmOptions & ChildOptions & ClassPath = {}): Child {
   const { libraries = activeMqLibraries(), classes = [], wrap = [], jvmFlags = [] } = options;
   const tuning = options.fullJit ? FULL_SPEED : [...QUICK_START, `-XX:SharedArchiveFile=${libraries.archive}`];
-  const classPath = [libraries.jars, classes].flat().join(delimiter);
+  const classPath = [libraries.jars, classes, libraries.classes].flat().join(delimiter);
   const [command, ...rest] = [...wrap, 'java', ...tuning, ...properties(), ...jvmFlags, '-cp', classPath, mainClass];
   return new Child(command as string, [...rest, ...args], options);
 }

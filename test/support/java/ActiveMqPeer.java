@@ -12,9 +12,9 @@ import org.apache.activemq.command.ActiveMQMessage;
 import org.apache.activemq.transport.DefaultTransportListener;
 
 /** The peer on ActiveMQ Classic's client, which speaks OpenWire. */
-public class ClassicPeer implements Peer.Provider {
+public class ActiveMqPeer implements Peer.Provider {
   public static void main(String[] args) throws Exception {
-    Peer.serve(new ClassicPeer());
+    Peer.serve(new ActiveMqPeer());
   }
 
   @Override public Connection connect(JsonNode call, List<String> events) throws Exception {
