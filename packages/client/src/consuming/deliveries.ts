@@ -78,9 +78,9 @@ export class Deliveries implements DeliveryOwner {
 
   /** Delivers the next message. With `holdsGroup`, the rest of its group waits until `releaseGroup`. */
   take(holdsGroup: boolean): Message | undefined {
-    const checksExpiry = this.#context.connection.options['jms.consumerExpiryCheckEnabled'];
+    const { options } = this.#context.connection;
     for (let delivery = this.#inbox.take(holdsGroup); delivery; delivery = this.#inbox.take(holdsGroup)) {
-      if (!(checksExpiry && delivery.hasExpired)) return this.#deliver(delivery);
+      if (!(delivery.hasExpired && options['jms.consumerExpiryCheckEnabled'])) return this.#deliver(delivery);
       delivery.expire();
       this.#inbox.release(delivery);
     }

@@ -139,9 +139,11 @@ export class Delivery implements TransactedDelivery {
     return this.#owner === owner;
   }
 
+  /** Every message comes this way and its owner has nothing to file, so this one skips the table and the callback. */
   deliver(): void {
+    if (this.#state !== 'ready') throw illegalTransition(this.#state, 'handling');
+    this.#state = 'handling';
     this.count++;
-    this.#moveTo('handling');
   }
 
   acknowledge(): void {
@@ -204,12 +206,16 @@ export class Delivery implements TransactedDelivery {
   #moveTo(state: DeliveryState): void {
     const from = this.#state;
     const allowed: readonly DeliveryState[] = TRANSITIONS[from];
-    if (!allowed.includes(state)) throw new Error(`A delivery cannot go from ${from} to ${state}`);
+    if (!allowed.includes(state)) throw illegalTransition(from, state);
     this.#state = state;
     this.transactionId = undefined;
     if (this.isSettled) this.message = undefined;
     this.#owner.onTransition(this, from);
   }
+}
+
+function illegalTransition(from: DeliveryState, to: DeliveryState): Error {
+  return new Error(`A delivery cannot go from ${from} to ${to}`);
 }
 
 /**
