@@ -15,6 +15,7 @@ const MESSAGE_TYPES = { none: 23, bytes: 24, map: 25, object: 26, stream: 27, te
 const jvmFlags = ['-Dos.name=any', '-Dos.version=0', '-Dos.arch=any'];
 
 await using broker = await startActiveMq({
+  version: '5.17',
   name: 'recorded',
   persistent: false,
   brokerAttributes: { brokerId: 'recorded-id' },
@@ -23,7 +24,7 @@ await using broker = await startActiveMq({
         </policyEntries></policyMap></destinationPolicy>`,
   jvmFlags,
 });
-await using peer = await startJavaPeer({ jvmFlags });
+await using peer = await startJavaPeer({ version: '5.17', jvmFlags });
 await using proxy = await startFaultProxy(broker.uri);
 
 const arrivals = new EventEmitter();
