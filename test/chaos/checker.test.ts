@@ -196,6 +196,7 @@ describe('the rules of a mixed workload', () => {
     ],
     ['noneEarly', 'its delay had passed', [sends({ delay: 101 })], sends({ delay: 100 })],
     ['transactionsAtomic', 'none of it came', [FIRST_MISSING, sends(IN_DOUBT, IN_DOUBT)], { handled: [], audited: [] }],
+    ['transactionsAtomic', 'one failed', [FIRST_MISSING, sends(IN_DOUBT, IN_DOUBT)], { failed: at('live', 0) }],
     [
       'browsedOnce',
       'they were two browses',

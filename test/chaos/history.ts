@@ -62,6 +62,8 @@ export interface BrokerTraits {
   readonly redeliveries?: number;
   /** Every queue and subscription is sorted by priority. */
   readonly prioritizesAll?: boolean;
+  /** One copy of a message can have several broker sequence numbers, so only its arrival time marks it. */
+  readonly renumbers?: boolean;
   /** Messages cross a bridge, which may reorder them. */
   readonly isBridged?: boolean;
 }

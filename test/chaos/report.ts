@@ -60,8 +60,9 @@ export function reportViolations(history: History, rules: readonly Rule[], setti
     const label = /[a-z-]+:\d+/.exec(breach)?.[0] ?? '';
     return told.size === told.add(label).size ? [] : storyOf(history, label);
   };
+  const wasCutShort = history.hangs.length > 0;
   const lines = Object.entries(check(history, rules)).flatMap(([rule, breaches]) => [
-    `${rule}: ${breaches.length} violations`,
+    `${rule}: ${breaches.length} violations${wasCutShort && rule === 'noneLost' ? ', some perhaps unread after the hang' : ''}`,
     ...kindsOf(breaches, EXAMPLES).flatMap((breach, index) => [`  ${breach}`, ...(index === 0 ? storyIn(breach) : [])]),
   ]);
   if (lines.length === 0) return undefined;

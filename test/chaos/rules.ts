@@ -92,8 +92,8 @@ export function* noneEarly(history: History): Iterable<string> {
 }
 
 /** A transaction of unknown outcome took effect wholly or not at all. The other outcomes are known for each message. */
-export function* transactionsAtomic({ streams, handled, audited }: History): Iterable<string> {
-  const arrived = new Set(handled.concat(audited).map(({ label, place }) => `${label} in ${place}`));
+export function* transactionsAtomic({ streams, handled, audited, failed }: History): Iterable<string> {
+  const arrived = new Set(handled.concat(audited, failed).map(({ label, place }) => `${label} in ${place}`));
   const isInQuestion = ({ transaction, outcome, persistent, ttl }: Send): boolean =>
     transaction !== undefined && outcome === 'unknown' && persistent && ttl === 0;
   for (const stream of streams) {

@@ -68,17 +68,14 @@ class Run {
 
   async play(): Promise<History> {
     using timers = watchTimers(this.#options.build.folder);
-    const { hangs, leaks, warnings } = this.#history;
+    const { hangs, leaks, errors, warnings } = this.#history;
     const noteIn = (list: string[]) => (error: unknown) => {
-      if (!(error instanceof Hang)) throw error;
-      list.push(error.message);
+      if (error instanceof Hang) list.push(error.message);
+      else errors.push(`the run ended early: ${(error as Error).stack}`);
     };
-    try {
-      await this.#work().catch(noteIn(hangs));
-    } finally {
-      this.#ambush = undefined;
-      await this.#await('closing the clients', this.#workload.close()).catch(noteIn(hangs));
-    }
+    await this.#work().catch(noteIn(hangs));
+    this.#ambush = undefined;
+    await this.#await('closing the clients', this.#workload.close()).catch(noteIn(hangs));
     await sleep(0);
     leaks.push(...timers.running());
     const proxies = this.#cluster.sites.flatMap((site) => site.proxies);

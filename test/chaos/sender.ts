@@ -7,6 +7,7 @@ import type { StreamPlan, TransactionPlan } from './workloads/plan.ts';
 /** A send that has waited this long on a working link is taken to be held back by a full destination. */
 const BLOCKED_AFTER = 1500;
 const LEAST_TOP_UP = 8;
+const PACE_TIME = 250;
 
 /** Sends one stream, and writes down how each send ends. */
 export class Sender {
@@ -19,7 +20,8 @@ export class Sender {
   confirmedBytes = 0;
   #allowed = 0;
   #settledAtTopUp = 0;
-  /** How many have lately settled between two faults. */
+  #toppedUpAt = 0;
+  /** How many have lately settled between two top-ups, or in `PACE_TIME` if that was shorter. */
   #pace = 0;
   #movedAt = 0;
   #wasRefused = false;
@@ -50,10 +52,11 @@ export class Sender {
     this.#pump();
   }
 
-  /** Allows a few faults' worth of sends at its present pace, so that a slow link never builds up a debt. */
+  /** Allows up to a second's worth of sends at its present pace, so that a slow link never builds up a debt. */
   topUp(): void {
-    this.#pace = Math.max(this.settled - this.#settledAtTopUp, Math.floor(this.#pace * 0.8));
-    this.#settledAtTopUp = this.settled;
+    const paces = Math.max(1, (Date.now() - this.#toppedUpAt) / PACE_TIME);
+    this.#pace = Math.floor(Math.max((this.settled - this.#settledAtTopUp) / paces, this.#pace * 0.8));
+    [this.#settledAtTopUp, this.#toppedUpAt] = [this.settled, Date.now()];
     this.allow(this.settled + Math.min(this.plan.quota, LEAST_TOP_UP + 4 * this.#pace));
   }
 

@@ -20,7 +20,7 @@ export function planSweep(choices: Choices): Settings[] {
     .map((cell) => ({ cell, rank: dice.between(0, 1e9) }))
     .sort((a, b) => a.rank - b.rank)
     .map(({ cell }) => cell);
-  const rounds = Math.ceil(choices.faults / cells.length / MOST_FAULTS);
+  const rounds = Math.max(1, Math.ceil(choices.faults / cells.length / MOST_FAULTS));
   const count = Math.min(cells.length * rounds, Math.max(1, Math.floor(choices.faults / LEAST_FAULTS)));
   return Array.from({ length: count }, (_, index) => {
     const faults = Math.floor((choices.faults + index) / count);

@@ -43,7 +43,7 @@ export class Wiretap {
       label,
       at: Date.now(),
       id: formatId(message.messageId),
-      copy: `${message.brokerInTime}/${message.messageId.brokerSequenceId}`,
+      copy: `${message.brokerInTime}/${this.#history.broker.renumbers ? '' : message.messageId.brokerSequenceId}`,
       isTransacted: message.transactionId !== null,
       redeliveryCounter: message.redeliveryCounter,
       brokerRun: this.#brokerRuns.get(link),

@@ -6,12 +6,14 @@ import { type Absence, absences, sequenceOf } from './promises.ts';
 import { END, Reader } from './reader.ts';
 import { Sender } from './sender.ts';
 import type { Cluster, Site } from './topology.ts';
-import type { Plan, ReaderPlan } from './workloads/plan.ts';
+import type { Plan } from './workloads/plan.ts';
 
 const POLL_INTERVAL = 20;
 const HEAD_START_TIME = 3000;
 /** How long after the last arrival a message that may follow the end marker is given up. */
 const STRAGGLER_PATIENCE = 12_000;
+
+const markerOf = (place: string): string => `${END} of ${place}`;
 
 /** Producers and consumers that use the public API, and write down what happens to them. */
 export class Workload {
@@ -22,6 +24,8 @@ export class Workload {
   readonly #history: History;
   readonly #readers = new Map<Reader, Site>();
   readonly #visits: Promise<void>[] = [];
+  /** A bridge may take one site's marker to the reader at another. */
+  readonly #deadLetterMarkers = new Set<string>();
   #isClosed = false;
 
   constructor(plan: Plan, cluster: Cluster, clients: Clients, history: History) {
@@ -47,7 +51,9 @@ export class Workload {
   /** Who is waited for, to explain a hang. */
   get waiting(): string[] {
     const senders = this.senders.filter(({ pending }) => pending > 0);
-    const readers = [...this.#readers.keys()].filter(({ plan, markers }) => !plan.isRelay && markers.size === 0);
+    const readers = [...this.#readers.keys()].filter(
+      ({ plan, markers }) => !plan.isRelay && !markers.has(markerOf(plan.place)),
+    );
     return senders.length > 0
       ? senders.map(({ plan, pending, client }) => `${pending} of ${plan.name} (${client.status.state})`)
       : readers.map(({ plan }) => `the end of ${plan.place}`);
@@ -131,10 +137,10 @@ export class Workload {
     // The auditor must see each copy that a store holds.
     const auditor = await this.#clients.connect(`${site.directUri}?jms.checkForDuplicates=false`);
     const { deadLetterQueue = 'ActiveMQ.DLQ' } = this.#cluster;
-    let hasAllDeadLetters = false;
+    const marker = markerOf(site.name);
     await auditor.consume(deadLetterQueue, (message) => {
       const [label, cause] = [labelIn(this.#history, message.text()), message.properties.dlqDeliveryFailureCause];
-      if (label === END) hasAllDeadLetters = true;
+      if (label === END) this.#deadLetterMarkers.add(message.text());
       else
         this.#history.deadLetters.push({ label, at: Date.now(), from: message.originalDestination, cause: `${cause}` });
     });
@@ -147,14 +153,22 @@ export class Workload {
     const readers = [...this.#readers].filter(([, at]) => at === site).map(([reader]) => reader);
     await Promise.all(readers.filter(({ plan }) => !plan.isRelay).map((reader) => this.#readToEnd(reader, auditor)));
     if (site.consumerUri) await this.#awaitStragglers();
-    await this.#mark(auditor, deadLetterQueue, END);
-    await this.#until(() => hasAllDeadLetters);
+    await this.#mark(auditor, deadLetterQueue, marker);
+    await this.#until(() => this.#deadLetterMarkers.has(marker));
   }
 
   async #readToEnd({ plan, markers }: Reader, auditor: Client): Promise<void> {
-    const relay = this.#plan.readers.find(({ place, isRelay }: ReaderPlan) => isRelay && place === plan.place);
-    const marker = `${END} of ${plan.place}`;
-    await this.#mark(auditor, (relay ?? plan).destination, marker);
+    const { destination } = this.#plan.streams.find(({ places }) => places.includes(plan.place));
+    const inlet = plan.isFedIndirectly ? destination : plan.destination;
+    const marker = markerOf(plan.place);
+    await this.#mark(auditor, inlet, marker);
+    // ActiveMQ's cursor counts two copies of a non-persistent message as one, and may then hold back the queue's last
+    // message until another is sent. That must not be the marker.
+    const sends = this.#history.streams
+      .filter(({ places }) => places.includes(plan.place))
+      .flatMap(({ sends }) => sends);
+    const doubled = sends.filter(({ persistent, writes }) => !persistent && writes.length > 1);
+    for (const _ of doubled) await this.#mark(auditor, inlet, `${END}, padding`);
     await this.#until(() => markers.has(marker));
   }
 
@@ -169,11 +183,12 @@ export class Workload {
     }
   }
 
-  /** Waits for the messages that a marker can overtake: those without an order, non-persistent ones and dead letters. */
+  /** Waits for the messages that a marker can overtake: those without an order, non-persistent ones and those that fail. */
   async #awaitStragglers(): Promise<void> {
     const history = this.#history;
-    const mayFollow = ({ send, place }: Absence): boolean =>
-      !send.persistent || send.failures > 0 || !sequenceOf(history, place, '', send);
+    const mayFollow = ({ send, place, label }: Absence): boolean =>
+      (!send.persistent || send.failures > 0 || !sequenceOf(history, place, '', send)) &&
+      !history.deadLetters.some((letter) => letter.label === label && letter.from === `queue://${place}`);
     let [progress, movedAt] = [-1, 0];
     while (!this.#isClosed) {
       history.endedAt = Date.now();

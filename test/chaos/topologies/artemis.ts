@@ -6,7 +6,7 @@ import {
   startArtemisPair,
 } from '../../support/index.ts';
 import { MIXED_RULES } from '../rules.ts';
-import type { Configuration, Site } from '../topology.ts';
+import { type Configuration, SILENCE_LIMIT, type Site } from '../topology.ts';
 import { BACKLOG, type Terrain } from '../workloads/mixed.ts';
 import { clusterOf, loneSite, siteOf } from './sites.ts';
 
@@ -26,11 +26,15 @@ function artemis(startSite: StartSite, whenFull?: 'BLOCK'): Configuration {
   const terrain: Terrain = {
     hasScheduler: true,
     prioritizesAll: true,
+    // Its sequence numbers count each consumer's deliveries.
+    renumbers: true,
     isTight: whenFull !== undefined,
   };
   const limit = { 'max-size-bytes': BACKLOG.memory, 'page-size-bytes': BACKLOG.memory / 4 };
   const options: ArtemisOptions = {
     acceptor: { virtualTopicConsumerWildcards: 'Consumer.*.>;2' },
+    // Artemis sends keep-alives only at these checks, which by default are further apart than a link may be silent.
+    xml: `<connection-ttl-check-interval>${SILENCE_LIMIT / 10}</connection-ttl-check-interval>`,
     addressSettings: {
       // Expired messages join the dead letters, as on Classic, so that they too must have earned it.
       '#': { 'expiry-address': DEAD_LETTER_QUEUE },

@@ -58,12 +58,18 @@ function classic(deploy: Deploy, known: Terrain = {}): Configuration {
 export const CLASSIC: Record<string, Configuration> = {
   stock: classic(named('stock')),
   amazon: classic(named('amazon', { pair: true, policies: KEEP_VIRTUAL_QUEUES })),
-  jdbc: classic(named('jdbc')),
-  jdbcPair: classic(named('jdbc', { pair: true })),
+  // A message that is read back from the database has its row's id as its sequence number.
+  jdbc: classic(named('jdbc'), { renumbers: true }),
+  jdbcPair: classic(named('jdbc', { pair: true }), { renumbers: true }),
   mkahadb: classic(named('mkahadb')),
   smallHeap: classic(smallHeap, { isTight: true, backlogMemory: SMALL_HEAP }),
   smallMemory: classic(named('smallMemory'), { isTight: true }),
-  smallMemoryFailing: classic(named('smallMemoryFailing'), { isTight: true, refusesWhenFull: true }),
+  // The scheduler would discard a message that is due when its queue is full, which no client can help.
+  smallMemoryFailing: classic(named('smallMemoryFailing'), {
+    isTight: true,
+    refusesWhenFull: true,
+    hasScheduler: false,
+  }),
   redeliveryPlugin: classic(named('redeliveryPlugin'), { hasScheduler: true, redeliveries: 3 }),
   compositeQueue: classic(named('compositeQueue'), {
     compositeQueue: { name: `${COMPOSITE_QUEUE.prefix}chaos`, forwardTo: COMPOSITE_QUEUE.forwardTo },

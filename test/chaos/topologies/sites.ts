@@ -23,8 +23,9 @@ export interface BrokerSet extends AsyncDisposable {
   failOver(how: 'kill' | 'stop'): Promise<unknown>;
 }
 
-/** Warnings of lost links, which the faults explain, and of limits that the machine cannot meet. */
-const NOISE = /Transport Connection to|Transport failed|Failed to add Connection|resetting to/;
+/** Warnings of lost links, which the faults explain, and those of every start: limits above the machine's, and JDBC tables. */
+const NOISE =
+  /Transport Connection to|Transport failed|Failed to add Connection|resetting to|(relation|table) "activemq_/;
 
 /** Puts each broker behind a proxy, `roundTrip` milliseconds away. */
 export async function siteOf(name: string, set: BrokerSet, roundTrip = 0): Promise<Site & AsyncDisposable> {

@@ -104,7 +104,10 @@ class MixedPlan implements Plan {
 
   #addVirtualTopic(): void {
     const topic = 'VirtualTopic.chaos';
-    const places = [this.#place(`Consumer.a.${topic}`, { mayFail: true }), this.#unreadPlace(`Consumer.b.${topic}`)];
+    const places = [
+      this.#place(`Consumer.a.${topic}`, { isFedIndirectly: true, mayFail: true }),
+      this.#unreadPlace(`Consumer.b.${topic}`, { isFedIndirectly: true }),
+    ];
     this.#stream('virtual', `topic://${topic}`, places);
   }
 
@@ -132,7 +135,7 @@ class MixedPlan implements Plan {
 
   #addRelay(): void {
     const [source, place] = ['chaos.inbox', 'chaos.outbox'];
-    this.#place(place);
+    this.#place(place, { isFedIndirectly: true });
     this.#place(place, { destination: source, isRelay: true, mayFail: this.#terrain.redeliveries === undefined });
     this.#stream('relayed', source, [place], { quota: 8 });
   }
@@ -150,9 +153,12 @@ class MixedPlan implements Plan {
     return { attends: 'visits', absence: { time, bytes } };
   }
 
-  #unreadPlace(name: string): string {
+  #unreadPlace(name: string, choices?: ReaderChoices): string {
     const { isTight, isBridged } = this.#terrain;
-    return this.#place(name, isTight || isBridged ? this.#visits(3000) : { attends: 'afterwards' });
+    return this.#place(name, {
+      ...choices,
+      ...(isTight || isBridged ? this.#visits(3000) : { attends: 'afterwards' }),
+    });
   }
 
   /** Adds a place and its reader. Of the places of one stream, only one may fail, since they share a dead-letter queue. */

@@ -40,6 +40,8 @@ export interface ReaderPlan {
   readonly browses?: boolean;
   /** It forwards each message to `place` in a transaction. */
   readonly isRelay?: boolean;
+  /** Messages reach it only by way of its stream's destination, so its end marker goes there too. */
+  readonly isFedIndirectly?: boolean;
   readonly concurrency?: number;
   readonly prefetch?: number;
   /** One call of the handler in this many takes some milliseconds, so that faults find handlers running. */
