@@ -66,12 +66,6 @@ describeWithActiveMq('producing', () => {
       expect(mq.status.counters.received).toBe(4);
     });
 
-    it('delivers a delayed message at once where the scheduler is off', async () => {
-      const [mq, queue] = [await open(strictBroker), uniqueName()];
-      await mq.send(queue, 'early', { delay: 3_600_000 });
-      expect(await drain(mq, queue)).toEqual(['early']);
-    });
-
     it('sends a received message on with its headers and its types', async () => {
       const [mq, from, to] = [await open(broker), uniqueName(), uniqueName()];
       await mq.send(from, java.object(java.short(3)), { type: 't', priority: 8, properties: { a: java.byte(1) } });

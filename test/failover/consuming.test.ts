@@ -1,5 +1,5 @@
 import { Message, ProducerId, ProducerInfo, SessionId, SessionInfo } from '@steadywire/openwire';
-import { DirectTransport, deferred, Identity, socketEndpoint } from '@steadywire/transports';
+import { BrokerConnection, deferred, Identity, socketEndpoint } from '@steadywire/transports';
 import { parseUri } from 'steadywire/uri';
 import { expect, it } from 'vitest';
 import {
@@ -16,15 +16,15 @@ import { connected, cutAndResume, cutOff, proxyTo } from './clients.ts';
 /** What the console's retry does: the same message, id and all, goes back to where it came from. */
 async function retry(uri, deadLetter) {
   const identity = new Identity();
-  const operator = new DirectTransport(socketEndpoint(parseUri(uri)), identity);
+  const operator = new BrokerConnection(socketEndpoint(parseUri(uri)), identity);
   await operator.connect();
   const { bodyType, destination, originalDestination } = deadLetter;
   const connectionId = identity.connectionId.value;
   const producerId = ProducerId.create({ connectionId, sessionId: 1, value: 1 });
-  operator.send(SessionInfo.create({ sessionId: SessionId.create({ connectionId, value: 1 }) }));
-  operator.send(ProducerInfo.create({ producerId }));
+  operator.write(SessionInfo.create({ sessionId: SessionId.create({ connectionId, value: 1 }) }));
+  operator.write(ProducerInfo.create({ producerId }));
   const back = { producerId, destination: originalDestination, originalDestination: destination, redeliveryCounter: 0 };
-  operator.send(Object.assign(Message.create(bodyType, deadLetter), back));
+  operator.write(Object.assign(Message.create(bodyType, deadLetter), back));
   await operator.close();
 }
 

@@ -13,7 +13,7 @@ import {
   until,
 } from '../support/vitest.ts';
 import { connected, cutAndResume, cutOff, proxyTo, traffic } from './clients.ts';
-import { scriptedBroker } from './scripted-broker.ts';
+import { LIKE_ARTEMIS, scriptedBroker } from './scripted-broker.ts';
 
 const smallQueues = (pattern) =>
   `<policyEntry queue="${pattern}" memoryLimit="100kb"><pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy></policyEntry>`;
@@ -34,7 +34,7 @@ describeWithActiveMq('sends across a lost link', () => {
     let repeats = 0;
     proxy.onFrame(({ decode }) => {
       const frame = decode();
-      if (frame.kind !== 'Message') return 'forward';
+      if (frame.kind !== 'Message' || !frame.content) return 'forward';
       const [number, id] = [Number(decodeText(frame.content)), frame.messageId.producerSequenceId];
       if (idsOnWire.has(number)) repeats++;
       expect(idsOnWire.get(number) ?? id).toBe(id);
@@ -71,7 +71,7 @@ describeWithActiveMq('sends across a lost link', () => {
 
   it('are all repeated in order to a broker that takes many at a time', async () => {
     const confirms = ({ kind }, peer) => kind === 'Message' && other.peers.indexOf(peer) < 2;
-    const other = await scriptedBroker({ script: confirms });
+    const other = await scriptedBroker({ script: confirms, info: LIKE_ARTEMIS });
     const mq = await connected(`failover:(${other.uri})`);
     const sends = numbers(200).map((number) => mq.send('pipelined', number));
     const bodies = (index) =>

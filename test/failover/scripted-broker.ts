@@ -1,9 +1,15 @@
 import { createServer } from 'node:tls';
-import { BrokerInfo, ExceptionResponse, Response } from '@steadywire/openwire';
+import { BrokerId, BrokerInfo, ExceptionResponse, Response } from '@steadywire/openwire';
 import { Link } from '@steadywire/transports';
 import { owned, startListener } from '../support/vitest.ts';
 
 const OFFER = { maxFrameSize: 2 ** 26, maxInactivityDuration: 30_000, maxInactivityInitialDelay: 0, tcpNoDelay: true };
+
+/** How Artemis introduces itself. */
+export const LIKE_ARTEMIS = {
+  brokerId: BrokerId.create({ value: '0f8fad5b-d9cb-469f-a165-70867728950e' }),
+  brokerUrl: '127.0.0.1:61616',
+};
 
 /** A broker's refusal of a command. */
 export const refusal = ({ commandId }, className, message) =>
@@ -13,13 +19,13 @@ export const refusal = ({ commandId }, className, message) =>
  * A peer for what real ActiveMQ cannot be made to do. It confirms every command, unless `script(command, peer)`
  * returns true to say that it has dealt with it. Each of `peers` has a `link`, a `socket` and its `commands` so far.
  */
-export async function scriptedBroker({ script, offer, tls, port } = {}) {
+export async function scriptedBroker({ script, offer, tls, port, info = {} } = {}) {
   const peers = [];
   const serve = (socket) => {
     const link = new Link(socket, { peerName: 'client', offer: { ...OFFER, ...offer }, handshakeTimeout: 0 });
     const peer = { link, socket, commands: [], at: performance.now() };
     peers.push(peer);
-    link.on('ready', () => link.write(BrokerInfo.create({})));
+    link.on('ready', () => link.write(BrokerInfo.create(info)));
     link.on('command', (command) => {
       peer.commands.push(command);
       if (script?.(command, peer) === true || !command.responseRequired) return;

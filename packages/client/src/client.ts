@@ -1,7 +1,7 @@
 import { SteadywireError } from '@steadywire/errors';
 import { RemoveSubscriptionInfo } from '@steadywire/openwire';
-import type { OpenEmbedded, TransportStatus } from '@steadywire/transports';
-import { nodesOf, parseUri } from '@steadywire/uri';
+import { type OpenEmbedded, type TransportStatus, whyNoTransactions } from '@steadywire/transports';
+import { parseUri } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
 import { checkOptions, invalidArgument } from './checks.ts';
 import { type CloseOptions, closeTimeout } from './closing.ts';
@@ -34,7 +34,7 @@ import { Reporter } from './reporter.ts';
 import { REQUEST_RULES, Requester, type RequestOptions } from './requester.ts';
 import { checkWaitOptions } from './schemas.ts';
 import { createTemporary, type TemporaryDestination } from './temporary.ts';
-import { LocalTransaction, type Transaction } from './transaction.ts';
+import { type Transaction, TransactionRunner } from './transaction.ts';
 import { aborted, countDown, WAIT_RULES, type WaitOptions, within } from './wait.ts';
 
 /** A health check's answer. */
@@ -62,8 +62,8 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   readonly #requester: Requester;
   readonly #lifecycle: Lifecycle;
   readonly #hasClientId: boolean;
-  readonly #hasFanout: boolean;
-  #transactionProducer: Producer | undefined;
+  readonly #noTransactions: SteadywireError | undefined;
+  readonly #transactionProducer: Producer;
 
   constructor(uri: string, options: ConnectOptions, openEmbedded?: OpenEmbedded) {
     super();
@@ -76,16 +76,16 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     } = options;
     this.#connection = connection;
     this.#hasClientId = (options.clientId ?? connection.options['jms.clientID']) !== undefined;
-    this.#hasFanout = nodesOf(tree).some(({ kind }) => kind === 'fanout');
+    this.#noTransactions = whyNoTransactions(tree);
+    this.#transactionProducer = new Producer(connection);
     this.#outbox = new Outbox(connection, { maxPendingMessages, maxPendingBytes });
     this.#subscriptions = new Subscriptions(connection, async (request, body, replyOptions) => {
       const [destination, headers] = addressReply(request, replyOptions);
       return this.send(destination, body, headers);
     });
-    if (this.#hasFanout) this.#subscriptions.audit.keepHistory();
     this.#requester = new Requester(connection, this.#outbox, this.#subscriptions);
     this.#lifecycle = new Lifecycle(connection, this.#outbox, this.#subscriptions);
-    void connection.transport.closed.then((cause) => this.#lifecycle.end(explainEnd(tree, cause)));
+    connection.transport.on('closed', (cause) => this.#lifecycle.end(explainEnd(tree, cause)));
   }
 
   /** The client's state, its broker and its unconfirmed sends, at once. */
@@ -94,8 +94,8 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     return {
       state: this.#lifecycle.isClosing ? 'closing' : state,
       ...transport.status,
-      unconfirmed: this.#outbox.count,
-      unconfirmedBytes: this.#outbox.bytes,
+      unconfirmed: this.#outbox.queue.count,
+      unconfirmedBytes: this.#outbox.queue.bytes,
       counters: { ...counters },
     };
   }
@@ -107,7 +107,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   }
 
   /**
-   * Sends a message, and resolves when a broker has confirmed it. It waits out an outage, and is repeated if need be.
+   * Sends a message, and resolves when a broker has confirmed it. It waits out an outage, and is resent if need be.
    * A rejection is a `SendError`, whose `outcome` says what is known.
    */
   send(destination: string, body: Body, options: SendOptions = NO_OPTIONS): Promise<SendResult> {
@@ -155,7 +155,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
       throw invalidArgument('consume takes a destination, a handler function, and then options');
     checkConsumeOptions(options);
     const { ack = 'auto', concurrency = 1 } = options;
-    if (ack === 'transacted') this.#assertTransactional();
+    if (ack === 'transacted' && this.#noTransactions) throw this.#noTransactions;
     const transacted: MessageHandler = (message) =>
       this.transaction(async (transaction) => {
         await transaction.ack(message);
@@ -204,7 +204,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
       options,
       this.#subscriptions.release((info) => info.subscriptionName === durable),
     );
-    await within(options, this.#connection.request(removal)).finally(() => this.#connection.withdraw(removal));
+    await within(options, this.#connection.request(removal)).finally(() => this.#connection.transport.cancel(removal));
   }
 
   /** Sends a message and resolves with its reply. The other side answers with `message.reply`, or as JMS services do. */
@@ -239,12 +239,11 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     options: WaitOptions = NO_OPTIONS,
   ): Promise<T> {
     checkOptions(options, WAIT_RULES);
-    this.#assertTransactional();
+    if (this.#noTransactions) throw this.#noTransactions;
     if (options.signal?.aborted) throw aborted(options.signal);
     const timeLeft = countDown(options);
-    while (this.#connection.state !== 'connected') await within(timeLeft(), this.#connection.linked);
-    this.#transactionProducer ??= new Producer(this.#connection);
-    const transaction = new LocalTransaction(this.#connection, this.#transactionProducer);
+    if (this.#connection.state !== 'connected') await within(timeLeft(), this.#connection.linked);
+    const transaction = new TransactionRunner(this.#connection, this.#transactionProducer);
     const run = (): Promise<T> => transaction.run(work, timeLeft);
     return this.#lifecycle.track(traced(channels.transaction, this.#connection, {}, run));
   }
@@ -282,12 +281,6 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   #assertClientId(): void {
     if (!this.#hasClientId)
       throw invalidArgument('A durable subscription needs a fixed clientId: pass one to connect, or set jms.clientID');
-  }
-
-  #assertTransactional(): void {
-    if (this.#hasFanout) {
-      throw new SteadywireError('UNSUPPORTED', 'A transaction cannot span the brokers of a fanout');
-    }
   }
 }
 

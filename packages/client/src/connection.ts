@@ -1,22 +1,16 @@
 import { SteadywireError } from '@steadywire/errors';
+import type { Command, ConnectionId, ConsumerControl, MessageDispatch } from '@steadywire/openwire';
 import {
-  type Command,
-  type ConnectionId,
-  type ConsumerControl,
-  ConsumerId,
-  type Message,
-  type MessageDispatch,
-  ProducerId,
-  ProducerInfo,
-  SessionId,
-  SessionInfo,
-} from '@steadywire/openwire';
-import { type Deferred, deferred, type Identity, type Transport, toBrokerError } from '@steadywire/transports';
+  type Deferred,
+  deferred,
+  type Identity,
+  type OnResponse,
+  type Transport,
+  toBrokerError,
+} from '@steadywire/transports';
 import type { ClientOptions } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
 import type { Reporter } from './reporter.ts';
-
-const SESSION = 1;
 
 /** Where a client stands. It is `interrupted` from the loss of a link until its consumers are back on another. */
 export type ClientState = 'connecting' | 'connected' | 'interrupted' | 'closing' | 'closed';
@@ -45,11 +39,7 @@ export interface Recipient {
   onCommand(command: MessageDispatch | ConsumerControl): void;
 }
 
-export type OnAnswer = (error: SteadywireError | undefined) => void;
-
 interface ConnectionEvents {
-  /** The answer to a send outside a transaction. */
-  confirmation: [message: Message, error: SteadywireError | undefined];
   /** Deliveries, pulls and open transactions are void. */
   reset: [];
   ended: [cause: SteadywireError];
@@ -58,6 +48,7 @@ interface ConnectionEvents {
 /** What the parts of a client share: the transport, ids, and the routing of what the broker sends. */
 export class Connection extends EventEmitter<ConnectionEvents> {
   readonly transport: Transport;
+  readonly identity: Identity;
   readonly options: ClientOptions;
   readonly reporter: Reporter;
   readonly id: ConnectionId;
@@ -74,51 +65,41 @@ export class Connection extends EventEmitter<ConnectionEvents> {
   };
   /** By the number in their consumer id. */
   readonly recipients = new Map<number | bigint, Recipient>();
-  readonly #watchers = new Map<Command, OnAnswer>();
   #linked: Deferred<void> = deferred();
-  #state: Exclude<ClientState, 'closing'> = 'connecting';
   #endCause: SteadywireError | undefined;
   #linkNumber = 0;
-  #lastId = 0;
 
   constructor(transport: Transport, identity: Identity, options: ClientOptions, reporter: Reporter) {
     super();
     this.transport = transport;
+    this.identity = identity;
     this.options = options;
     this.reporter = reporter;
     this.id = identity.connectionId;
     this.clientId = identity.clientId;
     transport
-      .on('answer', (command, error) => this.#onAnswer(command, error))
       .on('command', (command) => this.#onCommand(command))
       .on('reset', () => {
         this.#linkNumber++;
         this.emit('reset');
       })
       .on('interrupted', (event) => {
-        this.#state = 'interrupted';
         this.#linked = deferred();
         this.counters.interruptions++;
         reporter.report('interrupted', event);
       })
       .on('resumed', (event) => {
-        this.#onLinked();
+        this.#linked.resolve();
         reporter.report('resumed', event);
       })
       .on('retrying', (retry) => reporter.report('retrying', retry))
       .on('warning', (warning) => reporter.report('warning', warning));
-    transport.send(
-      SessionInfo.create({ sessionId: SessionId.create({ connectionId: this.id.value, value: SESSION }) }),
-    );
     // A failure is dealt with where the transport's end is.
-    transport.connect().then(
-      () => this.#onLinked(),
-      () => {},
-    );
+    transport.connect().then(this.#linked.resolve, () => {});
   }
 
   get state(): ClientState {
-    return this.#state;
+    return this.transport.state as ClientState;
   }
 
   /** Why the connection ended, once it has. */
@@ -140,61 +121,16 @@ export class Connection extends EventEmitter<ConnectionEvents> {
     if (this.#endCause) throw this.#endCause;
   }
 
-  nextNumber(): number {
-    return ++this.#lastId;
+  /** Without `onResponse`, a failure is reported as an error of the client. */
+  send(command: Command, onResponse: OnResponse = this.#reportFailure): void {
+    this.transport.send(command, onResponse);
   }
 
-  newConsumerId(): ConsumerId {
-    return ConsumerId.create({ connectionId: this.id.value, sessionId: SESSION, value: this.nextNumber() });
-  }
-
-  /** It names no destination, so the broker checks each send's rights singly and never refuses the producer itself. */
-  openProducer(): ProducerId {
-    const producerId = ProducerId.create({ connectionId: this.id.value, sessionId: SESSION, value: this.nextNumber() });
-    this.send(ProducerInfo.create({ producerId }));
-    return producerId;
-  }
-
-  send(command: Command): void {
-    if (!this.#endCause) this.transport.send(command);
-  }
-
-  /** Sends a command that gets no answer, and throws if it cannot even be written. */
-  sendUnanswered(command: Command): void {
-    let failure: SteadywireError | undefined;
-    this.watch(command, (error) => {
-      failure = error;
-    });
-    this.unwatch(command);
-    if (failure) throw failure;
-  }
-
-  /** Sends a command, and calls back with each of its answers until `unwatch`. */
-  watch(command: Command, onAnswer: OnAnswer): void {
-    this.#watchers.set(command, onAnswer);
-    if (this.#endCause) onAnswer(this.#endCause);
-    else this.transport.send(command);
-  }
-
-  unwatch(command: Command): void {
-    this.#watchers.delete(command);
-  }
-
-  /** Stops waiting for a command's answer, and stops repeating it on new links. */
-  withdraw(command: Command): void {
-    this.unwatch(command);
-    this.transport.withdraw(command);
-  }
-
-  /** Sends a command and waits for its answer. */
+  /** Sends a command and waits for its response. */
   request(command: Command): Promise<void> {
     command.responseRequired = true;
     return new Promise((resolve, reject) => {
-      this.watch(command, (error) => {
-        this.unwatch(command);
-        if (error) reject(error);
-        else resolve();
-      });
+      this.transport.send(command, (error) => (error ? reject(this.#endCause ?? error) : resolve()));
     });
   }
 
@@ -202,29 +138,14 @@ export class Connection extends EventEmitter<ConnectionEvents> {
   end(cause: SteadywireError): void {
     if (this.#endCause) return;
     this.#endCause = cause;
-    this.#state = 'closed';
-    this.transport.destroy(cause);
     this.#linked.reject(cause);
+    this.transport.destroy(cause);
     this.emit('ended', cause);
-    for (const onAnswer of [...this.#watchers.values()]) onAnswer(cause);
-    this.#watchers.clear();
   }
 
-  #onLinked(): void {
-    if (this.#endCause) return;
-    this.#state = 'connected';
-    this.#linked.resolve();
-  }
-
-  #onAnswer(command: Command, error: SteadywireError | undefined): void {
-    if (command.kind === 'Message' && command.transactionId === null) {
-      this.emit('confirmation', command, error);
-      return;
-    }
-    const onAnswer = this.#watchers.get(command);
-    if (onAnswer) onAnswer(error);
-    else if (error && error.code !== 'CONNECTION_LOST') this.reporter.report('error', error);
-  }
+  readonly #reportFailure: OnResponse = (error) => {
+    if (error && !this.#endCause && error.code !== 'CONNECTION_LOST') this.reporter.report('error', error);
+  };
 
   #onCommand(command: Command): void {
     if (command.kind === 'MessageDispatch' || command.kind === 'ConsumerControl') {

@@ -17,6 +17,7 @@ export class Lifecycle {
   readonly #ended = deferred();
   /** Set from the first call of `close` on. */
   #closeCause: SteadywireError | undefined;
+  /** Whether a caller awaits the first connection, and so gets its failure as a rejection. */
   #isStartAwaited = false;
 
   constructor(connection: Connection, outbox: Outbox, subscriptions: Subscriptions) {
@@ -30,8 +31,17 @@ export class Lifecycle {
   }
 
   ready(options: WaitOptions): Promise<void> {
-    this.#isStartAwaited = true;
-    return within(options, this.#connection.linked);
+    const { state, linked } = this.#connection;
+    if (state === 'connecting' && !this.#isStartAwaited) {
+      this.#isStartAwaited = true;
+      linked.then(
+        () => {
+          this.#isStartAwaited = false;
+        },
+        () => {},
+      );
+    }
+    return within(options, linked);
   }
 
   /** Makes a graceful close wait for this work. Work that may have no end of its own gives the way to `stop` it. */
@@ -44,19 +54,24 @@ export class Lifecycle {
     if (this.#closeCause) return this.#ended.promise;
     const cause = new SteadywireError('CLOSED', 'The client was closed');
     this.#closeCause = cause;
-    const isLinked = this.#connection.state === 'connected';
-    const work = isLinked ? this.#whileLinked(() => this.#finishWork(timeout, cause)) : undefined;
     await closeGracefully(
       timeout,
-      work,
-      async () => this.#hasBroker && this.#whileLinked(() => this.#disconnect(cause)),
+      this.#while(
+        () => this.#hasBroker,
+        () => this.#finishWork(timeout, cause),
+      ),
+      () =>
+        this.#while(
+          () => this.#hasBroker,
+          () => this.#disconnect(cause),
+        ),
     );
     this.end(cause);
   }
 
   /** Ends at once, and tells the listeners. */
   end(cause: SteadywireError): void {
-    const { endCause, state, reporter } = this.#connection;
+    const { endCause, reporter } = this.#connection;
     if (endCause) return;
     const isAsked = this.#closeCause !== undefined;
     const reason =
@@ -64,22 +79,23 @@ export class Lifecycle {
     this.#connection.end(reason);
     this.#stopWork(reason);
     this.#ended.resolve();
-    // Whoever awaits the first connection gets its failure as a rejection.
-    if (!isAsked && !(state === 'connecting' && this.#isStartAwaited)) reporter.report('error', cause);
+    if (!isAsked && !this.#isStartAwaited) reporter.report('error', cause);
     reporter.report('closed', isAsked ? undefined : cause);
   }
 
-  /** A fanout with too few brokers to send still has some, which are owed acknowledgements and their backlogs. */
+  /** A transport may be unable to send, and yet have a broker that is owed acknowledgements. */
   get #hasBroker(): boolean {
-    const { state, transport } = this.#connection;
-    return state === 'connected' || (transport.status.members ?? []).some((member) => member.state === 'connected');
+    return this.#connection.transport.status.uri !== undefined;
   }
 
-  /** Runs a step of closing for as long as there is a link. */
-  async #whileLinked(step: () => Promise<void>): Promise<void> {
+  /** Runs a step of closing for as long as the transport stays as the step needs it. */
+  async #while(isUsable: () => boolean, step: () => Promise<void>): Promise<void> {
+    if (!isUsable()) return;
     const { transport } = this.#connection;
-    const linkLost = new Promise((resolve) => transport.once('interrupted', resolve));
-    await Promise.race([step(), linkLost, transport.closed]);
+    const lost = deferred();
+    const check = (): void => void (isUsable() || lost.resolve());
+    transport.on('interrupted', check).on('retrying', check);
+    await Promise.race([step(), lost.promise, transport.closed]);
   }
 
   /** Consumers go first, since their handlers may still send. */
@@ -87,7 +103,10 @@ export class Lifecycle {
     await this.#subscriptions.close(timeout);
     this.#stopWork(cause);
     await Promise.allSettled(this.#work.keys());
-    await this.#outbox.close(cause);
+    await this.#while(
+      () => this.#connection.state === 'connected',
+      () => this.#outbox.close(cause),
+    );
   }
 
   async #disconnect(cause: SteadywireError): Promise<void> {

@@ -46,6 +46,7 @@ export function openConnection(
     // Otherwise any datagram could lead a client that was set up for TLS to send its password in the clear.
     requireTls: tls !== undefined,
     groupCommit: options.groupCommit ?? settings['jms.groupCommit'],
+    maxCacheSize: settings.maxCacheSize,
     trace: (uri, direction, frame) => reporter.trace(uri, direction, frame),
   };
   const transport = createStack('members' in tree ? tree : withoutReconnecting(tree), context);

@@ -17,7 +17,10 @@ export function createTemporary(
 ): { temporary: TemporaryDestination; created: Promise<void> } {
   const { connection } = subscriptions;
   // The broker reads the owner from the name.
-  const destination: Destination = { kind: `temp-${kind}`, name: `${connection.id.value}:${connection.nextNumber()}` };
+  const destination: Destination = {
+    kind: `temp-${kind}`,
+    name: `${connection.id.value}:${connection.identity.nextNumber()}`,
+  };
   const name = formatDestination(destination);
   const change = (operationType: number): Promise<void> =>
     connection.request(DestinationInfo.create({ connectionId: connection.id, destination, operationType }));

@@ -1,6 +1,7 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf, SteadywireError } from '@steadywire/errors';
-import { LocalTransactionId, sizeOf, TransactionInfo, TransactionOperation } from '@steadywire/openwire';
-import { deferred } from '@steadywire/transports';
+import { isMultiTarget, sizeOf, type Message as WireMessage } from '@steadywire/openwire';
+import { type BrokerTransaction, deferred } from '@steadywire/transports';
 import { checkOptions, invalidArgument } from './checks.ts';
 import type { Connection } from './connection.ts';
 import type { TransactedDelivery } from './consuming/delivery.ts';
@@ -23,49 +24,66 @@ export interface Transaction {
   ack(message: Message): Promise<void>;
 }
 
-/** After this many bytes without an answer, a send waits for one, so that a slow broker pushes back. */
-const UNANSWERED_BYTES = 1024 * 1024;
+/** Sends wait for the commit until there are this many bytes. A larger transaction is written as it goes. */
+const MAX_BUFFERED = 1024 * 1024;
+/** After a rollback that is the broker's fault, its messages wait this long, since they use up no redelivery. */
+const PUSH_BACK_DELAY = 1000;
 
-const ROLLED_BACK = 'The transaction was rolled back';
+class RolledBackError extends SteadywireError {
+  constructor(cause: unknown) {
+    super('TRANSACTION_ROLLED_BACK', `The transaction was rolled back: ${messageOf(cause)}`, { cause });
+  }
+}
 
-/** One local transaction. It belongs to one link, and is never carried over to another or repeated. */
-export class LocalTransaction implements Transaction {
+/** Runs the application's work in one transaction. It belongs to one link, and the work is never run twice. */
+export class TransactionRunner implements Transaction {
   readonly #connection: Connection;
   readonly #producer: Producer;
-  readonly #id: LocalTransactionId;
   readonly #linkNumber: number;
   readonly #deliveries: TransactedDelivery[] = [];
-  readonly #steps = new Set<Promise<unknown>>();
+  /** The destinations that its acknowledged messages came from. */
+  readonly #sources = new Set<string>();
+  #onBroker: BrokerTransaction;
+  #buffered: WireMessage[] = [];
+  #bufferedBytes = 0;
+  /** The latest write of a large transaction. */
+  #writing: Promise<void> | undefined;
   #sends = 0;
-  #unansweredBytes = 0;
+  #sendsToSource = false;
+  #state: 'working' | 'committing' | 'abandoned' = 'working';
   #failure: unknown;
-  #isOver = false;
+  #isBrokerAtFault = false;
 
   constructor(connection: Connection, producer: Producer) {
     this.#connection = connection;
     this.#producer = producer;
-    this.#id = LocalTransactionId.create({ value: connection.nextNumber(), connectionId: connection.id });
+    this.#onBroker = connection.transport.begin();
     this.#linkNumber = connection.linkNumber;
   }
 
   /** Commits if `work` returns, and rolls back if it throws or the wait's limit is reached first. */
   async run<T>(work: (transaction: Transaction) => T | Promise<T>, timeLeft: () => WaitOptions): Promise<T> {
-    this.#connection.send(this.#command(TransactionOperation.begin));
-    let result: T;
+    let commit: Promise<void> | undefined;
     try {
-      result = await within(timeLeft(), this.#perform(work));
+      const result = await within(timeLeft(), Promise.resolve(work(this)));
       this.#assertAlive();
+      this.#state = 'committing';
+      commit = this.#commit();
+      await within(timeLeft(), commit);
+      return result;
     } catch (error) {
-      this.#isOver = true;
-      if (this.#isLinkAlive) this.#connection.send(this.#command(TransactionOperation.rollback));
+      this.#state = 'abandoned';
+      this.#onBroker.rollback();
+      if (this.#onBroker.isInDoubt) {
+        // The commit may yet succeed, and then the messages are acknowledged.
+        commit?.catch((cause) => this.#giveBack(cause));
+        throw outcomeUnknown(error as SteadywireError);
+      }
+      if (this.#isBrokerAtFault && this.#deliveries.length > 0) await delay(PUSH_BACK_DELAY);
       this.#giveBack(error);
-      throw error;
+      const isLimit = error instanceof SteadywireError && (error.code === 'TIMEOUT' || error.code === 'ABORTED');
+      throw commit && !(isLimit && this.#isLinkAlive) ? rolledBack(error) : error;
     }
-    this.#isOver = true;
-    await within(timeLeft(), this.#commit()).catch((cause: SteadywireError) => {
-      throw cause.code === 'TRANSACTION_ROLLED_BACK' ? rolledBack(cause) : outcomeUnknown(cause);
-    });
-    return result;
   }
 
   send(destination: string, body: Body, options: MessageOptions = {}): Promise<SendResult> {
@@ -90,7 +108,7 @@ export class LocalTransaction implements Transaction {
 
   ack(message: Message): Promise<void> {
     const delivery = message instanceof Message ? openDeliveryOf(message, this.#connection) : undefined;
-    const isCutOff = delivery && !this.#isOver && (delivery.isStale || !this.#isLinkAlive);
+    const isCutOff = delivery && this.#state === 'working' && (delivery.isStale || !this.#isLinkAlive);
     if (isCutOff) delivery.putBack();
     return this.#step(() => {
       if (!delivery) {
@@ -105,7 +123,8 @@ export class LocalTransaction implements Transaction {
         );
       }
       this.#deliveries.push(delivery);
-      delivery.enlist(this.#id);
+      this.#sources.add(message.destination);
+      delivery.enlist(this.#onBroker.open());
     });
   }
 
@@ -113,33 +132,58 @@ export class LocalTransaction implements Transaction {
     return this.#connection.linkNumber === this.#linkNumber && !this.#connection.endCause;
   }
 
-  #send({ destination }: Target, body: Body, options: MessageOptions): SendResult | Promise<SendResult> {
+  #send({ destination, key }: Target, body: Body, options: MessageOptions): SendResult | Promise<SendResult> {
     const message = this.#producer.compose(destination, body, options);
     const result = { id: this.#producer.idOf(message) };
-    message.transactionId = this.#id;
     this.#sends++;
-    this.#unansweredBytes += sizeOf(message);
-    // Unanswered sends share the commit's disk sync, but one that meets a full queue blocks the whole link.
-    // That is back-pressure for a producer, and a deadlock for the consumer that would have made room.
-    if (this.#connection.recipients.size > 0 || this.#unansweredBytes >= UNANSWERED_BYTES) {
-      this.#unansweredBytes = 0;
-      return this.#connection.request(message).then(() => result);
-    }
-    message.responseRequired = false;
-    this.#connection.sendUnanswered(message);
-    return result;
+    this.#sendsToSource ||= this.#sources.has(key);
+    this.#buffered.push(message);
+    this.#bufferedBytes += sizeOf(message);
+    if (this.#bufferedBytes < MAX_BUFFERED) return result;
+    this.#writing = this.#flush('write');
+    return this.#writing.then(() => result);
   }
 
-  async #perform<T>(work: (transaction: Transaction) => T | Promise<T>): Promise<T> {
-    const result = await work(this);
-    // The broker would commit the others even if it had refused one of these.
-    await Promise.allSettled(this.#steps);
-    return result;
+  async #commit(): Promise<void> {
+    await this.#flush('commit');
+    this.#connection.counters.sent += this.#sends;
+    for (const delivery of this.#deliveries) delivery.commit();
+  }
+
+  /** While the broker has none of its earlier sends, a transaction that met a full destination can begin again. */
+  async #flush(step: 'write' | 'commit'): Promise<void> {
+    const [messages, earlier] = [this.#buffered, this.#writing];
+    [this.#buffered, this.#bufferedBytes] = [[], 0];
+    if (earlier) await earlier;
+    for (;;) {
+      try {
+        return await this.#onBroker[step](messages, this.#mayBlock(messages));
+      } catch (error) {
+        const { code } = error as SteadywireError;
+        const isIntact =
+          this.#state !== 'abandoned' && this.#isLinkAlive && this.#deliveries.every(({ isStale }) => !isStale);
+        this.#isBrokerAtFault = code === 'BROKER_FULL' || code === 'TRANSACTION_ROLLED_BACK';
+        if (earlier || !isIntact || !this.#onBroker.isRetryable) throw error;
+        this.#isBrokerAtFault = false;
+        this.#onBroker = this.#connection.transport.begin();
+        for (const delivery of this.#deliveries) delivery.enlist(this.#onBroker.open());
+      }
+    }
+  }
+
+  /**
+   * A send that blocks the link at a full queue is back-pressure for the consumer that feeds this transaction, but a
+   * deadlock for any other that would have made room. A send to several queues must block all the same: each full
+   * queue would respond by itself, and the first response could pass for all.
+   */
+  #mayBlock(messages: readonly WireMessage[]): boolean {
+    const hasOtherConsumer = this.#sendsToSource || this.#connection.recipients.size > Math.min(1, this.#sources.size);
+    return !hasOtherConsumer || messages.some(({ destination }) => isMultiTarget(destination));
   }
 
   /** Any step that fails dooms the transaction, whether or not the caller awaits it. */
   #step<T>(action: () => T | Promise<T>): Promise<T> {
-    if (this.#isOver) return Promise.reject(invalidArgument('The transaction is over'));
+    if (this.#state !== 'working') return Promise.reject(invalidArgument('The transaction is over'));
     let outcome: T | Promise<T>;
     try {
       this.#assertAlive();
@@ -153,9 +197,7 @@ export class LocalTransaction implements Transaction {
       this.#failure ??= error;
       throw this.#isLinkAlive ? error : rolledBack(error);
     });
-    const forget = (): boolean => this.#steps.delete(step);
-    this.#steps.add(step);
-    step.then(forget, forget);
+    step.catch(() => {});
     return step;
   }
 
@@ -165,34 +207,15 @@ export class LocalTransaction implements Transaction {
       throw rolledBack(this.#connection.endCause ?? new SteadywireError('CONNECTION_LOST', 'its link was lost'));
   }
 
-  async #commit(): Promise<void> {
-    try {
-      await this.#connection.request(this.#command(TransactionOperation.commit));
-    } catch (error) {
-      this.#giveBack(error);
-      throw error;
-    }
-    this.#connection.counters.sent += this.#sends;
-    for (const delivery of this.#deliveries) delivery.commit();
-  }
-
-  /** A lost link is no fault of the messages, so it uses up none of their redeliveries. */
+  /** A lost link or a full broker is no fault of the messages, so it uses up none of their redeliveries. */
   #giveBack(cause: unknown): void {
-    if (this.#isLinkAlive) {
-      for (const delivery of this.#deliveries) delivery.fail(cause);
-    } else {
-      for (const delivery of this.#deliveries.toReversed()) delivery.putBack();
-    }
-  }
-
-  #command(type: number): TransactionInfo {
-    return TransactionInfo.create({ connectionId: this.#connection.id, transactionId: this.#id, type });
+    if (this.#isLinkAlive && !this.#isBrokerAtFault) for (const delivery of this.#deliveries) delivery.fail(cause);
+    else for (const delivery of this.#deliveries.toReversed()) delivery.putBack();
   }
 }
 
 function rolledBack(cause: unknown): SteadywireError {
-  if (cause instanceof SteadywireError && cause.message.startsWith(ROLLED_BACK)) return cause;
-  return new SteadywireError('TRANSACTION_ROLLED_BACK', `${ROLLED_BACK}: ${messageOf(cause)}`, { cause });
+  return cause instanceof RolledBackError ? cause : new RolledBackError(cause);
 }
 
 function outcomeUnknown(cause: SteadywireError): SteadywireError {

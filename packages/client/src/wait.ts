@@ -60,13 +60,35 @@ export function limitWait(
   return cancel;
 }
 
+// One reaction per promise, however many waits share it: a reaction cannot be removed, so timed-out waits would pile up.
+const waitsByPromise = new WeakMap<Promise<unknown>, Set<() => void>>();
+
 /** The promise's result, or a rejection once the wait's limit is reached. */
 export function within<T>(options: WaitOptions, promise: Promise<T>): Promise<T> {
+  if (!options.signal && (options.timeout ?? Number.POSITIVE_INFINITY) === Number.POSITIVE_INFINITY) return promise;
+  const waits = waitsByPromise.get(promise) ?? watchPromise(promise);
   return new Promise((resolve, reject) => {
-    let cancel: (() => void) | undefined;
-    promise.then(resolve, reject).finally(() => cancel?.());
-    cancel = limitWait(options, reject);
+    const cancel = limitWait(options, (error) => {
+      waits.delete(settle);
+      reject(error);
+    });
+    const settle = (): void => {
+      cancel?.();
+      resolve(promise);
+    };
+    waits.add(settle);
   });
+}
+
+function watchPromise(promise: Promise<unknown>): Set<() => void> {
+  const waits = new Set<() => void>();
+  const settleAll = (): void => {
+    waitsByPromise.delete(promise);
+    for (const settle of waits) settle();
+  };
+  waitsByPromise.set(promise, waits);
+  promise.then(settleAll, settleAll);
+  return waits;
 }
 
 /** For a call that waits several times: gives what is left of its limit. */

@@ -29,3 +29,8 @@ export function isTemporary({ kind }: Destination): boolean {
 export function isComposite({ name }: Destination): boolean {
   return name.includes(',');
 }
+
+/** Whether the name alone shows that a broker copies a message to several destinations. Its configuration may too. */
+export function isMultiTarget(destination: Destination): boolean {
+  return isComposite(destination) || (destination.kind === 'topic' && destination.name.startsWith('VirtualTopic.'));
+}

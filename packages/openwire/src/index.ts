@@ -36,7 +36,14 @@ export {
   WireFormatInfo,
 } from './commands.ts';
 export { decodeText, deflateContent, encodeText, inflateContent } from './content.ts';
-export { type Destination, formatDestination, isComposite, isTemporary, isTopic } from './destination.ts';
+export {
+  type Destination,
+  formatDestination,
+  isComposite,
+  isMultiTarget,
+  isTemporary,
+  isTopic,
+} from './destination.ts';
 export type { Throwable } from './fields.ts';
 export { decodeFrame, encodeFrame, FrameDecoder, writeFrame } from './frames.ts';
 export { GatherWriter } from './gather-writer.ts';
@@ -58,5 +65,6 @@ export { decodeJavaObject, encodeJavaObject, type JavaObject } from './java-obje
 export { inferJavaValue, type JavaType, JavaValue, java } from './java-value.ts';
 export { decodeMap, decodeStream, encodeMap, encodeStream, type Primitive, type TypedPrimitive } from './primitives.ts';
 export { Reader } from './reader.ts';
+export { isScheduled } from './scheduling.ts';
 export { negotiateWireFormat, offerWireFormat, type WireFormat } from './wire-format.ts';
 export { checkShortText, Writer } from './writer.ts';

@@ -1,4 +1,3 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { FailoverOptions } from '@steadywire/uri';
 import pRetry from 'p-retry';
 
@@ -37,14 +36,15 @@ export function retryWithBackoff<T>(
   attempt: (nextDelay: number) => Promise<T>,
   { policy, signal, after }: RetryOptions,
 ): Promise<T> {
+  const first = longestDelay(policy, 1);
   return pRetry((number) => (number === 1 && after ? Promise.reject(after) : attempt(longestDelay(policy, number))), {
     retries: Number.POSITIVE_INFINITY,
-    // p-retry caps its own delay after the jitter, so clients that had reached the cap would all wait the same.
-    minTimeout: 0,
-    async onFailedAttempt({ attemptNumber }) {
-      const jittered = longestDelay(policy, attemptNumber) * (1 - Math.random() / 2);
-      await delay(jittered, undefined, { signal }).catch(() => signal.throwIfAborted());
-    },
+    factor: policy.useExponentialBackOff ? policy.backOffMultiplier : 1,
+    // p-retry's jitter adds up to as much again.
+    randomize: true,
+    minTimeout: first / 2,
+    // It caps a delay after the jitter, so each outage draws its own cap, or all clients would wait the same.
+    maxTimeout: Math.max(1, policy.maxReconnectDelay * (1 - Math.random() / 2)),
     signal,
   });
 }

@@ -30,7 +30,11 @@ const FAILING_BROKER_CLASSES = new Set([
   'InterruptedIOException',
   'RejectedExecutionException',
 ]);
-const FAILING_BROKER_TEXT = /^(Broker .* is being stopped|PageFile is not loaded|STORE COMMIT FAILED|.*send aborted\.)/;
+/** These classes also report ordinary refusals. Only the start of the text is the broker's own: the rest may quote a user. */
+const FAILING_BROKER_OPENINGS = new Map([
+  ['IllegalStateException', 'PageFile is not loaded'],
+  ['XAException', 'STORE COMMIT FAILED'],
+]);
 
 function simpleName(exception: Throwable | null): string {
   return exception?.className?.split('.').at(-1) ?? 'error';
@@ -45,6 +49,17 @@ export function toBrokerError(exception: Throwable | null): SteadywireError {
 
 /** Whether the broker is stopping or has lost its store. That is no verdict on the command, which may even have run. */
 export function isBrokerFailing(exception: Throwable | null): boolean {
-  const text = exception?.message?.slice(0, MAX_MESSAGE_LENGTH) ?? '';
-  return FAILING_BROKER_CLASSES.has(simpleName(exception)) || FAILING_BROKER_TEXT.test(text);
+  const name = simpleName(exception);
+  const opening = FAILING_BROKER_OPENINGS.get(name);
+  return (
+    FAILING_BROKER_CLASSES.has(name) || (opening !== undefined && exception?.message?.startsWith(opening) === true)
+  );
+}
+
+/** The loss of a connection over an error that `isBrokerFailing`. */
+export class BrokerFailure extends SteadywireError {
+  constructor(uri: string, exception: Throwable | null) {
+    const cause = toBrokerError(exception);
+    super('CONNECTION_LOST', `${uri}: ${cause.message}`, { cause });
+  }
 }

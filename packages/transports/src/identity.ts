@@ -1,5 +1,7 @@
 import { messageOf, SteadywireError } from '@steadywire/errors';
-import { ConnectionId, ConnectionInfo } from '@steadywire/openwire';
+import { ConnectionId, ConnectionInfo, ConsumerId, ProducerId, SessionId } from '@steadywire/openwire';
+
+const SESSION = 1;
 
 /** A login. */
 export interface Credentials {
@@ -19,20 +21,42 @@ export interface IdentityOptions {
 }
 
 /**
- * Who a client is to its brokers. The connection id stays the same on every link: a broker that still holds
- * the old link then finishes it off before it accepts the new one, so the two cannot race.
+ * Who a client is to its brokers, and the source of its ids. The connection id stays the same across reconnects: a
+ * broker that still holds the old connection then ends it before it accepts the new one, so the two cannot race.
  */
 export class Identity {
   readonly connectionId: ConnectionId = ConnectionId.create({ value: `ID:steadywire-${uniqueText()}` });
+  readonly sessionId: SessionId = SessionId.create({ connectionId: this.connectionId.value, value: SESSION });
   readonly clientId: string;
   readonly #credentials: CredentialsProvider | undefined;
-  #isReturning = false;
+  #hasLoggedIn = false;
+  #lastNumber = 0;
 
   constructor({ clientId, clientIdPrefix, credentials }: IdentityOptions = {}) {
     const { value } = this.connectionId;
     this.clientId =
       clientId ?? (clientIdPrefix === undefined ? value : `${clientIdPrefix}-${value.slice('ID:'.length)}`);
     this.#credentials = credentials;
+  }
+
+  /** A number that this client has used for nothing else. */
+  nextNumber(): number {
+    return ++this.#lastNumber;
+  }
+
+  newProducerId(): ProducerId {
+    return ProducerId.create({ connectionId: this.connectionId.value, sessionId: SESSION, value: this.nextNumber() });
+  }
+
+  newConsumerId(): ConsumerId {
+    return ConsumerId.create({ connectionId: this.connectionId.value, sessionId: SESSION, value: this.nextNumber() });
+  }
+
+  /** The same user on a second connection. It logs in as a returning client, since it may carry resends. */
+  createCompanion(): Identity {
+    const companion = new Identity({ credentials: this.#credentials });
+    companion.noteLogin();
+    return companion;
   }
 
   async connectionInfo(): Promise<ConnectionInfo> {
@@ -45,13 +69,13 @@ export class Identity {
       password,
       manageable: true,
       faultTolerant: true,
-      // Makes ActiveMQ drop replayed sends that it has already stored.
-      failoverReconnect: this.#isReturning,
+      // Makes ActiveMQ keep each producer's highest stored sequence in mind, and drop sends at or below it.
+      failoverReconnect: this.#hasLoggedIn,
     });
   }
 
   noteLogin(): void {
-    this.#isReturning = true;
+    this.#hasLoggedIn = true;
   }
 
   async #currentCredentials(): Promise<Credentials> {
@@ -63,8 +87,7 @@ export class Identity {
   }
 }
 
-// Unique, not secret. Math.random is seeded per process, and spares loading node:crypto at start-up.
+/** From the system's random source: replicas of one snapshot share their clock and the seed of `Math.random`. */
 function uniqueText(): string {
-  const random = (): string => Math.floor(Math.random() * 2 ** 52).toString(36);
-  return `${random()}${random()}-${Date.now().toString(36)}`;
+  return process.getBuiltinModule('node:crypto').randomBytes(14).toString('hex');
 }

@@ -7,19 +7,19 @@ import {
   failoverOptions,
   isSecure,
   nameOf,
+  nodesOf,
   type PeerUri,
   parseUri,
   type SocketUri,
   type UriNode,
   type VmUri,
 } from '@steadywire/uri';
+import { DirectTransport } from './direct/direct-transport.ts';
 import { FailoverTransport } from './failover/failover-transport.ts';
-import { FanoutTransport } from './fanout/fanout-transport.ts';
-import { GroupCommitTransport } from './group-commit/group-commit-transport.ts';
+import { FanoutTransport, NO_TRANSACTIONS } from './fanout/fanout-transport.ts';
 import type { Identity } from './identity.ts';
-import { DirectTransport, type Endpoint } from './link/direct-transport.ts';
 import type { Tracer } from './link/link.ts';
-import { socketEndpoint } from './link/socket.ts';
+import { type Endpoint, socketEndpoint } from './link/socket.ts';
 import type { TlsOptions } from './link/tls.ts';
 import type { Plugins } from './plugins.ts';
 import type { Transport } from './transport.ts';
@@ -33,6 +33,8 @@ export interface StackContext {
   readonly tls?: TlsOptions | undefined;
   /** Whether many pending sends may share one transaction. */
   readonly groupCommit: boolean;
+  /** The most bytes of sends that may await a response on one connection. */
+  readonly maxCacheSize: number;
   /** Sees the frames of each address that has `trace=true`. A ConnectionInfo holds the password. */
   readonly trace?: ((uri: string, direction: 'sent' | 'received', frame: Frame) => void) | undefined;
   /** Whether discovered addresses must use TLS. They must anyway in a composite of which any part does. */
@@ -71,10 +73,15 @@ export function createStack(node: UriNode, context: StackContext): Transport {
   }
 }
 
+/** The error for a transaction over this stack, if it can have none. */
+export function whyNoTransactions(node: UriNode): SteadywireError | undefined {
+  return nodesOf(node).some(({ kind }) => kind === 'fanout') ? NO_TRANSACTIONS : undefined;
+}
+
 /** The bottom of a stack: the transport to one broker. */
-function createLeaf(endpoint: Endpoint, { identity, groupCommit, trace }: StackContext): Transport {
+function createLeaf(endpoint: Endpoint, { identity, groupCommit, maxCacheSize, trace }: StackContext): Transport {
   const tracer: Tracer | undefined = endpoint.isTraced ? trace?.bind(undefined, endpoint.uri) : undefined;
-  return new GroupCommitTransport((who) => new DirectTransport(endpoint, who, tracer), identity, groupCommit);
+  return new DirectTransport(endpoint, identity, { groupCommit, maxCacheSize, trace: tracer });
 }
 
 /** `discovery:(static:(a,b))` is one failover over a and b. As two, the outer one's options would never come into play. */

@@ -1,6 +1,8 @@
 import type { SteadywireError } from '@steadywire/errors';
-import type { Command } from '@steadywire/openwire';
+import type { Command, LocalTransactionId, Message } from '@steadywire/openwire';
 import type { EventEmitter } from 'eventemitter3';
+import type { SendQueue } from './sending/send-queue.ts';
+import type { TransportState } from './transport-state.ts';
 
 /** The broker at the other end, as it describes itself. */
 export interface BrokerDescription {
@@ -59,43 +61,71 @@ export interface TransportStatus {
 
 /** What a transport tells the layer above it. */
 export interface TransportEvents {
-  /** The broker sent something other than an answer. */
+  /** The broker sent something other than a response, such as a message for a consumer. */
   command: [command: Command];
-  /**
-   * A command with `responseRequired` has its answer; `command` is the object that was given to `send`. A message's
-   * error is a `SendError`. It may fire during `send`, and also fires for any command that could not be written,
-   * or that was restored on a new link and refused there.
-   */
-  answer: [command: Command, error: SteadywireError | undefined];
-  /** What belonged to the link is void: its deliveries, pulls and open transactions. */
+  /** For observers: the broker has confirmed or refused a request, or a send outside a transaction. */
+  response: [command: Command, error: SteadywireError | undefined];
+  /** The connection was replaced, so its deliveries, pulls and open transactions are void. */
   reset: [];
   /** An outage began. Once per outage. */
   interrupted: [event: { readonly uri: string; readonly cause: SteadywireError }];
-  /** The outage is over, and producers and consumers are back. */
+  /** The outage is over, and the consumers are back. */
   resumed: [event: { readonly uri: string }];
   /** A round of attempts failed. */
   retrying: [retry: Retry];
   /** Something went wrong that needs no action from the layer above, but must not pass in silence. */
   warning: [warning: SteadywireError];
+  /** The transport has ended. Fires once, before its pending requests are given the cause. */
+  closed: [cause: SteadywireError];
+}
+
+/** Gets the result of one command: nothing for success. */
+export type OnResponse = (error: SteadywireError | undefined) => void;
+
+/** One transaction on one connection, which it never outlives. */
+export interface BrokerTransaction {
+  /** Begins it on the broker, unless that is done, and gives the id for its acknowledgements. */
+  open(): LocalTransactionId;
+  /**
+   * Writes messages, and resolves once the broker has taken them all. With `mayBlock` they share one disk sync, and a
+   * full destination blocks the whole connection. Without it, that rolls the transaction back: see `isRetryable`.
+   */
+  write(messages: readonly Message[], mayBlock: boolean): Promise<void>;
+  /** Writes the last messages as `write` does, and commits. */
+  commit(messages: readonly Message[], mayBlock: boolean): Promise<void>;
+  /** Rolls back, unless the commit has been sent. Safe to repeat. */
+  rollback(): void;
+  /** After a rejection: whether the broker may have committed all the same. */
+  readonly isInDoubt: boolean;
+  /** After a rejection: whether it met a full destination that has room again, so that a new transaction may work. */
+  readonly isRetryable: boolean;
 }
 
 /**
- * A way to a broker. A plain link and every composite look the same from above, so they stack in any order.
- * A transport is used once. Callers pass the same id object for a producer each time, and never change a sent command.
+ * A way to a broker. One connection and every composite look the same from above, so they stack in any order.
+ * A transport is used once. What it is given before `connect` has resolved waits for that.
  */
 export interface Transport extends EventEmitter<TransportEvents> {
+  readonly state: TransportState;
   readonly status: TransportStatus;
-  /** Resolves with the reason once the transport has ended. What is unanswered by then gets no answer. */
+  /** Resolves with the cause once the transport has ended. */
   readonly closed: Promise<SteadywireError>;
-  /** Reaches a broker without logging in, so that several can be tried at once or kept as spares. May be skipped. */
+  /** Reaches a broker without logging in, so that several can be tried at once or kept as backups. May be skipped. */
   dial(): Promise<void>;
   /** Dials unless that is done, and logs in. A failure of either ends the transport. */
   connect(): Promise<void>;
-  /** Never throws or waits. The caller bounds how much is unanswered. */
-  send(command: Command): void;
-  /** Stops trying to deliver an unanswered command. True if no broker has seen it. Works after the end too. */
-  withdraw(command: Command): boolean;
-  /** Says goodbye to the broker and ends. The caller bounds the wait, with `destroy`. */
+  /** Takes sends from the queue whenever it has room. When it ends, it leaves the unconfirmed ones waiting there. */
+  takeFrom(queue: SendQueue): void;
+  /**
+   * Sends any command but a message. Never throws or waits. If the command has `responseRequired`, `onResponse` is
+   * called once, perhaps during this call, and again if a later connection refuses to restore what the command made.
+   */
+  send(command: Command, onResponse?: OnResponse): void;
+  /** Stops waiting for the response to a command, and stops resending it. */
+  cancel(command: Command): void;
+  /** Makes a transaction on the present connection. Throws if there is none, or if the transport can have none. */
+  begin(): BrokerTransaction;
+  /** Takes no more sends, waits for those in flight, and disconnects. The caller bounds the wait, with `destroy`. */
   close(): Promise<void>;
   /** Ends at once. */
   destroy(cause: SteadywireError): void;

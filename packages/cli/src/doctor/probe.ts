@@ -3,8 +3,7 @@ import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { messageOf, SteadywireError } from '@steadywire/errors';
-import { SessionId, SessionInfo } from '@steadywire/openwire';
-import { type BrokerDescription, DirectTransport, Identity, socketEndpoint } from '@steadywire/transports';
+import { BrokerConnection, type BrokerDescription, Identity, socketEndpoint } from '@steadywire/transports';
 import { isSecure, type SocketUri } from '@steadywire/uri';
 import type { Access } from '../common/access.ts';
 import { likelyFix, type Step } from './advice.ts';
@@ -44,7 +43,7 @@ export async function probe(node: SocketUri, access: Access, timeout: number): P
     limit.signal.addEventListener('abort', () => reject(limit.signal.reason)),
   );
   const inTime = <T>(work: Promise<T>): Promise<T> => Promise.race([work, expiry]);
-  let transport: DirectTransport | undefined;
+  let transport: BrokerConnection | undefined;
 
   try {
     const addresses = await inTime(lookup(node.host, { all: true }));
@@ -58,12 +57,12 @@ export async function probe(node: SocketUri, access: Access, timeout: number): P
 
     // Never under the string's client id, which could take the place of the application's own connection.
     const identity = new Identity({ credentials: () => access });
-    transport = new DirectTransport({ ...endpoint, timeout: 0, open: async () => stream }, identity);
+    transport = new BrokerConnection({ ...endpoint, timeout: 0, open: async () => stream }, identity);
     await inTime(transport.dial());
     pass('login');
     await inTime(transport.connect());
-    const { broker } = transport.status;
-    const roundTrip = await inTime(timeRequest(transport, identity));
+    const { broker } = transport;
+    const roundTrip = await inTime(timeRequest(transport));
     pass('login', access.username === undefined ? 'anonymous' : `as ${access.username}`);
     await inTime(transport.close()).catch(() => {});
     return { address: endpoint.uri, ok: true, steps, broker, roundTrip };
@@ -80,13 +79,9 @@ function describeTls(stream: Duplex): string | undefined {
   return `${stream.getProtocol()}, certificate valid until ${stream.getPeerCertificate().valid_to}`;
 }
 
-/** Opening a session changes nothing on the broker, and needs no rights. */
-function timeRequest(transport: DirectTransport, { connectionId }: Identity): Promise<number> {
-  const sessionId = SessionId.create({ connectionId: connectionId.value, value: 1 });
+function timeRequest(transport: BrokerConnection): Promise<number> {
   const startedAt = performance.now();
   return new Promise((resolve, reject) => {
-    void transport.closed.then(reject);
-    transport.once('answer', () => resolve(Math.round((performance.now() - startedAt) * 10) / 10));
-    transport.send(SessionInfo.create({ sessionId, responseRequired: true }));
+    transport.ping((error) => (error ? reject(error) : resolve(Math.round((performance.now() - startedAt) * 10) / 10)));
   });
 }

@@ -103,7 +103,7 @@ export function consumerInfo(
   const defaultPrefetch = usualPrefetch === 0 ? 0 : Math.max(usualPrefetch, given.concurrency ?? 1);
   return ConsumerInfo.create({
     responseRequired: true,
-    consumerId: connection.newConsumerId(),
+    consumerId: connection.identity.newConsumerId(),
     destination,
     browser,
     selector,

@@ -24,12 +24,12 @@ export class Puller {
     this.forget();
     const { consumerId, destination } = this.#info;
     this.#open = MessagePull.create({ responseRequired: true, consumerId, destination, timeout });
-    this.#connection.watch(this.#open, (error) => error && this.#onRefused(error));
+    this.#connection.send(this.#open, (error) => error && this.#onRefused(error));
   }
 
   /** The open pull has brought its message, or is no longer wanted. */
   forget(): void {
-    if (this.#open) this.#connection.withdraw(this.#open);
+    if (this.#open) this.#connection.transport.cancel(this.#open);
     this.#open = undefined;
   }
 

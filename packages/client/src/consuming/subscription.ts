@@ -50,7 +50,7 @@ export class Subscription implements Recipient {
     const onRefused = (cause: SteadywireError): void => queueMicrotask(() => this.end(cause));
     this.#puller = new Puller(connection, info, onRefused);
     connection.recipients.set(info.consumerId.value, this);
-    connection.watch(this.info, (error) => (error ? onRefused(error) : this.#accepted.resolve()));
+    connection.send(this.info, (error) => (error ? onRefused(error) : this.#accepted.resolve()));
   }
 
   /** Resolves when the broker has accepted the consumer. */
@@ -129,7 +129,6 @@ export class Subscription implements Recipient {
     const lastDeliveredSequenceId = this.deliveries.close();
     this.#puller.forget();
     connection.recipients.delete(objectId.value);
-    connection.unwatch(this.info);
     this.#accepted.reject(cause ?? consumerClosed());
     this.#ended.resolve(cause);
     // A refusal means that the consumer is gone already.

@@ -28,7 +28,7 @@ export class Producer {
 
   constructor(connection: Connection) {
     this.#connection = connection;
-    this.id = connection.openProducer();
+    this.id = connection.identity.newProducerId();
     this.#idPrefix = `${wire.formatId(this.id)}:`;
   }
 
@@ -46,7 +46,6 @@ export class Producer {
     const { ttl, replyTo, properties } = options;
     const now = Date.now();
     return wire.Message.create(bodyType, {
-      responseRequired: true,
       producerId: this.id,
       messageId: wire.MessageId.create({ producerId: this.id, producerSequenceId: ++this.#lastSequence }),
       destination,
@@ -92,14 +91,16 @@ function encodeProperties(
     string,
     wire.TypedPrimitive | undefined
   >;
-  // The broker takes a message that still has this property for one that its scheduler has already released.
-  if (delay || schedule) all.delete('scheduledJobId');
   for (const name in properties) {
     if (name === '') throw invalidArgument('A property name must not be empty');
     if (HEADER_OPTIONS.has(name))
       throw invalidArgument(`${name} is a header: use the option ${HEADER_OPTIONS.get(name)}`);
     if (name !== 'JMSXGroupID' && name !== 'JMSXGroupSeq') all.set(name, properties[name]);
   }
+  // The broker takes a message that has a job id for one that its scheduler has already released. Without the id, the
+  // rest of that message's old schedule would apply again.
+  if ((delay || schedule) && all.delete('scheduledJobId'))
+    for (const name of all.keys()) if (name.startsWith('AMQ_SCHEDULED_')) all.delete(name);
   if (delay) all.set('AMQ_SCHEDULED_DELAY', wire.java.long(Math.ceil(delay)));
   if (schedule) {
     checkOptions(schedule, SCHEDULE_RULES);

@@ -5,8 +5,8 @@ import { invalidArgument } from '../checks.ts';
 import type { Target } from '../destination.ts';
 import { aborted, onAbort } from '../wait.ts';
 import { type Body, Envelope } from './body.ts';
-import type { Outbox, SendListener } from './outbox.ts';
-import { type SendOptions, withDefaults } from './send-options.ts';
+import type { Outbox } from './outbox.ts';
+import { type SendListener, type SendOptions, withDefaults } from './send-options.ts';
 
 /** How far `sendAll` reads ahead of the confirmations: enough to keep two batches under way and a third ready. */
 const READ_AHEAD = { messages: 2048, bytes: 8 * 1024 * 1024 };
@@ -50,6 +50,7 @@ export class BulkSend implements SendListener {
   #pending = 0;
   /** A running estimate over the pending sends, which is close enough for pacing. */
   #averageSize = 0;
+  /** Present while an item that has been read waits for room. */
   #room: Deferred<void> | undefined;
   #ending: Ending | undefined;
 
@@ -96,61 +97,61 @@ export class BulkSend implements SendListener {
     // Apart, because `for await` would spend several promises on each item of a plain iterable.
     if (Symbol.asyncIterator in source) {
       for await (const item of source) {
-        if (!this.#send(item)) await this.#waitForRoom();
+        while (!this.#trySend(item)) await this.#waitForRoom();
         if (this.#ending) return;
       }
     } else {
       for (const item of source) {
-        if (!this.#send(item)) await this.#waitForRoom();
+        while (!this.#trySend(item)) await this.#waitForRoom();
         if (this.#ending) return;
       }
     }
   }
 
-  /** False if it is time to wait. */
-  #send(item: Body): boolean {
-    this.#pending++;
+  /** False if the item must wait for room, be it in the read-ahead or in the backlog that all sends share. */
+  #trySend(item: Body): boolean {
+    if (!this.#ending && !this.#hasRoom(1)) return false;
     try {
       if (this.#ending) throw this.#ending.failure?.cause;
-      const before = this.#outbox.bytes;
+      const { queue } = this.#outbox;
+      const before = queue.bytes;
       if (item instanceof Envelope)
         this.#outbox.add(this.#target, item.body, withDefaults(this.#options, item.options), this);
       else this.#outbox.add(this.#target, item, this.#options, this);
-      this.#averageSize += (this.#outbox.bytes - before - this.#averageSize) / Math.max(1, this.#pending);
+      this.#averageSize += (queue.bytes - before - this.#averageSize) / ++this.#pending;
     } catch (error) {
+      const isFull = error instanceof SteadywireError && error.code === 'BACKLOG_FULL';
+      if (isFull && this.#options.wait !== false) return false;
+      this.#pending++;
       this.reject(this.#outbox.refuse(error));
     }
-    return this.#hasRoom(1);
+    return true;
   }
 
-  /** Whether the pending sends are below this share of the read-ahead, and the outbox would take another. */
+  /** Whether the pending sends are below this share of the read-ahead. */
   #hasRoom(share: number): boolean {
-    if (this.#pending === 0) return true;
-    const isWithinReadAhead =
-      this.#pending < READ_AHEAD.messages * share && this.#pending * this.#averageSize < READ_AHEAD.bytes * share;
-    return isWithinReadAhead && this.#outbox.hasRoomFor(this.#averageSize);
+    return this.#pending < READ_AHEAD.messages * share && this.#pending * this.#averageSize < READ_AHEAD.bytes * share;
   }
 
-  #waitForRoom(): Promise<void> {
-    this.#room = deferred();
-    if (this.#ending) this.#room.resolve();
-    return this.#room.promise;
+  /** Not until the first free place: reading in bursts spares an attempt for each message. */
+  async #waitForRoom(): Promise<void> {
+    do {
+      this.#room = deferred();
+      void this.#outbox.nextSettled.then(this.#room.resolve);
+      await this.#room.promise;
+    } while (!this.#ending && !this.#hasRoom(0.8));
+    this.#room = undefined;
   }
 
   #onSettled(): void {
     this.#pending--;
     if (this.#ending) this.#end(this.#ending);
-    // Not at the first free place: reading in bursts spares a promise per message.
-    else if (this.#room && this.#hasRoom(0.8)) {
-      this.#room.resolve();
-      this.#room = undefined;
-    }
   }
 
   #end(ending: Ending): void {
     this.#ending ??= ending;
     this.#room?.resolve();
-    if (this.#pending > 0) return;
+    if (this.#pending > 0 || this.#room) return;
     const { failure } = this.#ending;
     if (failure) this.#result.reject(new SendAllError({ ...this.#counts }, failure.cause));
     else this.#result.resolve({ count: this.#counts.confirmed });

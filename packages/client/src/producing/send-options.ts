@@ -1,3 +1,4 @@
+import type { SendError } from '@steadywire/errors';
 import type { TypedPrimitive } from '@steadywire/openwire';
 import { flag, integer, MAX_INT32, object, type Rule, type Rules, text } from '../checks.ts';
 import { WAIT_RULES, type WaitOptions } from '../wait.ts';
@@ -10,7 +11,7 @@ export interface MessageOptions {
   readonly priority?: number | undefined;
   /** Milliseconds until the message expires. Default 0: never. */
   readonly ttl?: number | undefined;
-  /** Milliseconds before the broker delivers it. A broker whose scheduler is off delivers it at once. */
+  /** Milliseconds before the broker delivers it. It is refused if the broker's scheduler is off. */
   readonly delay?: number | undefined;
   /** Repeated delivery, by the broker's scheduler. */
   readonly schedule?: Schedule | undefined;
@@ -48,6 +49,12 @@ export interface SendOptions extends MessageOptions, WaitOptions {
 export interface SendResult {
   /** JMSMessageID. */
   readonly id: string;
+}
+
+/** Told how a send ends. A promise's two functions fit. */
+export interface SendListener {
+  resolve(result: SendResult): void;
+  reject(error: SendError): void;
 }
 
 const span: Rule = {

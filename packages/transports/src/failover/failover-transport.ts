@@ -1,65 +1,62 @@
 import { SteadywireError } from '@steadywire/errors';
 import type { Command } from '@steadywire/openwire';
 import { type FailoverOptions, type FailoverUri, failoverOptions, type UriNode } from '@steadywire/uri';
-import { EventEmitter } from 'eventemitter3';
 import { retryWithBackoff } from '../backoff.ts';
-import { atMost, deferred } from '../deferred.ts';
+import { atMost } from '../deferred.ts';
 import type { DiscoverySettings } from '../discovery/discover.ts';
-import { Ledger } from '../ledger.ts';
-import type { Retry, Transport, TransportEvents, TransportStatus } from '../transport.ts';
+import type { SendQueue } from '../sending/send-queue.ts';
+import type { BrokerTransaction, OnResponse, Retry, Transport, TransportStatus } from '../transport.ts';
+import { TransportSupport } from '../transport-support.ts';
 import { Attempts } from './attempts.ts';
-import { Navigator } from './navigator.ts';
+import { BrokerSelector } from './broker-selector.ts';
+import { ConnectionStateTracker } from './connection-state-tracker.ts';
+import { startOutageTimeout } from './outage-timeout.ts';
 import type { Candidate } from './race.ts';
-import { SendDeadline } from './send-deadline.ts';
 
-/** A link that lasts this long, or does useful work, starts the back-off afresh. One that does neither is a failure. */
+/** A connection that lasts this long, or does useful work, starts the back-off afresh. Any other is a failure. */
 const STABLE_AFTER = 1000;
-/** How long a planned move waits for the old broker's answers, and then for its goodbye. */
-const MOVE_STEP_TIMEOUT = 2000;
+/** How long a planned move waits for the old broker to confirm its sends and disconnect. */
+const MOVE_TIMEOUT = 2000;
+
+/** The member in use. */
+interface Active extends Candidate {
+  hasDoneWork: boolean;
+  /** Why it is being closed on purpose, if it is. */
+  departure?: SteadywireError;
+}
 
 /**
- * Uses one of its members at a time, and carries on over another when that one is lost. One loop does it all:
- * connect, serve until the link ends, back off, and again. The navigator picks the member; the ledger brings it up to date.
+ * Uses one of its members at a time, and carries on over another when that one is lost. This is the only reconnect
+ * loop: connect, serve until the connection ends, back off, and again.
  */
-export class FailoverTransport extends EventEmitter<TransportEvents> implements Transport {
+export class FailoverTransport extends TransportSupport implements Transport {
   readonly #options: FailoverOptions;
-  readonly #ending = new AbortController();
-  readonly #closed = deferred<SteadywireError>();
-  readonly #connected = deferred();
-  readonly #ledger = new Ledger((command, error) => this.#onAnswer(command, error));
-  readonly #navigator: Navigator;
+  readonly #tracker = new ConnectionStateTracker();
+  readonly #selector: BrokerSelector;
   readonly #attempts: Attempts;
-  readonly #sendDeadline: SendDeadline;
-  /** The default delay is too short to spare a broker anything, so it is not spent on the loss of a stable link. */
+  /** The default delay is too short to spare a broker anything, so it is not spent on the loss of a stable connection. */
   readonly #waitsAfterLoss: boolean;
-  #phase: 'new' | 'connecting' | 'connected' | 'interrupted' | 'closing' = 'new';
   /** Aborted to start the back-off afresh, when a broker has appeared. */
   #backingOff = new AbortController();
-  #active: Candidate | undefined;
-  /** No longer active, but still saying goodbye. */
-  #leaving: Transport | undefined;
+  #active: Active | undefined;
+  #queue: SendQueue | undefined;
   #retry: Retry | undefined;
-  #hasDoneWork = false;
+  #stopOutageTimeout: (() => void) | undefined;
 
   constructor(node: FailoverUri, build: (member: UriNode) => Transport, discovery: DiscoverySettings) {
     super();
     this.#options = failoverOptions(node);
     this.#waitsAfterLoss = node.options.initialReconnectDelay !== undefined;
     this.#attempts = new Attempts(this.#options);
-    this.#sendDeadline = new SendDeadline(this.#ledger, this.#options.timeout);
-    this.#navigator = new Navigator(node, this.#options, {
+    this.#selector = new BrokerSelector(node, this.#options, {
       // A nested composite also warns while it connects, and as it ends.
       build: (member) => build(member).on('warning', (warning) => this.emit('warning', warning)),
       discovery,
       onDiscovered: () => this.#backingOff.abort(),
-      signal: this.#ending.signal,
+      signal: this.signal,
       warn: (warning) => this.#warn(warning),
       leave: (candidate, reason) => this.#leave(candidate, reason),
     });
-  }
-
-  get closed(): Promise<SteadywireError> {
-    return this.#closed.promise;
   }
 
   get status(): TransportStatus {
@@ -67,160 +64,142 @@ export class FailoverTransport extends EventEmitter<TransportEvents> implements 
   }
 
   async dial(): Promise<void> {
-    await this.#navigator.dial().catch((cause: SteadywireError) => this.destroy(cause));
-    this.#ending.signal.throwIfAborted();
+    await this.#selector.dial().catch((cause: SteadywireError) => this.destroy(cause));
+    this.signal.throwIfAborted();
   }
 
-  connect(): Promise<void> {
-    if (this.#phase === 'new') {
-      this.#phase = 'connecting';
-      this.#run().catch((cause) => this.destroy(cause));
-    }
-    return this.#connected.promise;
+  takeFrom(queue: SendQueue): void {
+    this.#queue = queue;
+    if (this.#active) this.#active.transport.takeFrom(queue);
+    else this.#timeOutage(true);
   }
 
-  send(command: Command): void {
-    this.#ledger.send(command);
-    this.#sendDeadline.watch(command);
+  send(command: Command, onResponse?: OnResponse): void {
+    this.#tracker.send(command, onResponse);
   }
 
-  withdraw(command: Command): boolean {
-    return this.#ledger.withdraw(command);
+  cancel(command: Command): void {
+    this.#tracker.cancel(command);
   }
 
-  async close(): Promise<void> {
-    this.#phase = 'closing';
-    await this.#active?.transport.close();
-    this.destroy(new SteadywireError('CLOSED', 'The connection was closed'));
+  begin(): BrokerTransaction {
+    if (!this.#active) throw new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
+    return this.#active.transport.begin();
   }
 
-  destroy(cause: SteadywireError): void {
-    if (this.#ending.signal.aborted) return;
-    this.#phase = 'closing';
-    this.#ending.abort(cause);
-    this.#backingOff.abort();
-    this.#sendDeadline.stop();
-    this.#active?.transport.destroy(cause);
-    this.#leaving?.destroy(cause);
-    this.#connected.reject(cause);
-    this.#closed.resolve(cause);
-  }
-
-  async #run(): Promise<never> {
+  protected async start(): Promise<void> {
     let loss: SteadywireError | undefined;
-    for (;;) {
-      this.#ending.signal.throwIfAborted();
+    while (!this.signal.aborted) {
       this.#backingOff = new AbortController();
       loss = await retryWithBackoff((nextDelay) => this.#connectAndServe(nextDelay), {
         policy: this.#options,
         signal: this.#backingOff.signal,
-        after: this.#waitsAfterLoss && !this.#navigator.hasSpare ? loss : undefined,
+        after: this.#waitsAfterLoss && !this.#selector.hasBackup ? loss : undefined,
       }).catch((error) => (this.#backingOff.signal.aborted ? undefined : Promise.reject(error)));
     }
   }
 
-  /** Returns the reason that a stable link ended. Throws if there was none, so that the delay goes on growing. */
+  protected async disconnect(): Promise<void> {
+    await this.#active?.transport.close();
+  }
+
+  protected release(cause: SteadywireError): void {
+    this.#backingOff.abort();
+    this.#timeOutage(false);
+    this.#tracker.end(cause);
+    this.#active?.transport.destroy(cause);
+  }
+
+  /** Returns the reason that a stable connection ended. Throws if there was none, so that the delay goes on growing. */
   async #connectAndServe(nextDelay: number): Promise<SteadywireError> {
-    const candidate = await this.#navigator.connect(nextDelay).catch((cause: SteadywireError) => {
+    const candidate = await this.#selector.connect(nextDelay).catch((cause: SteadywireError) => {
       this.#onFailedPass(cause, nextDelay);
       throw cause;
     });
     const connectedAt = performance.now();
-    this.#adopt(candidate);
-    const cause = await candidate.transport.closed;
-    this.#release(candidate, cause);
-    const isPlanned = cause.code === 'CLOSED';
-    if (this.#phase === 'closing' || (this.#options.maxReconnectAttempts === 0 && !isPlanned)) this.destroy(cause);
-    const isBrief = !isPlanned && !this.#hasDoneWork && performance.now() - connectedAt < STABLE_AFTER;
+    const active: Active = { ...candidate, hasDoneWork: false };
+    if (this.signal.aborted) active.transport.destroy(this.signal.reason);
+    if (active.transport.state !== 'closed') this.#adopt(active);
+    const cause = await active.transport.closed;
+    const isPlanned = cause.code === 'CLOSED' || active.departure !== undefined;
+    if (this.#options.maxReconnectAttempts === 0 && !isPlanned) this.destroy(cause);
+    const isBrief = !isPlanned && !active.hasDoneWork && performance.now() - connectedAt < STABLE_AFTER;
     this.#warn(this.#attempts.endLink(isBrief, cause));
     if (isBrief) throw cause;
     return cause;
   }
 
   #onFailedPass(cause: SteadywireError, delay: number): void {
-    if (this.#ending.signal.aborted) return;
+    if (this.signal.aborted) return;
     const finalError = this.#attempts.fail(cause);
     if (finalError) {
       this.destroy(finalError);
       return;
     }
-    const attempt = this.#attempts.failures;
-    this.#retry = { attempt, cause, delay };
+    this.#retry = { attempt: this.#attempts.failures, cause, delay };
     this.emit('retrying', this.#retry);
     this.#warn(this.#attempts.outageWarning(cause));
   }
 
   #warn(warning: SteadywireError | undefined): void {
-    if (warning && !this.#ending.signal.aborted) this.emit('warning', warning);
+    if (warning && !this.signal.aborted) this.emit('warning', warning);
   }
 
-  #adopt(candidate: Candidate): void {
-    const { transport, address } = candidate;
-    if (this.#ending.signal.aborted) transport.destroy(this.#ending.signal.reason);
-    this.#active = candidate;
+  #adopt(active: Active): void {
+    const { transport, address } = active;
+    this.#active = active;
     this.#retry = undefined;
-    this.#hasDoneWork = false;
     this.#attempts.succeed();
-    this.#sendDeadline.stop();
-    transport.on('command', (command) => {
-      // Being sent the same messages on link after link is no progress.
-      this.#hasDoneWork ||= command.kind === 'MessageDispatch' && command.message?.redeliveryCounter === 0;
-      this.emit('command', command);
-    });
-    // A nested composite has outages of its own.
-    transport.on('reset', () => this.emit('reset'));
-    transport.on('interrupted', ({ uri, cause }) => {
-      this.#sendDeadline.linkDown();
-      this.#interrupt(uri, cause);
-    });
-    transport.on('resumed', ({ uri }) => {
-      this.#sendDeadline.stop();
-      this.#resume(uri);
-    });
-    transport.on('retrying', (retry) => this.emit('retrying', retry));
-    this.#ledger.attach(transport, () => this.#resume(transport.status.uri ?? address.name));
+    this.#timeOutage(false);
+    transport
+      .on('command', (command) => {
+        // Being sent the same messages on connection after connection is no progress.
+        active.hasDoneWork ||= command.kind === 'MessageDispatch' && command.message?.redeliveryCounter === 0;
+        this.emit('command', command);
+      })
+      .on('response', (command, error) => {
+        active.hasDoneWork ||= command.kind === 'Message' && !error;
+        this.emit('response', command, error);
+      })
+      .on('closed', (cause) => this.#onLost(active, active.departure ?? cause))
+      // A nested composite has outages of its own.
+      .on('reset', () => this.emit('reset'))
+      .on('retrying', (retry) => this.emit('retrying', retry))
+      .on('interrupted', ({ uri, cause }) => {
+        this.#timeOutage(true);
+        this.markInterrupted(uri, cause);
+      })
+      .on('resumed', ({ uri }) => {
+        this.#timeOutage(false);
+        this.markConnected(uri);
+      });
+    this.#tracker.attach(transport, () => this.markConnected(transport.status.uri ?? address.name));
+    if (this.#queue) transport.takeFrom(this.#queue);
   }
 
-  #release({ transport, address }: Candidate, cause: SteadywireError): void {
-    if (this.#active?.transport !== transport) return;
-    for (const event of transport.eventNames()) if (event !== 'warning') transport.removeAllListeners(event);
+  #onLost({ address }: Active, cause: SteadywireError): void {
     this.#active = undefined;
-    if (this.#phase === 'closing') return;
-    this.#ledger.detach(cause);
-    this.#sendDeadline.linkDown();
+    if (this.state === 'closing') this.destroy(cause);
+    if (this.signal.aborted) return;
+    this.#tracker.detach();
+    this.#timeOutage(true);
     this.emit('reset');
-    if (this.#options.maxReconnectAttempts !== 0) this.#interrupt(address.name, cause);
+    if (this.#options.maxReconnectAttempts !== 0 || cause.code === 'CLOSED') this.markInterrupted(address.name, cause);
   }
 
-  /** Gives up a working link for a better one, once its sends are confirmed, so that none is sent to both brokers. */
+  /** Gives up a working connection for a better one, once its sends are confirmed, so that none goes to both brokers. */
   async #leave({ transport, address }: Candidate, reason: string): Promise<void> {
     if (this.#active?.transport !== transport) return;
-    await atMost(MOVE_STEP_TIMEOUT, Promise.race([this.#ledger.drain(), transport.closed]));
-    if (this.#active?.transport !== transport) return;
     const cause = new SteadywireError('CLOSED', `${address.name}: ${reason}`);
-    this.#leaving = transport;
-    this.#release({ transport, address }, cause);
-    await atMost(MOVE_STEP_TIMEOUT, transport.close());
+    this.#active.departure = cause;
+    await atMost(MOVE_TIMEOUT, transport.close());
     transport.destroy(cause);
-    this.#leaving = undefined;
   }
 
-  #interrupt(uri: string, cause: SteadywireError): void {
-    if (this.#phase !== 'connected') return;
-    this.#phase = 'interrupted';
-    this.emit('interrupted', { uri, cause });
-  }
-
-  #resume(uri: string): void {
-    const before = this.#phase;
-    if (before !== 'connecting' && before !== 'interrupted') return;
-    this.#phase = 'connected';
-    if (before === 'connecting') this.#connected.resolve();
-    else this.emit('resumed', { uri });
-  }
-
-  #onAnswer(command: Command, error: SteadywireError | undefined): void {
-    this.#hasDoneWork ||= command.kind === 'Message' && !error;
-    this.emit('answer', command, error);
+  #timeOutage(isDown: boolean): void {
+    const { timeout } = this.#options;
+    this.#stopOutageTimeout?.();
+    this.#stopOutageTimeout =
+      isDown && timeout > 0 && this.#queue ? startOutageTimeout(this.#queue, timeout) : undefined;
   }
 }

@@ -1,7 +1,7 @@
 import { type ErrorCode, SteadywireError } from '@steadywire/errors';
 import { deferred } from '../deferred.ts';
 import type { Transport } from '../transport.ts';
-import type { Address } from './address-book.ts';
+import type { Address } from './uri-pool.ts';
 
 /** An address, with a transport to it. */
 export interface Candidate {

@@ -1,13 +1,24 @@
 import { connect as connectTcp, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { SteadywireError } from '@steadywire/errors';
 import { isSecure, nameOf, type SocketOptions, type SocketUri, socketOptions } from '@steadywire/uri';
 import { describeSocketError } from './diagnose.ts';
-import type { Endpoint } from './direct-transport.ts';
 import { connectFrameSocket } from './frame-socket.ts';
 import type { LinkOptions } from './link.ts';
 import { type TlsOptions, tlsOptionsFor } from './tls.ts';
 
 const TCP_KEEP_ALIVE_DELAY = 30_000;
+
+/** One broker, and how to open a byte stream to it. */
+export interface Endpoint {
+  /** For people to read: no options and no secrets. */
+  readonly uri: string;
+  /** The limit on opening, handshake and login together, in milliseconds. Zero means none. */
+  readonly timeout: number;
+  readonly isTraced: boolean;
+  readonly link: Omit<LinkOptions, 'peerName'>;
+  open(signal: AbortSignal): Promise<Duplex>;
+}
 
 /** How to reach the broker at a `tcp://` or `ssl://` address. */
 export function socketEndpoint(node: SocketUri, tls?: TlsOptions): Endpoint {
@@ -63,6 +74,8 @@ async function openTcp(node: SocketUri, options: SocketOptions, signal: AbortSig
     noDelay,
     keepAlive,
     keepAliveInitialDelay: TCP_KEEP_ALIVE_DELAY,
+    // Node abandons each of a name's addresses after 250 ms, which is less than one round trip to a distant broker.
+    autoSelectFamilyAttemptTimeout: Math.max(250, Math.ceil((options.connectionTimeout || 10_000) / 2)),
   };
   // TLS does the reading itself.
   const socket = isSecure(node) ? connectTcp(settings) : connectFrameSocket(settings);

@@ -4,51 +4,51 @@ import type { ConnectionControl } from '@steadywire/openwire';
 import type { FailoverOptions, FailoverUri, UriNode } from '@steadywire/uri';
 import { restingTime } from '../backoff.ts';
 import type { Transport } from '../transport.ts';
-import { type Address, AddressBook, type AddressBookHost } from './address-book.ts';
+import { BackupPool } from './backup-pool.ts';
 import { type Candidate, race } from './race.ts';
-import { Spares } from './spares.ts';
+import { type Address, UriPool, type UriPoolHost } from './uri-pool.ts';
 
 /** Where the order is a preference, an address gets longer to answer before the next is dialled beside it. */
 const HEAD_START = { random: 200, ordered: 1000 };
-/** How often missing spares, preferred brokers and `updateURIsURL` are tried while a link is up. */
+/** How often missing backups, preferred brokers and `updateURIsURL` are tried while a link is up. */
 const UPKEEP_INTERVAL = 500;
 const LIST_INTERVAL = 5000;
 /** A move has failed if it does not reach its target, or loses it again within this time. */
 const MOVE_TRIAL = 2000;
 
-export interface NavigatorHost extends AddressBookHost {
+export interface BrokerSelectorHost extends UriPoolHost {
   build(member: UriNode): Transport;
   /** Ends a working link, because a better one is ready. */
   leave(current: Candidate, reason: string): Promise<void>;
 }
 
-/** Decides where a failover connects: the order of each pass, the spares, and when to leave a working link. */
-export class Navigator {
+/** Decides where a failover connects: the order of each pass, the backups, and when to leave a working link. */
+export class BrokerSelector {
   readonly #options: FailoverOptions;
-  readonly #host: NavigatorHost;
-  readonly #addresses: AddressBook;
-  readonly #spares = new Spares();
+  readonly #host: BrokerSelectorHost;
+  readonly #addresses: UriPool;
+  readonly #backups = new BackupPool();
   #previous: Address | undefined;
   #moveTarget: Address | undefined;
   #arrivedAt: number | undefined;
   #failedMoves = 0;
   #stayUntil = 0;
 
-  constructor(node: FailoverUri, options: FailoverOptions, host: NavigatorHost) {
+  constructor(node: FailoverUri, options: FailoverOptions, host: BrokerSelectorHost) {
     this.#options = options;
     this.#host = host;
-    this.#addresses = new AddressBook(node, options, host);
-    host.signal.addEventListener('abort', () => this.#spares.trim(0, host.signal.reason));
+    this.#addresses = new UriPool(node, options, host);
+    host.signal.addEventListener('abort', () => this.#backups.trim(0, host.signal.reason));
   }
 
-  get hasSpare(): boolean {
-    return this.#spares.size > 0;
+  get hasBackup(): boolean {
+    return this.#backups.size > 0;
   }
 
   /** Reaches any one address, and keeps the link for `connect`. */
   async dial(): Promise<void> {
     await this.#addresses.refresh(this.#host.signal);
-    await this.#addSpare(this.#addresses.inOrder(), this.#host.signal);
+    await this.#addBackup(this.#addresses.inOrder(), this.#host.signal);
   }
 
   /** One pass over the addresses, which ends with one logged in or with the failure of each. */
@@ -58,13 +58,13 @@ export class Navigator {
     const target = this.#moveTarget;
     this.#moveTarget = undefined;
     const readiness = (address: Address): number =>
-      Number(this.#spares.has(address)) + Number(address.name === target?.name);
+      Number(this.#backups.has(address)) + Number(address.name === target?.name);
     const addresses = this.#addresses.inOrder(this.#previous).sort((a, b) => readiness(b) - readiness(a));
     const winner = await this.#race(addresses, this.#host.signal, redialDelay, (candidate) => this.#logIn(candidate));
     if (winner.address.name === target?.name) this.#arrivedAt = performance.now();
     else if (target) this.#judgeMove(false);
     this.#previous = winner.address;
-    this.#spares.trim(this.#poolSize, new SteadywireError('CLOSED', 'The spare link is not needed'));
+    this.#backups.trim(this.#poolSize, new SteadywireError('CLOSED', 'The backup link is not needed'));
     return winner;
   }
 
@@ -85,16 +85,16 @@ export class Navigator {
     accept: (candidate: Candidate) => Promise<void>,
   ): Promise<Candidate> {
     const headStart = this.#options.randomize && !this.#options.priorityBackup ? HEAD_START.random : HEAD_START.ordered;
-    const open = (address: Address): Transport => this.#spares.take(address) ?? this.#host.build(address.node);
+    const open = (address: Address): Transport => this.#backups.take(address) ?? this.#host.build(address.node);
     return race(addresses, { headStart, redialDelay: Math.max(HEAD_START.random, redialDelay), signal, open, accept });
   }
 
-  async #addSpare(addresses: readonly Address[], signal: AbortSignal): Promise<Address> {
-    const spare = await this.#race(addresses, signal, UPKEEP_INTERVAL, async () => {});
-    if (signal.aborted) spare.transport.destroy(signal.reason);
-    else this.#spares.add(spare);
+  async #addBackup(addresses: readonly Address[], signal: AbortSignal): Promise<Address> {
+    const backup = await this.#race(addresses, signal, UPKEEP_INTERVAL, async () => {});
+    if (signal.aborted) backup.transport.destroy(signal.reason);
+    else this.#backups.add(backup);
     signal.throwIfAborted();
-    return spare.address;
+    return backup.address;
   }
 
   async #logIn(current: Candidate): Promise<void> {
@@ -111,16 +111,16 @@ export class Navigator {
     await login;
 
     const { priorityBackup, updateURIsURL, rebalanceUpdateURIs } = this.#options;
-    if (this.#poolSize > 0) void repeat(UPKEEP_INTERVAL, signal, () => this.#fillPool(current, signal));
+    if (this.#poolSize > 0) void runEvery(UPKEEP_INTERVAL, signal, () => this.#fillPool(current, signal));
     if (priorityBackup && !this.#addresses.isPriority(current.address)) {
       const preferred = (): Address[] =>
         this.#addresses.inOrder().filter((address) => this.#addresses.isPriority(address));
-      void repeat(UPKEEP_INTERVAL, signal, () =>
+      void runEvery(UPKEEP_INTERVAL, signal, () =>
         this.#move(current, preferred(), 'a preferred broker is back', signal),
       );
     }
     if (updateURIsURL !== undefined && rebalanceUpdateURIs) {
-      void repeat(LIST_INTERVAL, signal, async () => {
+      void runEvery(LIST_INTERVAL, signal, async () => {
         const first = await this.#addresses.refresh(signal);
         if (first) await this.#move(current, [first], 'the list of brokers changed', signal);
       });
@@ -128,11 +128,11 @@ export class Navigator {
   }
 
   async #fillPool(current: Candidate, signal: AbortSignal): Promise<void> {
-    while (this.#spares.size < this.#poolSize) {
+    while (this.#backups.size < this.#poolSize) {
       const unused = this.#addresses
         .inOrder()
-        .filter((address) => address.name !== current.address.name && !this.#spares.has(address));
-      await this.#addSpare(unused, signal);
+        .filter((address) => address.name !== current.address.name && !this.#backups.has(address));
+      await this.#addBackup(unused, signal);
     }
   }
 
@@ -156,8 +156,8 @@ export class Navigator {
     const here = [current.address.name, current.transport.status.broker?.advertisedUri];
     if (this.#moveTarget || performance.now() < this.#stayUntil || targets.some(({ name }) => here.includes(name)))
       return;
-    const target = await this.#addSpare(targets, signal);
-    // With a spare at hand, the failover may not have taken over the link that it is to leave.
+    const target = await this.#addBackup(targets, signal);
+    // With a backup at hand, the failover may not have taken over the link that it is to leave.
     await delay(0, undefined, { signal });
     if (this.#moveTarget) return;
     this.#moveTarget = target;
@@ -165,8 +165,8 @@ export class Navigator {
   }
 }
 
-/** Runs a chore until the signal ends it. A failure is expected, as when a spare's broker is down: there is a next time. */
-async function repeat(interval: number, signal: AbortSignal, chore: () => Promise<void>): Promise<void> {
+/** Runs a chore until the signal ends it. A failure is expected, as when a backup's broker is down: there is a next time. */
+async function runEvery(interval: number, signal: AbortSignal, chore: () => Promise<void>): Promise<void> {
   // The first turn waits for the failover to take the new link over.
   for (let wait = 0; !signal.aborted; wait = interval) {
     await delay(wait, undefined, { signal })

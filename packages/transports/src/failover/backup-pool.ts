@@ -1,10 +1,10 @@
 import type { SteadywireError } from '@steadywire/errors';
 import type { Transport } from '../transport.ts';
-import type { Address } from './address-book.ts';
 import type { Candidate } from './race.ts';
+import type { Address } from './uri-pool.ts';
 
 /** Links that have shaken hands but not logged in, ready to take over. One that dies leaves the pool. */
-export class Spares {
+export class BackupPool {
   readonly #byName = new Map<string, Candidate>();
 
   get size(): number {
@@ -15,19 +15,19 @@ export class Spares {
     return this.#byName.has(address.name);
   }
 
-  add(spare: Candidate): void {
-    const { name } = spare.address;
-    void this.take(spare.address)?.close();
-    this.#byName.set(name, spare);
-    void spare.transport.closed.then(() => {
-      if (this.#byName.get(name) === spare) this.#byName.delete(name);
+  add(backup: Candidate): void {
+    const { name } = backup.address;
+    void this.take(backup.address)?.close();
+    this.#byName.set(name, backup);
+    void backup.transport.closed.then(() => {
+      if (this.#byName.get(name) === backup) this.#byName.delete(name);
     });
   }
 
   take({ name }: Address): Transport | undefined {
-    const spare = this.#byName.get(name);
+    const backup = this.#byName.get(name);
     this.#byName.delete(name);
-    return spare?.transport;
+    return backup?.transport;
   }
 
   /** Keeps at most `count`, the oldest first. */

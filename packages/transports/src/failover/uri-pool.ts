@@ -24,7 +24,7 @@ export interface Address {
   readonly node: UriNode;
 }
 
-export interface AddressBookHost {
+export interface UriPoolHost {
   readonly signal: AbortSignal;
   readonly discovery: DiscoverySettings;
   warn(warning: SteadywireError): void;
@@ -35,10 +35,10 @@ export interface AddressBookHost {
 type Source = 'redirect' | 'cluster' | 'list' | 'configured' | 'discovered';
 
 /** The addresses that a failover knows, from its string and from outside, and the order in which to try them. */
-export class AddressBook {
+export class UriPool {
   readonly #node: FailoverUri;
   readonly #options: FailoverOptions;
-  readonly #host: AddressBookHost;
+  readonly #host: UriPoolHost;
   readonly #agents: readonly UriNode[];
   /** In order of preference. Learned addresses never replace the configured ones, which remain the fallback. */
   readonly #sources: Record<Source, readonly Address[]> = {
@@ -52,7 +52,7 @@ export class AddressBook {
   #nextFind: Deferred<void> | undefined;
   #lastListFailure: string | undefined;
 
-  constructor(node: FailoverUri, options: FailoverOptions, host: AddressBookHost) {
+  constructor(node: FailoverUri, options: FailoverOptions, host: UriPoolHost) {
     this.#node = node;
     this.#options = options;
     this.#host = host;

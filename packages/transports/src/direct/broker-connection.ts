@@ -1,0 +1,233 @@
+import { messageOf, SteadywireError } from '@steadywire/errors';
+import {
+  type BrokerInfo,
+  type Command,
+  ConnectionControl,
+  LastDelivered,
+  RemoveInfo,
+  ShutdownInfo,
+  type Throwable,
+  type WireFormat,
+} from '@steadywire/openwire';
+import { BrokerFailure, isBrokerFailing, toBrokerError } from '../broker-errors.ts';
+import { atMost, deferred } from '../deferred.ts';
+import type { Identity } from '../identity.ts';
+import { NO_HANDSHAKE_HINT } from '../link/diagnose.ts';
+import { Link, type Tracer } from '../link/link.ts';
+import type { Endpoint } from '../link/socket.ts';
+import type { BrokerDescription, OnResponse } from '../transport.ts';
+import { TransportSupport } from '../transport-support.ts';
+
+const BROKER_INFO_TIMEOUT = 500;
+
+/** One logged-in connection to one broker. This is the only place where responses are matched to requests. */
+export class BrokerConnection extends TransportSupport {
+  readonly endpoint: Endpoint;
+  readonly identity: Identity;
+  /** Each is called, and forgotten, when the connection stops being `congested`. */
+  readonly drainListeners: Set<() => void> = new Set();
+  readonly #trace: Tracer | undefined;
+  /** By command id. */
+  readonly #pending = new Map<number, OnResponse>();
+  readonly #hasBrokerInfo = deferred();
+  #dialling: Promise<void> | undefined;
+  #link: Link | undefined;
+  #brokerInfo: BrokerInfo | undefined;
+  #login: 'none' | 'first' | 'reconnect' | 'ended' = 'none';
+  #timeLeft: number;
+  /** What has not happened yet, should the time run out now. */
+  #overdue = 'not connected';
+  #lastCommandId = 0;
+  #responseCount = 0;
+
+  constructor(endpoint: Endpoint, identity: Identity, trace?: Tracer) {
+    super();
+    this.endpoint = endpoint;
+    this.identity = identity;
+    this.#trace = trace;
+    this.#timeLeft = endpoint.timeout;
+  }
+
+  get format(): WireFormat | undefined {
+    return this.#link?.format;
+  }
+
+  get broker(): BrokerDescription {
+    return {
+      id: this.#brokerInfo?.brokerId?.value,
+      name: this.#brokerInfo?.brokerName ?? undefined,
+      advertisedUri: this.#brokerInfo?.brokerUrl ?? undefined,
+      product: this.format?.providerName,
+      version: this.format?.providerVersion,
+    };
+  }
+
+  /** Whether the login said that this client is returning, which makes ActiveMQ check each producer's sequence. */
+  get isReconnect(): boolean {
+    return this.#login === 'reconnect';
+  }
+
+  /** Whether the broker has fallen behind in reading. Writers that can wait should, or the socket's buffer would grow. */
+  get congested(): boolean {
+    return this.#link?.congested ?? false;
+  }
+
+  /** Stands still while the broker is blocked. */
+  get responseCount(): number {
+    return this.#responseCount;
+  }
+
+  dial(): Promise<void> {
+    this.#dialling ??= this.#withinDeadline(async () => {
+      const { open, link: options, uri } = this.endpoint;
+      const link = new Link(await open(this.signal), { ...options, peerName: uri, trace: this.#trace });
+      this.#link = link;
+      this.#overdue = 'no handshake';
+      link
+        .on('command', (command) => this.#onCommand(command))
+        .on('drain', () => this.#onDrain())
+        .on('closed', (cause) => this.destroy(cause));
+      if (this.signal.aborted) link.destroy(this.signal.reason);
+      await new Promise((resolve) => link.once('ready', resolve));
+    });
+    return this.#dialling;
+  }
+
+  /**
+   * Writes a command at once. `onResponse` gets the response if the command asks for one, or else the cause of the
+   * connection's end. Returns the error of a command that cannot be encoded, which leaves the connection unharmed.
+   */
+  write(command: Command, onResponse?: OnResponse): SteadywireError | undefined {
+    if (this.signal.aborted) {
+      if (command.responseRequired) onResponse?.(this.signal.reason);
+      return undefined;
+    }
+    this.#lastCommandId = (this.#lastCommandId + 1) | 0;
+    command.commandId = this.#lastCommandId;
+    try {
+      // After the logout the broker would refuse it, which would pass for a verdict on the command.
+      if (this.#login !== 'ended') this.#link?.write(command);
+    } catch (thrown) {
+      return asSteadywireError(thrown);
+    }
+    if (command.responseRequired && onResponse) this.#pending.set(command.commandId, onResponse);
+    return undefined;
+  }
+
+  /** Writes a command, and resolves with the broker's refusal or the cause of the end, if any. */
+  request(command: Command): Promise<SteadywireError | undefined> {
+    command.responseRequired = true;
+    return new Promise((resolve) => {
+      const unwritable = this.write(command, resolve);
+      if (unwritable) resolve(unwritable);
+    });
+  }
+
+  /** A request that changes nothing. A broker reads a connection in order, so its response follows all before it. */
+  ping(onResponse: OnResponse): void {
+    this.write(ConnectionControl.create({ responseRequired: true, faultTolerant: true }), onResponse);
+  }
+
+  /** Starts what has been written on its way now, and not at the end of the tick. */
+  flush(): void {
+    this.#link?.flush();
+  }
+
+  protected async start(): Promise<void> {
+    await this.dial();
+    await this.#withinDeadline(async () => {
+      this.#overdue = 'the credentials function gave no answer';
+      const login = await this.identity.connectionInfo();
+      this.#overdue = 'no answer to the login';
+      const refusal = await this.request(login);
+      if (refusal) throw this.#loginError(refusal);
+      this.#login = login.failoverReconnect ? 'reconnect' : 'first';
+      this.identity.noteLogin();
+      // ActiveMQ sends its BrokerInfo from another thread, which can lose the race with the response.
+      if (!this.#brokerInfo)
+        await atMost(BROKER_INFO_TIMEOUT, Promise.race([this.#hasBrokerInfo.promise, this.closed]));
+    });
+    this.onLoggedIn();
+    this.markConnected(this.endpoint.uri);
+  }
+
+  /** Called just before the connection counts as connected. */
+  protected onLoggedIn(): void {}
+
+  protected async disconnect(): Promise<void> {
+    if (this.#login === 'none') return;
+    // The response shows that the broker has dealt with everything before it, acknowledgements included.
+    const { connectionId: objectId } = this.identity;
+    const logout = this.request(RemoveInfo.create({ objectId, lastDeliveredSequenceId: LastDelivered.unknown }));
+    this.#login = 'ended';
+    await logout;
+    this.#link?.write(ShutdownInfo.create({}));
+    this.#link?.end();
+    await this.closed;
+  }
+
+  protected release(cause: SteadywireError): void {
+    this.#link?.destroy(cause);
+    const pending = [...this.#pending.values()];
+    this.#pending.clear();
+    for (const onResponse of pending) onResponse(cause);
+    this.#onDrain();
+  }
+
+  /** Dialling and logging in share one budget, which does not run while the connection waits as a backup. */
+  async #withinDeadline(step: () => Promise<void>): Promise<void> {
+    const { timeout, uri } = this.endpoint;
+    const startedAt = performance.now();
+    const expire = (): void => {
+      const hint = this.#link && !this.format ? `; ${NO_HANDSHAKE_HINT}` : '';
+      this.destroy(new SteadywireError('TIMEOUT', `${uri}: ${this.#overdue} within ${timeout} ms${hint}`));
+    };
+    const timer = timeout > 0 ? setTimeout(expire, Math.max(1, this.#timeLeft)) : undefined;
+    await Promise.race([step().catch((error) => this.destroy(asSteadywireError(error))), this.closed]);
+    clearTimeout(timer);
+    this.#timeLeft -= performance.now() - startedAt;
+    this.signal.throwIfAborted();
+  }
+
+  #loginError(refusal: SteadywireError): SteadywireError {
+    const code = refusal.code === 'NOT_AUTHORIZED' ? 'AUTHENTICATION_FAILED' : refusal.code;
+    return new SteadywireError(code, `${this.endpoint.uri} refused the login: ${refusal.message}`, { cause: refusal });
+  }
+
+  #onDrain(): void {
+    const listeners = [...this.drainListeners];
+    this.drainListeners.clear();
+    for (const listener of listeners) listener();
+  }
+
+  #onCommand(command: Command): void {
+    if (command.kind === 'Response') {
+      this.#onResponse(command.correlationId, undefined);
+    } else if ('exception' in command && isBrokerFailing(command.exception)) {
+      this.destroy(new BrokerFailure(this.endpoint.uri, command.exception));
+    } else if (command.kind === 'ExceptionResponse') {
+      this.#onResponse(command.correlationId, command.exception);
+    } else if (command.kind === 'BrokerInfo') {
+      this.#brokerInfo = command;
+      this.#hasBrokerInfo.resolve();
+    } else if (command.kind === 'ShutdownInfo') {
+      this.destroy(new SteadywireError('CONNECTION_LOST', `${this.endpoint.uri}: the broker is stopping`));
+    } else {
+      this.emit('command', command);
+    }
+  }
+
+  /** A send to several full queues gets a response from each. Only the first finds its request. */
+  #onResponse(commandId: number, exception: Throwable | null | undefined): void {
+    const onResponse = this.#pending.get(commandId);
+    this.#pending.delete(commandId);
+    this.#responseCount++;
+    onResponse?.(exception === undefined ? undefined : toBrokerError(exception));
+  }
+}
+
+function asSteadywireError(thrown: unknown): SteadywireError {
+  return thrown instanceof SteadywireError
+    ? thrown
+    : new SteadywireError('INVALID_ARGUMENT', messageOf(thrown), { cause: thrown });
+}

@@ -1,0 +1,99 @@
+import { SteadywireError } from '@steadywire/errors';
+import { formatDestination, isComposite, isScheduled, isTemporary, Message, MessageId } from '@steadywire/openwire';
+import type { SendAttempt } from '../sending/pending-send.ts';
+import type { BrokerConnection } from './broker-connection.ts';
+import type { Dialect, ResendPlan } from './dialect.ts';
+import { dryRun, LocalTransaction } from './local-transaction.ts';
+import type { Producers } from './producers.ts';
+
+/** How an id begins that ActiveMQ made itself, and so changes with each start. A configured one does not. */
+const GENERATED_ID = 'ID:';
+
+/** ActiveMQ Classic. The bundled broker, and any broker that is not recognised, get these cautious rules too. */
+export class ClassicDialect implements Dialect {
+  readonly allowsGroupCommit = true;
+  readonly #connection: BrokerConnection;
+  readonly #producers: Producers;
+  #hasScheduler: boolean | undefined;
+
+  constructor(connection: BrokerConnection, producers: Producers) {
+    this.#connection = connection;
+    this.#producers = producers;
+  }
+
+  /**
+   * Classic lets later sends overtake one that waits for memory, and would then drop a resend of the earlier one as
+   * already stored. So a destination has one stored message in flight. It syncs once for each anyway.
+   */
+  mayPipeline({ persistent, destination }: Message): boolean {
+    return !persistent || isTemporary(destination);
+  }
+
+  checkSupport(message: Message): Promise<void> | undefined {
+    return !this.#hasScheduler && isScheduled(message) ? this.#requireScheduler(message) : undefined;
+  }
+
+  /**
+   * The stored sequence rises when the *first* queue stores a message, so it proves nothing of the others to which
+   * the broker copies it. Where it cannot be trusted, the resend may be a duplicate, which is better than a loss.
+   */
+  planResend(message: Message, lost: SendAttempt, mayRefuseWhenFull: boolean): ResendPlan | Promise<ResendPlan> {
+    const { persistent, destination } = message;
+    // Given an id that it holds, a durable subscription deletes the first copy along with the second. And after a
+    // failed write, a store's audit remembers an id that it does not hold.
+    const keepsId = destination.kind === 'queue' && !isComposite(destination) && !lost.hasBrokerFailed;
+    if (!persistent || isTemporary(destination)) return { checksSequence: false, hasNewId: !keepsId };
+    if (lost.isAtomic || isScheduled(message)) return { checksSequence: true, hasNewId: !keepsId };
+    return this.#isPlainQueue(message).then(async (isPlainQueue) => {
+      if (isPlainQueue) return { checksSequence: true, hasNewId: !keepsId };
+      // A broker that has stayed up has finished its copying, unless one of the queues refused or was blocked.
+      const hasStayedUp =
+        lost.brokerId?.startsWith(GENERATED_ID) === true && lost.brokerId === this.#connection.broker.id;
+      const mayTrust = hasStayedUp && !lost.hasBrokerFailed && !mayRefuseWhenFull;
+      const isTrusted = mayTrust && !(await dryRun(this.#connection, this.#producers, [this.#headersOf(message)]));
+      return { checksSequence: isTrusted, hasNewId: true };
+    });
+  }
+
+  /** A broker without a scheduler ignores the delay, and delivers at once. With one, no destination sees the probe. */
+  async #requireScheduler(message: Message): Promise<void> {
+    if (this.#hasScheduler === undefined) {
+      const refusal = await this.#probe(message);
+      if (refusal && refusal.code !== 'BROKER_ERROR') throw refusal;
+      this.#hasScheduler = !refusal;
+    }
+    if (this.#hasScheduler) return;
+    const reason =
+      'this broker would deliver it at once; delay and schedule need schedulerSupport="true" on its <broker>';
+    throw new SteadywireError('UNSUPPORTED', reason);
+  }
+
+  /** Only the broker's configuration says whether a name is a virtual destination, but its refusal names the real one. */
+  async #isPlainQueue(message: Message): Promise<boolean> {
+    if (message.destination.kind !== 'queue' || isComposite(message.destination)) return false;
+    const refusal = await this.#probe(message);
+    return (
+      refusal?.message.startsWith(`Cannot send message to ${formatDestination(message.destination)} with `) === true
+    );
+  }
+
+  /**
+   * Sends a message's headers from a producer that the broker does not know, in a transaction that is rolled back.
+   * The first real destination that they reach refuses them, and stores nothing.
+   */
+  async #probe(original: Message): Promise<SteadywireError | undefined> {
+    const transaction = new LocalTransaction(this.#connection, this.#producers);
+    const message = this.#headersOf(original);
+    message.transactionId = transaction.open();
+    const refusal = await this.#connection.request(message);
+    transaction.rollback();
+    return refusal;
+  }
+
+  /** A message that the broker would route as it does the original, under an id that means nothing. */
+  #headersOf(original: Message): Message {
+    const producerId = this.#connection.identity.newProducerId();
+    const messageId = MessageId.create({ producerId, producerSequenceId: 1 });
+    return Message.create('none', { ...original, producerId, messageId, content: null, expiration: 0 });
+  }
+}

@@ -1,0 +1,22 @@
+import type { Message } from '@steadywire/openwire';
+import type { SendAttempt } from '../sending/pending-send.ts';
+
+/** How to resend a message that the broker may already have. */
+export interface ResendPlan {
+  /** Whether the broker may drop it by its producer's highest stored sequence. */
+  readonly checksSequence: boolean;
+  /** Whether it goes under an id that the broker takes for new. Consumers see the old one. */
+  readonly hasNewId: boolean;
+}
+
+/** What one kind of broker needs of a client. Each connection has one, and no other code asks which kind it is. */
+export interface Dialect {
+  /** Whether a transaction on a second connection is a sound way to store many sends. */
+  readonly allowsGroupCommit: boolean;
+  /** Whether a message may be written while earlier ones to its destination await their responses. */
+  mayPipeline(message: Message): boolean;
+  /** Rejects if the broker would take the message but not do what it asks. Undefined where that is known to be fine. */
+  checkSupport(message: Message): Promise<void> | undefined;
+  /** It is a promise where the broker must be asked, which is never so after an atomic attempt. */
+  planResend(message: Message, lost: SendAttempt, mayRefuseWhenFull: boolean): ResendPlan | Promise<ResendPlan>;
+}

@@ -1,0 +1,101 @@
+import { SteadywireError } from '@steadywire/errors';
+import type { Command } from '@steadywire/openwire';
+import type { Identity } from '../identity.ts';
+import type { Tracer } from '../link/link.ts';
+import type { Endpoint } from '../link/socket.ts';
+import type { SendQueue } from '../sending/send-queue.ts';
+import type { BrokerTransaction, OnResponse, Transport, TransportStatus } from '../transport.ts';
+import { ARTEMIS_DIALECT, isArtemis } from './artemis-dialect.ts';
+import { BrokerConnection } from './broker-connection.ts';
+import { ClassicDialect } from './classic-dialect.ts';
+import { LocalTransaction } from './local-transaction.ts';
+import { Producers } from './producers.ts';
+import { Sender, type SenderParts } from './sender.ts';
+
+export interface DirectOptions {
+  readonly groupCommit: boolean;
+  /** The most bytes of sends that may await a response. */
+  readonly maxCacheSize: number;
+  readonly trace?: Tracer | undefined;
+}
+
+/** The bottom of every stack: one connection to one broker, which ends when that is lost. */
+export class DirectTransport extends BrokerConnection implements Transport {
+  readonly #options: DirectOptions;
+  /** What was asked before the login, in order. */
+  readonly #early = new Map<Command, OnResponse | undefined>();
+  readonly #cancelled = new WeakSet<Command>();
+  /** Present from the login on. */
+  #parts: SenderParts | undefined;
+  #queue: SendQueue | undefined;
+  #sender: Sender | undefined;
+
+  constructor(endpoint: Endpoint, identity: Identity, options: DirectOptions) {
+    super(endpoint, identity, options.trace);
+    this.#options = options;
+  }
+
+  get status(): TransportStatus {
+    return this.#parts && this.state !== 'closed' ? { uri: this.endpoint.uri, broker: this.broker } : {};
+  }
+
+  takeFrom(queue: SendQueue): void {
+    this.#queue = queue;
+    if (this.#parts && !this.signal.aborted) this.#sender = new Sender(queue, this.#parts);
+  }
+
+  send(command: Command, onResponse?: OnResponse): void {
+    if (!this.#parts && !this.signal.aborted) {
+      this.#early.set(command, onResponse);
+      return;
+    }
+    const respond: OnResponse = (error) => {
+      if (!this.signal.aborted) this.emit('response', command, error);
+      if (!this.#cancelled.delete(command)) onResponse?.(error);
+    };
+    const unwritable = this.write(command, respond);
+    if (unwritable) respond(unwritable);
+  }
+
+  cancel(command: Command): void {
+    if (!this.#early.delete(command)) this.#cancelled.add(command);
+  }
+
+  begin(): BrokerTransaction {
+    if (!this.#parts) throw new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
+    return new LocalTransaction(this, this.#parts.producers, this.#parts.dialect);
+  }
+
+  protected override onLoggedIn(): void {
+    const { groupCommit, maxCacheSize, trace } = this.#options;
+    const producers = new Producers(this, this.identity);
+    const dialect = isArtemis(this.broker) ? ARTEMIS_DIALECT : new ClassicDialect(this, producers);
+    const createConnection = (identity: Identity): BrokerConnection =>
+      new BrokerConnection(this.endpoint, identity, trace);
+    this.#parts = {
+      connection: this,
+      producers,
+      dialect,
+      maxCacheSize,
+      createConnection: groupCommit ? createConnection : undefined,
+    };
+    this.#sendEarly();
+    if (this.#queue) this.takeFrom(this.#queue);
+  }
+
+  protected override async disconnect(): Promise<void> {
+    await this.#sender?.finish();
+    await super.disconnect();
+  }
+
+  protected override release(cause: SteadywireError): void {
+    this.#sender?.stop(cause);
+    super.release(cause);
+    this.#sendEarly();
+  }
+
+  #sendEarly(): void {
+    for (const [command, onResponse] of this.#early) this.send(command, onResponse);
+    this.#early.clear();
+  }
+}

@@ -1,0 +1,124 @@
+import type { SteadywireError } from '@steadywire/errors';
+import {
+  type Destination,
+  isTemporary,
+  type LocalTransactionId,
+  type Message,
+  type ProducerId,
+  ProducerInfo,
+  RemoveInfo,
+  SessionInfo,
+} from '@steadywire/openwire';
+import type { Identity } from '../identity.ts';
+import type { OnResponse } from '../transport.ts';
+import type { BrokerConnection } from './broker-connection.ts';
+
+/** A producer is closed once it has been idle for one to two of these, so that the broker may sweep its destination. */
+const SWEEP_INTERVAL = 5000;
+/** Beyond this many, idle producers are closed early. */
+const MAX_PRODUCERS = 256;
+
+/** One producer that the broker knows on this connection. */
+export interface OpenProducer {
+  id: ProducerId;
+  lastSequence: number | bigint;
+  isIdle: boolean;
+  /** How many open transactions have sent through it. */
+  holds: number;
+}
+
+/** How to write one message. */
+export interface WriteOptions {
+  readonly transactionId?: LocalTransactionId | undefined;
+  /** The producer whose highest stored sequence the broker should check the message against. */
+  readonly checkAgainst?: ProducerId | undefined;
+  /** Gets the producer, which is kept open until it is released. */
+  readonly held?: Set<OpenProducer> | undefined;
+  /** Without it, no response is asked for. */
+  readonly onResponse?: OnResponse | undefined;
+}
+
+/**
+ * The producers of one connection, through which every message is written.
+ *
+ * ActiveMQ drops a persistent message, and confirms it, if its sequence is not above the highest that it knows for the
+ * producer that *carries* it. It stores that number under the producer in the message's *id*. So messages are carried
+ * by producers that appear in no id, and only a resend with `checkAgainst` meets the check.
+ */
+export class Producers {
+  readonly #connection: BrokerConnection;
+  readonly #identity: Identity;
+  /** By destination, or by number for those named by `checkAgainst`. */
+  readonly #open = new Map<Destination | ProducerId['value'], OpenProducer>();
+  #sweepAt = MAX_PRODUCERS;
+
+  /** `identity` is the client's, also on its second connection: ActiveMQ's noLocal goes by it. */
+  constructor(connection: BrokerConnection, identity: Identity) {
+    this.#connection = connection;
+    this.#identity = identity;
+    connection.write(SessionInfo.create({ sessionId: identity.sessionId }));
+    const sweeper = setInterval(() => this.#sweep(), SWEEP_INTERVAL).unref();
+    connection.once('closed', () => clearInterval(sweeper));
+  }
+
+  /** Returns the error of a message that cannot be encoded. */
+  write(
+    message: Message,
+    { transactionId, checkAgainst, held, onResponse }: WriteOptions,
+  ): SteadywireError | undefined {
+    const producer = this.#producerFor(message, checkAgainst);
+    if (held && !held.has(producer)) {
+      held.add(producer);
+      producer.holds++;
+    }
+    message.producerId = producer.id;
+    message.transactionId = transactionId ?? null;
+    message.responseRequired = onResponse !== undefined;
+    return this.#connection.write(message, onResponse);
+  }
+
+  release(held: Set<OpenProducer>): void {
+    for (const producer of held) producer.holds--;
+    held.clear();
+  }
+
+  #producerFor({ destination, messageId }: Message, checkAgainst: ProducerId | undefined): OpenProducer {
+    const key = checkAgainst?.value ?? destination;
+    let producer = this.#open.get(key);
+    if (!producer) {
+      if (this.#open.size >= this.#sweepAt) this.#sweep();
+      producer = { id: this.#register(destination, checkAgainst), lastSequence: 0, isIdle: false, holds: 0 };
+      this.#open.set(key, producer);
+    } else if (this.#connection.isReconnect && messageId.producerSequenceId <= producer.lastSequence) {
+      // The check also counts all that the producer has carried on this connection, even what was rolled back.
+      this.#connection.write(RemoveInfo.create({ objectId: producer.id }));
+      producer.id = this.#register(destination, checkAgainst);
+    }
+    producer.lastSequence = messageId.producerSequenceId;
+    producer.isIdle = false;
+    return producer;
+  }
+
+  /**
+   * With a window, a message in a transaction that met full memory would be dropped in silence, so there is none.
+   * Naming the destination keeps `gcInactiveDestinations` from sweeping it between a send and its storing.
+   */
+  #register(destination: Destination, producerId: ProducerId = this.#identity.newProducerId()): ProducerId {
+    if (!isTemporary(destination))
+      this.#connection.write(ProducerInfo.create({ responseRequired: true, producerId, destination }));
+    // The broker ignores this unless it has refused the named one. Each send then gets a verdict of its own.
+    this.#connection.write(ProducerInfo.create({ producerId }));
+    return producerId;
+  }
+
+  #sweep(): void {
+    for (const [key, producer] of this.#open) {
+      if (producer.isIdle && producer.holds === 0) {
+        this.#open.delete(key);
+        this.#connection.write(RemoveInfo.create({ objectId: producer.id }));
+      }
+      producer.isIdle = true;
+    }
+    this.#sweepAt = this.#open.size + MAX_PRODUCERS / 2;
+  }
+}
