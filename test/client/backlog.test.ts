@@ -17,7 +17,7 @@ describeWithActiveMq('two slow consumers on a large backlog', () => {
   it('hold a flat heap, share the work, and get past a message that one holds', {
     timeout: 60_000 + 3 * SIZE,
   }, async () => {
-    const [mq, queue] = [await open(broker), uniqueName()];
+    const [mq, queue] = [await open(broker, 'jms.groupCommit=true'), uniqueName()];
     await mq.sendAll(queue, bodies());
     const args = [`failover:(${broker.uri})`, queue, String(SIZE), String(CONCURRENCY)];
     const { lines, stderr } = await owned(

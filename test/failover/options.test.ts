@@ -5,7 +5,7 @@ import { connect } from 'steadywire';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { claimPort, failureOf, numbers, owned, startListener, startMuteListener, until } from '../support/vitest.ts';
 import { connected, vacantUri, watched } from './clients.ts';
-import { refusal, scriptedBroker } from './scripted-broker.ts';
+import { LIKE_ARTEMIS, refusal, scriptedBroker } from './scripted-broker.ts';
 
 const hangingUp = () => owned(startListener((socket) => socket.destroy()));
 
@@ -83,7 +83,7 @@ describe("failover's options", () => {
   });
 
   it('moves on from a nested failover that gives up', async () => {
-    const [a, b, c] = [await scriptedBroker(), await scriptedBroker(), await scriptedBroker()];
+    const [a, b, c] = await Promise.all(numbers(3).map(() => scriptedBroker({ info: LIKE_ARTEMIS })));
     const mq = await connected(
       `masterslave:(failover:(${a.uri},${b.uri})?randomize=false&maxReconnectAttempts=2,${c.uri})`,
     );
@@ -100,7 +100,7 @@ describe("failover's options", () => {
   });
 
   it('holds sends back, and forgets none, beyond maxCacheSize, whatever trackMessages says', async () => {
-    const broker = await scriptedBroker({ script: ({ kind }) => kind === 'Message' && broker.peers.length === 1 });
+    const broker = await scriptedBroker({ info: LIKE_ARTEMIS, script: ({ kind }) => kind === 'Message' && broker.peers.length === 1 });
     const mq = await connected(`failover:(${broker.uri})?maxCacheSize=4200&trackMessages=false`);
     const sends = numbers(10).map((number) => mq.send('window', number));
     await mq.consume('barrier', () => {});
@@ -203,7 +203,7 @@ describe('a peer that misbehaves', () => {
     ['a last error', () => ConnectionError.create({ exception: stopped })],
     ['an aborted send', (send) => refusal(send, 'java.io.IOException', 'Connection closed, send aborted.')],
     ['a closed store', (send) => refusal(send, 'java.lang.IllegalStateException', 'PageFile is not loaded')],
-  ])('has its send repeated after %s', async (_, lastWord) => {
+  ])('has its send resent after %s', async (_, lastWord) => {
     const script = (command, { link }) => {
       if (command.kind !== 'Message' || broker.peers.length > 1) return false;
       link.write(lastWord(command));
@@ -212,6 +212,6 @@ describe('a peer that misbehaves', () => {
     const broker = await scriptedBroker({ script });
     const mq = await connected(`failover:(${broker.uri})`);
     await mq.send('repeated', 1);
-    expect([broker.received('Message').length, mq.seen.error]).toEqual([2, []]);
+    expect([broker.received('Message').filter(({ content }) => content).length, mq.seen.error]).toEqual([2, []]);
   });
 });

@@ -162,16 +162,18 @@ describe('status', () => {
     proxy.drop('toClient');
     async function* bodies() {
       yield 'first';
+      await new Promise(setImmediate);
       // The second keeps sendAll waiting once the time of the first is up.
       vi.advanceTimersByTime(50);
       yield 'second';
+      await new Promise(setImmediate);
       vi.advanceTimersByTime(50);
       yield 'late';
     }
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
     onTestFinished(() => vi.useRealTimers());
-    const failure = failureOf(mq.sendAll('slow', bodies(), { timeout: 100 }));
-    await new Promise(setImmediate);
+    const failure = failureOf(mq.sendAll('slow', bodies(), { timeout: 100, persistent: false }));
+    while (mq.status.counters.failed < 2) await new Promise(setImmediate);
     vi.advanceTimersByTime(50);
     expect((await failure).counts).toEqual({ confirmed: 0, unknown: 2, refused: 0, 'not-sent': 1 });
     expect(mq.status.counters.failed).toBe(3);
