@@ -1,8 +1,8 @@
 import { sizeOf } from '@steadywire/openwire';
 import { connect } from 'steadywire';
 import { describe, expect, it, vi } from 'vitest';
-import { describeWithActiveMq, owned, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { drain, expectStoredOnce, isCommit, isMember, isPlain, numbers, SMALL_QUEUES, startRig } from './rig.ts';
+import { describeWithActiveMq, numbers, owned, sharedActiveMq, uniqueName } from '../support/vitest.ts';
+import { drain, expectStoredOnce, isCommit, isMember, isPing, isPlain, SMALL_QUEUES, startRig } from './rig.ts';
 
 const SOON = 30_000;
 const padded = (number) => `${number}`.padEnd(2048);
@@ -46,7 +46,7 @@ describeWithActiveMq('group commit', () => {
     const [rig, queue] = [await startRig(broker.uri), uniqueName('barrier')];
     await rig.warmUp();
     await rig.burst(queue, numbers(100));
-    const [barrier, commit] = spans(rig.frames, (frame) => frame.kind === 'TransactionInfo');
+    const [barrier, commit] = spans(rig.frames, (frame) => isPing(frame) || isCommit(frame));
     expect(barrier.from).toBeGreaterThan(rig.frames.findLastIndex(isMember));
     expect(isCommit(commit.frame) && commit.from).toBeGreaterThan(barrier.to);
   });
@@ -56,6 +56,7 @@ describeWithActiveMq('group commit', () => {
     await rig.warmUp();
     await rig.burst(uniqueName('window'), numbers(10));
     expect(rig.frames.filter(({ kind, link }) => kind === 'ProducerInfo' && link === 2)).toMatchObject([
+      { windowSize: 0 },
       { windowSize: 0 },
     ]);
   });
@@ -175,19 +176,19 @@ describeWithActiveMq('group commit', () => {
       await expectStoredOnce(broker, other, numbers(10));
     });
 
-    it('lets a send to several queues wait for a full one, on a link that looks for repeats', async () => {
+    it('lets a send to several queues wait for a full one, on a link that looks for duplicates', async () => {
       const [rig, full, other] = [await startWatchfulRig(), uniqueName('small.one'), uniqueName('other')];
       rig.proxy.cut();
       await rig.mq.send(full, '0'.padEnd(1100 * 1024));
-      const written = rig.onNext(isMember, () => {});
+      const written = rig.onNext(isPlain, () => {});
       const send = rig.mq.send(`${other},${full}`, 1);
       await written;
-      // Its answer shows that the broker has dealt with the member before it.
+      // Its response shows that the broker has dealt with the message before it.
       await rig.mq.send(uniqueName('probe'), 0);
+      expect(rig.mq.status.unconfirmed).toBe(1);
 
       await (await rig.mq.receive(full)).ack();
       await send;
-      expect(rig.frames.filter(isPlain).at(-1).destination.name).toContain(',');
       expect((await rig.mq.receive(full)).json()).toBe(1);
       await expectStoredOnce(broker, other, [1]);
     });
@@ -200,14 +201,15 @@ describeWithActiveMq('group commit', () => {
       (name) => [`topic://VirtualTopic.${name}`, ['a', 'b'].map((each) => `Consumer.${each}.VirtualTopic.${name}`)],
     ],
   ])('to %s', (_, arrange) => {
-    it.each([true, false])('sends only in transactions (groupCommit: %s)', async (groupCommit) => {
+    it.each([true, false])('uses a transaction only if asked (groupCommit: %s)', async (groupCommit) => {
       const [destination, queues] = arrange(uniqueName('several'));
       for (const queue of queues) await drain(broker, queue);
       const rig = await startRig(broker.uri, { groupCommit });
+      if (groupCommit) await rig.warmUp();
       await rig.mq.send(destination, 0);
       await rig.burst(destination, numbers(20, 1));
 
-      expect(rig.frames.filter(isPlain)).toEqual([]);
+      expect(rig.frames.filter(isMember)).toHaveLength(groupCommit ? 20 : 0);
       for (const queue of queues) await expectStoredOnce(broker, queue, numbers(21));
     });
   });

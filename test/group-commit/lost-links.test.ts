@@ -1,14 +1,14 @@
 import { ExceptionResponse } from '@steadywire/openwire';
 import { deferred } from '@steadywire/transports';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
+import { describeWithActiveMq, numbers, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import { startRelay } from './relay.ts';
-import { expectStoredOnce, isCommit, isMember, isPlain, numbers, startRig } from './rig.ts';
+import { expectStoredOnce, isCommit, isMember, isPlain, startRig } from './rig.ts';
 
 const isLogin = ({ kind }) => kind === 'ConnectionInfo';
 
-/** Matches the answer to the next frame that `matches`. */
-function answerTo(matches) {
+/** Matches the response to the next frame that `matches`. */
+function responseTo(matches) {
   let request = null;
   return (frame) => {
     if (!request && matches(frame)) request = frame;
@@ -19,7 +19,7 @@ function answerTo(matches) {
 const MOMENTS = {
   'amid the members': () => (frame) => isMember(frame) && frame.messageId.producerSequenceId === 30,
   'before the commit': () => isCommit,
-  'after the commit': () => answerTo(isCommit),
+  'after the commit': () => responseTo(isCommit),
 };
 
 describeWithActiveMq('group commit over links that fail', () => {
@@ -55,14 +55,14 @@ describeWithActiveMq('group commit over links that fail', () => {
       await rig.burst(queue, numbers(20, 60));
 
       expect(sent.map(({ id }) => Number(id.split(':').at(-1)))).toEqual(numbers(60, 1));
-      const written = rig.frames.filter(({ kind }) => kind === 'Message');
+      const written = rig.frames.filter((frame) => isMember(frame) || isPlain(frame));
       expect(written.length).toBeGreaterThan(80);
       expect(new Set(written.map(({ messageId }) => JSON.stringify(messageId))).size).toBe(80);
       await expectStoredOnce(broker, queue, numbers(80));
     });
   });
 
-  it('has the broker end a lost batch link before it resends singly, lest the rollback hit a repeat', async () => {
+  it('has the broker end a lost batch link before it resends singly, lest the rollback hit a resend', async () => {
     const rig = await startRig(broker.uri);
     await rig.warmUp();
     void rig.onNext(MOMENTS['amid the members'](), () => 'cut');
@@ -74,7 +74,7 @@ describeWithActiveMq('group commit over links that fail', () => {
     expect(rig.frames.findIndex(isPlain)).toBeGreaterThan(ended);
   });
 
-  it('returns under the same connection id, says so on each link, and uses a new transaction', async () => {
+  it('returns under the same connection id, says so, and uses a new transaction', async () => {
     const rig = await startRig(broker.uri);
     const first = rig.frames.find(isLogin);
     await rig.warmUp();
@@ -85,35 +85,28 @@ describeWithActiveMq('group commit over links that fail', () => {
     await rig.warmUp();
 
     expect(logins[0].connectionId).toEqual(first.connectionId);
-    expect(logins.filter(({ failoverReconnect }) => !failoverReconnect)).toEqual([]);
+    expect(logins[0].failoverReconnect).toBe(true);
     const commit = rig.onNext(isCommit, () => {});
     await rig.burst(uniqueName('return'), numbers(10));
     expect((await commit).transactionId).not.toEqual(transactionId);
   });
 
-  it('has the broker look for repeats on the very first batch link', async () => {
-    const [rig, queue] = [await startRig(broker.uri), uniqueName('first')];
-    const login = rig.onNext(isLogin, () => {});
-    await rig.burst(queue, numbers(20));
-    expect(await login).toMatchObject({ link: 2, failoverReconnect: true });
-  });
-
-  it('ends the old batch link before it repeats, even with no second connection to be had', async () => {
+  it('ends the old batch link before it resends, even with no second connection to be had', async () => {
     const [rig, queue] = [await startRig(broker.uri), uniqueName('late')];
     await rig.warmUp();
     const [main, batches] = rig.proxy.links;
-    const repeating = deferred();
+    const resending = deferred();
     await Promise.all([
       rig.onNext(isCommit, async () => {
         rig.onFrame((frame) => {
           if (frame.link > 3) return 'cut';
           if (!isPlain(frame) || frame.messageId.producerSequenceId !== 5) return 'forward';
-          // The commit of the lost link reaches the broker in the middle of the repeats.
-          repeating.resolve();
+          // The commit of the lost link reaches the broker in the middle of the resends.
+          resending.resolve();
           return batches.closed.then(() => 'forward');
         });
         main.cut();
-        await repeating.promise;
+        await resending.promise;
         return 'forward-then-cut';
       }),
       rig.burst(queue, numbers(50)),
@@ -147,12 +140,12 @@ describeWithActiveMq('group commit over links that fail', () => {
     await expectStoredOnce(broker, queue, numbers(50));
   });
 
-  it.each(['before the commit', 'after the commit'])(
-    'leaves a lone send to several queues in all of them, once, if the link is cut %s',
-    async (moment) => {
-      const [rig, queues] = [await startRig(broker.uri), [uniqueName('a'), uniqueName('b')]];
-      await Promise.all([rig.onNext(MOMENTS[moment](), () => 'cut'), rig.mq.send(queues.join(), 0)]);
-      for (const queue of queues) await expectStoredOnce(broker, queue, [0]);
-    },
-  );
+  it.each([
+    ['before the broker has it', () => isPlain],
+    ['before its response', () => responseTo(isPlain)],
+  ])('leaves a lone send to several queues in all of them, once, if the link is cut %s', async (_, aim) => {
+    const [rig, queues] = [await startRig(broker.uri), [uniqueName('a'), uniqueName('b')]];
+    await Promise.all([rig.onNext(aim(), () => 'cut'), rig.mq.send(queues.join(), 0)]);
+    for (const queue of queues) await expectStoredOnce(broker, queue, [0]);
+  });
 });

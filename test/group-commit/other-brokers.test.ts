@@ -1,29 +1,15 @@
-import { randomUUID } from 'node:crypto';
-import { BrokerId, decodeMap, encodeMap } from '@steadywire/openwire';
 import { expect, it } from 'vitest';
-import { describeWithActiveMq, owned, sharedActiveMq, startActiveMq, uniqueName } from '../support/vitest.ts';
+import { LIKE_ARTEMIS } from '../failover/scripted-broker.ts';
+import { describeWithActiveMq, numbers, owned, sharedActiveMq, startActiveMq, uniqueName } from '../support/vitest.ts';
 import { startRelay } from './relay.ts';
-import { expectStoredOnce, isPlain, numbers, startRig } from './rig.ts';
-
-function renameProduct(frame) {
-  if (frame.kind !== 'WireFormatInfo') return undefined;
-  const properties = decodeMap(frame.properties, true).set('ProviderName', 'Another');
-  return { ...frame, properties: encodeMap(properties) };
-}
-
-function giveUuid(frame) {
-  return frame.kind === 'BrokerInfo' ? { ...frame, brokerId: BrokerId.create({ value: randomUUID() }) } : undefined;
-}
+import { expectStoredOnce, isPlain, startRig } from './rig.ts';
 
 describeWithActiveMq('where batches cannot be had', () => {
   const broker = sharedActiveMq();
 
-  it.each([
-    ['another product name', renameProduct],
-    ["Artemis's kind of broker id", giveUuid],
-  ])('a broker with %s gets plain sends, as they come', async (_, disguise) => {
+  it('Artemis gets plain sends, as they come', async () => {
     const [relay, queue] = [await startRelay(() => broker), uniqueName('foreign')];
-    relay.rewrite(disguise);
+    relay.rewrite((frame) => (frame.kind === 'BrokerInfo' ? { ...frame, ...LIKE_ARTEMIS } : undefined));
     const rig = await startRig(relay.uri);
     rig.proxy.hold('toClient');
     const lastWritten = rig.onNext(

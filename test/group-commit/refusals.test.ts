@@ -1,8 +1,8 @@
 import { deferred } from '@steadywire/transports';
 import { describe, expect, it } from 'vitest';
-import { describeWithActiveMq, sharedActiveMq, uniqueName } from '../support/vitest.ts';
+import { describeWithActiveMq, numbers, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import { startRelay } from './relay.ts';
-import { expectStoredOnce, isCommit, isMember, numbers, startRig } from './rig.ts';
+import { expectStoredOnce, isCommit, isMember, isPing, startRig } from './rig.ts';
 
 const login = { username: 'app', password: 'secret' };
 const security = {
@@ -59,10 +59,12 @@ describeWithActiveMq('a refused member of a batch', () => {
       await expectStoredOnce(broker, `${queue}.before`, numbers(101, -1), login);
     });
 
-    it('leaves a send to several queues in none of them', async () => {
+    it('leaves a send to several queues in none if the rights are missing, and otherwise says that it cannot know', async () => {
       const [{ mq }, queue] = [await startRig(broker.uri, login), uniqueName('open.q')];
-      await expect(mq.send(`${queue},temp-queue://ID:gone:1`, 0)).rejects.toMatchObject({ outcome: 'refused' });
+      await expect(mq.send(`${queue},closed`, 0)).rejects.toMatchObject({ outcome: 'refused' });
       await expectStoredOnce(broker, queue, [], login);
+      await expect(mq.send(`${queue},temp-queue://ID:gone:1`, 1)).rejects.toMatchObject({ outcome: 'unknown' });
+      await expectStoredOnce(broker, queue, [1], login);
     });
   });
 
@@ -77,7 +79,7 @@ describeWithActiveMq('a refused member of a batch', () => {
       const raised = deferred();
       let [error, commitId] = [];
       rig.onFrame(async (frame) => {
-        if (frame.kind === 'TransactionInfo') await raised.promise;
+        if (isPing(frame)) await raised.promise;
         if (isCommit(frame)) commitId = frame.commandId;
       });
       relay.rewrite((frame) => {

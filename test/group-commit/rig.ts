@@ -2,14 +2,14 @@ import { TransactionOperation } from '@steadywire/openwire';
 import { startFaultProxy } from '@steadywire/testing';
 import { connect } from 'steadywire';
 import { expect, onTestFinished, vi } from 'vitest';
-import { STALL_TIMEOUT } from '../../packages/transports/src/group-commit/batch-link.ts';
+import { STALL_TIMEOUT } from '../../packages/transports/src/direct/batch-connection.ts';
 import * as watchdog from '../../packages/transports/src/link/watchdog.ts';
-import { owned, uniqueName } from '../support/vitest.ts';
-
-export const numbers = (count, first = 0) => Array.from({ length: count }, (_, index) => first + index);
+import { numbers, owned, uniqueName } from '../support/vitest.ts';
 
 export const isCommit = (frame) => frame.kind === 'TransactionInfo' && frame.type === TransactionOperation.commit;
-export const isMember = (frame) => frame.kind === 'Message' && frame.transactionId !== null;
+/** A probe has a transaction too, but no body. */
+export const isMember = (frame) => frame.kind === 'Message' && frame.transactionId !== null && frame.content !== null;
+export const isPing = (frame) => frame.kind === 'ConnectionControl' && frame.responseRequired;
 export const isPlain = (frame) => frame.kind === 'Message' && frame.transactionId === null;
 
 /** Queues named `small.…` hold their messages in 1 MB of memory, and block producers beyond that. */
@@ -25,7 +25,9 @@ const { startWatchdog } = watchdog;
 function ignoreStalls() {
   const spy = vi
     .spyOn(watchdog, 'startWatchdog')
-    .mockImplementation((watch) => startWatchdog(watch.limit === STALL_TIMEOUT ? { ...watch, onStall() {} } : watch));
+    .mockImplementation((watch) =>
+      startWatchdog(watch.limit === STALL_TIMEOUT / 2 ? { ...watch, onStall() {} } : watch),
+    );
   onTestFinished(() => spy.mockRestore());
 }
 

@@ -99,6 +99,17 @@ export function formatSequenceId(id: MessageId): string {
   return `${formatId(id.producerId)}:${id.producerSequenceId}`;
 }
 
+/** How the connection ids of this client begin. */
+export const OWN_ID_PREFIX = 'ID:steadywire-';
+
+/**
+ * The same for a message and its resends, which may have a new producer and the old id as their text. Any other text
+ * was chosen by an application, and distinct messages may share it.
+ */
+export function formatOriginalId(id: MessageId): string {
+  return id.textView?.startsWith(OWN_ID_PREFIX) ? id.textView : formatSequenceId(id);
+}
+
 export function isSameMessageId(a: MessageId, b: MessageId): boolean {
   return a.producerSequenceId === b.producerSequenceId && formatId(a.producerId) === formatId(b.producerId);
 }

@@ -1,5 +1,5 @@
 import { messageOf, SteadywireError } from '@steadywire/errors';
-import { ConnectionId, ConnectionInfo, ConsumerId, ProducerId, SessionId } from '@steadywire/openwire';
+import { ConnectionId, ConnectionInfo, ConsumerId, OWN_ID_PREFIX, ProducerId, SessionId } from '@steadywire/openwire';
 
 const SESSION = 1;
 
@@ -25,7 +25,7 @@ export interface IdentityOptions {
  * broker that still holds the old connection then ends it before it accepts the new one, so the two cannot race.
  */
 export class Identity {
-  readonly connectionId: ConnectionId = ConnectionId.create({ value: `ID:steadywire-${uniqueText()}` });
+  readonly connectionId: ConnectionId = ConnectionId.create({ value: OWN_ID_PREFIX + uniqueText() });
   readonly sessionId: SessionId = SessionId.create({ connectionId: this.connectionId.value, value: SESSION });
   readonly clientId: string;
   readonly #credentials: CredentialsProvider | undefined;
@@ -52,11 +52,9 @@ export class Identity {
     return ConsumerId.create({ connectionId: this.connectionId.value, sessionId: SESSION, value: this.nextNumber() });
   }
 
-  /** The same user on a second connection. It logs in as a returning client, since it may carry resends. */
+  /** The same user on a second connection. */
   createCompanion(): Identity {
-    const companion = new Identity({ credentials: this.#credentials });
-    companion.noteLogin();
-    return companion;
+    return new Identity({ credentials: this.#credentials });
   }
 
   async connectionInfo(): Promise<ConnectionInfo> {

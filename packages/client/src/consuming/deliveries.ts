@@ -66,6 +66,13 @@ export class Deliveries implements DeliveryOwner {
     if (wasHandled && connection.options['jms.checkForDuplicates']) {
       connection.counters.suppressed++;
       delivery.acknowledge();
+    } else if (
+      this.#info.noLocal &&
+      wire.isTopic(message.destination) &&
+      message.messageId.producerId.connectionId === connection.id.value
+    ) {
+      // ActiveMQ tells a client's own messages by the connection that carried them, and batches have another.
+      delivery.acknowledge();
     } else if (earlier?.state === 'rejected' && earlier.brokerInTime === arrival.brokerInTime) {
       // The rejection was lost. With a later time, this is the redeliveryPlugin's retry, which keeps the id.
       delivery.reject(earlier.rejection);

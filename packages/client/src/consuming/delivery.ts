@@ -118,7 +118,7 @@ export class Delivery implements TransactedDelivery {
     const { scope } = this.#owner;
     // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
     const movedAt = this.#origin ? this.brokerInTime : 0;
-    return `${wire.formatSequenceId(this.messageId)} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
+    return `${wire.formatOriginalId(this.messageId)} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
   }
 
   /** With `sequence`, the same for every broker's copy of this message to the same subscription. */

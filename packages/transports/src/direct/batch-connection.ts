@@ -1,5 +1,4 @@
 import { SteadywireError } from '@steadywire/errors';
-import type { ProducerId } from '@steadywire/openwire';
 import { toBrokerError } from '../broker-errors.ts';
 import { startWatchdog } from '../link/watchdog.ts';
 import type { PendingSend, SendAttempt } from '../sending/pending-send.ts';
@@ -44,7 +43,7 @@ export class BatchConnection {
   /** Takes over a connection that has logged in. */
   constructor(connection: BrokerConnection, main: BrokerConnection, listener: BatchListener) {
     this.#connection = connection;
-    this.#producers = new Producers(connection, main.identity);
+    this.#producers = new Producers(connection);
     this.#listener = listener;
     this.#attempt = { brokerId: main.broker.id, isAtomic: true, hasBrokerFailed: false };
     const watchdog = this.#watchForStall(main);
@@ -68,15 +67,13 @@ export class BatchConnection {
     return this.hasRoom && this.#committing === undefined;
   }
 
-  /** `prepare` readies each send, and gives the producer that a resend is checked against. */
-  stage(batch: Batch, prepare: (send: PendingSend) => ProducerId | undefined): void {
+  stage(batch: Batch): void {
     const transaction = new LocalTransaction(this.#connection, this.#producers);
     this.#staged = batch;
     for (const send of batch.sends) {
-      const checkAgainst = prepare(send);
       send.markStaged();
       // With a response asked for, each message would cost a disk sync of its own.
-      const unwritable = transaction.add(send.message, checkAgainst);
+      const unwritable = transaction.add(send.message);
       if (unwritable) send.fail('not-sent', unwritable);
     }
     this.#connection.ping((error) => (error ? this.#connection.destroy(error) : this.#commit(batch, transaction)));

@@ -1,6 +1,6 @@
 const KIB = 1024;
 const LEAST = 16 * KIB;
-const MOST = 2048 * KIB;
+const MOST = 1024 * KIB;
 /** A batch may have this much for each millisecond that the quickest commit took. More would gain little speed. */
 const PER_MILLISECOND = 256 * KIB;
 /** How long batches stay small after the broker has pushed back, which a mere pause can look like. */
@@ -21,7 +21,7 @@ export class BatchSize {
 
   /** A larger message goes plain. Until the broker pushes back, one may be a batch of its own. */
   get largestMessage(): number {
-    return this.#shrunkUntil > 0 ? this.#bytes : MOST / 2;
+    return this.#shrunkUntil > 0 ? this.#bytes : MOST;
   }
 
   noteCommitted(bytes: number, milliseconds: number, now: number): void {

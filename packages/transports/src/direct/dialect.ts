@@ -17,6 +17,6 @@ export interface Dialect {
   mayPipeline(message: Message): boolean;
   /** Rejects if the broker would take the message but not do what it asks. Undefined where that is known to be fine. */
   checkSupport(message: Message): Promise<void> | undefined;
-  /** It is a promise where the broker must be asked, which is never so after an atomic attempt. */
+  /** It is a promise where the broker must be asked. */
   planResend(message: Message, lost: SendAttempt, mayRefuseWhenFull: boolean): ResendPlan | Promise<ResendPlan>;
 }

@@ -16,8 +16,6 @@ import type { SendQueue } from '../sending/send-queue.ts';
 import { type Batch, BatchConnection } from './batch-connection.ts';
 import { BatchSize } from './batch-size.ts';
 import type { BrokerConnection } from './broker-connection.ts';
-import type { Dialect, ResendPlan } from './dialect.ts';
-import type { Resender } from './resender.ts';
 
 /** With fewer sends pending, they would be done before a second connection was open. */
 const MIN_BACKLOG = 8;
@@ -41,8 +39,6 @@ type State =
 
 export interface GroupCommitParts {
   readonly connection: BrokerConnection;
-  readonly dialect: Dialect;
-  readonly resender: Resender;
   createConnection(identity: Identity): BrokerConnection;
 }
 
@@ -111,13 +107,14 @@ export class GroupCommit {
       }
       destination.advance();
       this.#latest.set(key, send);
+      this.label(send.message);
       sends.push(send);
       bytes += send.size;
       turns.push(destination);
     }
     // Those that got no turn go first next time.
     for (const destination of claimed.slice(0, sends.length)) if (ready.delete(destination)) ready.add(destination);
-    if (sends.length > 0) state.batches.stage({ sends, bytes }, (send) => this.#prepare(send));
+    if (sends.length > 0) state.batches.stage({ sends, bytes });
   }
 
   async close(): Promise<void> {
@@ -130,32 +127,24 @@ export class GroupCommit {
     if ('connection' in this.#state) this.#state.connection.destroy(cause);
   }
 
-  #prepare(send: PendingSend): ReturnType<Resender['prepare']> {
-    const { dialect, resender } = this.#parts;
-    const plan = send.lostAttempt && (dialect.planResend(send.message, send.lostAttempt, false) as ResendPlan);
-    const checkAgainst = plan && resender.prepare(send, plan);
-    this.label(send.message);
-    return checkAgainst;
-  }
-
   /**
    * Scheduled messages are stored one by one after a commit, so the commit does not confirm them. A temporary
-   * destination may be gone at any time, which would fail a whole batch.
+   * destination may be gone at any time, which would fail a whole batch. And a resend is checked against the
+   * client's own producer, which ActiveMQ 6 takes only from the main connection.
    */
   #isBatchable({ message, size, lostAttempt }: PendingSend): boolean {
-    if (size > this.#size.largestMessage || lostAttempt?.isAtomic === false) return false;
+    if (size > this.#size.largestMessage || lostAttempt) return false;
     return !isTemporary(message.destination) && !isScheduled(message);
   }
 
   /**
    * A commit dispatches persistent and other messages apart, which would reorder them. And ActiveMQ dead-letters an
    * expired message outside its transaction, which raises the stored sequence: it would then drop a resend of those
-   * before it. So each message expires no sooner than the one before, and resends are not followed by new sends.
+   * before it. So each message expires no sooner than the one before.
    */
   #mayFollow(earlier: PendingSend, later: PendingSend): boolean {
     const expiry = ({ message }: PendingSend): number => message.expiration || Number.POSITIVE_INFINITY;
-    const isAlike =
-      earlier.message.persistent === later.message.persistent && !earlier.lostAttempt === !later.lostAttempt;
+    const isAlike = earlier.message.persistent === later.message.persistent;
     return isAlike && expiry(earlier) <= expiry(later) && this.#isBatchable(later);
   }
 

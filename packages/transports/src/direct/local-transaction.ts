@@ -1,11 +1,5 @@
 import { SteadywireError } from '@steadywire/errors';
-import {
-  LocalTransactionId,
-  type Message,
-  type ProducerId,
-  TransactionInfo,
-  TransactionOperation,
-} from '@steadywire/openwire';
+import { LocalTransactionId, type Message, TransactionInfo, TransactionOperation } from '@steadywire/openwire';
 import { deferred } from '../deferred.ts';
 import { startWatchdog } from '../link/watchdog.ts';
 import type { BrokerTransaction, OnResponse } from '../transport.ts';
@@ -60,8 +54,8 @@ export class LocalTransaction implements BrokerTransaction {
   }
 
   /** Writes one message. Returns its error if it cannot be encoded. */
-  add(message: Message, checkAgainst?: ProducerId, onResponse?: OnResponse): SteadywireError | undefined {
-    return this.#producers.write(message, { transactionId: this.open(), held: this.#held, checkAgainst, onResponse });
+  add(message: Message, onResponse?: OnResponse): SteadywireError | undefined {
+    return this.#producers.write(message, { transactionId: this.open(), held: this.#held, onResponse });
   }
 
   /** Sends the commit. Any failure but a rollback leaves it in doubt. */
@@ -156,7 +150,7 @@ export class LocalTransaction implements BrokerTransaction {
       };
     };
     for (const [turn, message] of messages.entries()) {
-      const unwritable = this.add(message, undefined, expect(turn));
+      const unwritable = this.add(message, expect(turn));
       if (unwritable) throw unwritable;
     }
     this.#connection.ping(expect(messages.length));

@@ -9,7 +9,6 @@ import {
   RemoveInfo,
   SessionInfo,
 } from '@steadywire/openwire';
-import type { Identity } from '../identity.ts';
 import type { OnResponse } from '../transport.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 
@@ -47,16 +46,13 @@ export interface WriteOptions {
  */
 export class Producers {
   readonly #connection: BrokerConnection;
-  readonly #identity: Identity;
   /** By destination, or by number for those named by `checkAgainst`. */
   readonly #open = new Map<Destination | ProducerId['value'], OpenProducer>();
   #sweepAt = MAX_PRODUCERS;
 
-  /** `identity` is the client's, also on its second connection: ActiveMQ's noLocal goes by it. */
-  constructor(connection: BrokerConnection, identity: Identity) {
+  constructor(connection: BrokerConnection) {
     this.#connection = connection;
-    this.#identity = identity;
-    connection.write(SessionInfo.create({ sessionId: identity.sessionId }));
+    connection.write(SessionInfo.create({ sessionId: connection.identity.sessionId }));
     const sweeper = setInterval(() => this.#sweep(), SWEEP_INTERVAL).unref();
     connection.once('closed', () => clearInterval(sweeper));
   }
@@ -103,7 +99,7 @@ export class Producers {
    * With a window, a message in a transaction that met full memory would be dropped in silence, so there is none.
    * Naming the destination keeps `gcInactiveDestinations` from sweeping it between a send and its storing.
    */
-  #register(destination: Destination, producerId: ProducerId = this.#identity.newProducerId()): ProducerId {
+  #register(destination: Destination, producerId: ProducerId = this.#connection.identity.newProducerId()): ProducerId {
     if (!isTemporary(destination))
       this.#connection.write(ProducerInfo.create({ responseRequired: true, producerId, destination }));
     // The broker ignores this unless it has refused the named one. Each send then gets a verdict of its own.

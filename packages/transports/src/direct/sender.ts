@@ -39,18 +39,13 @@ export class Sender {
 
   constructor(queue: SendQueue, parts: SenderParts) {
     const { connection, dialect, createConnection } = parts;
-    const resender = new Resender(connection.identity);
     this.#queue = queue;
-    this.#resender = resender;
+    this.#resender = new Resender(connection.identity);
     this.#parts = parts;
     this.#window = new SendWindow(parts.maxCacheSize);
     this.#attempt = { brokerId: connection.broker.id, isAtomic: false, hasBrokerFailed: false };
     if (createConnection && dialect.allowsGroupCommit)
-      this.#groupCommit = new GroupCommit(
-        queue,
-        { connection, dialect, resender, createConnection },
-        this.#scheduleDrain,
-      );
+      this.#groupCommit = new GroupCommit(queue, { connection, createConnection }, this.#scheduleDrain);
     queue.attach(this.#scheduleDrain);
   }
 
