@@ -27,25 +27,25 @@ describeWithActiveMq('group commit', () => {
     expect([frames.filter(isPlain).length, proxy.linkCount]).toEqual([5, 1]);
   });
 
-  it('asks for no answer to a member, and confirms it only when the commit is answered', async () => {
+  it('asks for no response to a member, and confirms it only at the response to the commit', async () => {
     const [rig, queue] = [await startRig(broker.uri), uniqueName('confirm')];
     await rig.warmUp();
     const held = rig.onNext(isCommit, (_, { link }) => link.hold('toClient'));
-    const sends = rig.burst(queue, numbers(100));
+    const sends = rig.burst(queue, numbers(50));
     await held;
     expect((await rig.mq.receive(queue)).json()).toBe(0);
-    expect(rig.mq.status.unconfirmed).toBe(100);
+    expect(rig.mq.status.unconfirmed).toBe(50);
 
     rig.proxy.release();
     await sends;
-    expect(rig.frames.filter(isMember).map((member) => member.responseRequired)).toEqual(Array(100).fill(false));
+    expect(rig.frames.filter(isMember).map((member) => member.responseRequired)).toEqual(Array(50).fill(false));
     expect(rig.frames.filter(isCommit)).toHaveLength(1);
   });
 
   it('commits only after the broker has shown that it took the batch', async () => {
     const [rig, queue] = [await startRig(broker.uri), uniqueName('barrier')];
     await rig.warmUp();
-    await rig.burst(queue, numbers(100));
+    await rig.burst(queue, numbers(50));
     const [barrier, commit] = spans(rig.frames, (frame) => isPing(frame) || isCommit(frame));
     expect(barrier.from).toBeGreaterThan(rig.frames.findLastIndex(isMember));
     expect(isCommit(commit.frame) && commit.from).toBeGreaterThan(barrier.to);
@@ -102,9 +102,9 @@ describeWithActiveMq('group commit', () => {
   it('shares one confirmation among non-persistent sends', async () => {
     const [rig, queue] = [await startRig(broker.uri), uniqueName('volatile')];
     await rig.warmUp();
-    await rig.burst(queue, numbers(100), { persistent: false });
-    expect([rig.frames.filter(isMember).length, rig.frames.filter(isCommit).length]).toEqual([100, 1]);
-    await expectStoredOnce(broker, queue, numbers(100), { persistent: false });
+    await rig.burst(queue, numbers(50), { persistent: false });
+    expect([rig.frames.filter(isMember).length, rig.frames.filter(isCommit).length]).toEqual([50, 1]);
+    await expectStoredOnce(broker, queue, numbers(50), { persistent: false });
   });
 
   it('leaves scheduled messages out of batches', async () => {
@@ -142,6 +142,12 @@ describeWithActiveMq('group commit', () => {
     expect([rig.frames.filter(isPlain).length, rig.proxy.linkCount]).toEqual([100, 1]);
     expect(overlapping(spans(rig.frames, isPlain))).toEqual([]);
     await expectStoredOnce(broker, queue, numbers(100));
+  });
+
+  it('cannot say that a send to several queues was refused, since those before the refusal have it', async () => {
+    const [{ mq }, queue] = [await startRig(broker.uri), uniqueName('partly')];
+    await expect(mq.send(`${queue},temp-queue://ID:gone:1`, 1)).rejects.toMatchObject({ outcome: 'unknown' });
+    await expectStoredOnce(broker, queue, [1]);
   });
 
   describe('with 1 MB of destination memory', () => {

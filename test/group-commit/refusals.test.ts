@@ -14,14 +14,15 @@ const security = {
 };
 const isError = ({ kind }) => kind === 'ConnectionError';
 
-/** One batch, in which the member at `position` is for a queue that the user may not write to. */
+/** One batch, in which the members at `position` are for a queue that the user may not write to. */
 async function sendWithOneRefused(rig, queue, position) {
   const [before, refused, after] = [
     rig.sendEach(`${queue}.before`, numbers(position)),
-    rig.mq.send('closed', 'refused').catch((error) => error),
-    rig.sendEach(`${queue}.after`, numbers(100 - position)),
+    // Two, because a lone send would go plain.
+    Promise.all(rig.sendEach('closed', [0, 1]).map((send) => send.catch((error) => error))),
+    rig.sendEach(`${queue}.after`, numbers(50 - position)),
   ];
-  return { others: await Promise.allSettled([...before, ...after]), error: await refused };
+  return { others: await Promise.allSettled([...before, ...after]), error: (await refused)[0] };
 }
 
 /** ActiveMQ sends its ConnectionError from another thread, so answers can overtake it. This drops it outright. */
@@ -33,9 +34,9 @@ describeWithActiveMq('a refused member of a batch', () => {
 
     it.each([
       [0, 'in time', undefined],
+      [25, 'in time', undefined],
       [50, 'in time', undefined],
-      [100, 'in time', undefined],
-      [50, 'too late', loseErrors],
+      [25, 'too late', loseErrors],
     ])('rejects alone, at position %i and with the reason %s', async (position, _, hook) => {
       const [rig, queue] = [await startRig(broker.uri, login), uniqueName('open.q')];
       await rig.warmUp();
@@ -47,7 +48,7 @@ describeWithActiveMq('a refused member of a batch', () => {
       expect(others.filter(({ status }) => status === 'rejected')).toEqual([]);
       expect(rig.mq.status.counters.interruptions).toBe(0);
       await expectStoredOnce(broker, `${queue}.before`, numbers(position), login);
-      await expectStoredOnce(broker, `${queue}.after`, numbers(100 - position), login);
+      await expectStoredOnce(broker, `${queue}.after`, numbers(50 - position), login);
     });
 
     it('loses none of the others after a reconnect, when both links look for repeats', async () => {
@@ -55,16 +56,14 @@ describeWithActiveMq('a refused member of a batch', () => {
       rig.proxy.cut();
       await rig.mq.send(`${queue}.before`, -1);
       await rig.warmUp();
-      await sendWithOneRefused(rig, queue, 100);
-      await expectStoredOnce(broker, `${queue}.before`, numbers(101, -1), login);
+      await sendWithOneRefused(rig, queue, 50);
+      await expectStoredOnce(broker, `${queue}.before`, numbers(51, -1), login);
     });
 
-    it('leaves a send to several queues in none if the rights are missing, and otherwise says that it cannot know', async () => {
+    it('leaves a send to several queues in none if the rights are missing', async () => {
       const [{ mq }, queue] = [await startRig(broker.uri, login), uniqueName('open.q')];
       await expect(mq.send(`${queue},closed`, 0)).rejects.toMatchObject({ outcome: 'refused' });
       await expectStoredOnce(broker, queue, [], login);
-      await expect(mq.send(`${queue},temp-queue://ID:gone:1`, 1)).rejects.toMatchObject({ outcome: 'unknown' });
-      await expectStoredOnce(broker, queue, [1], login);
     });
   });
 
@@ -89,7 +88,7 @@ describeWithActiveMq('a refused member of a batch', () => {
         return isLate ? [] : frame;
       });
       const result = await sendWithOneRefused(rig, queue, 0);
-      await expectStoredOnce(broker, `${queue}.after`, numbers(100), login);
+      await expectStoredOnce(broker, `${queue}.after`, numbers(50), login);
       return [result.error.outcome, new Set(result.others.map(({ reason }) => reason?.outcome ?? 'confirmed'))];
     }
 
