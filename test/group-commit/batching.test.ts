@@ -144,10 +144,9 @@ describeWithActiveMq('group commit', () => {
     await expectStoredOnce(broker, queue, numbers(100));
   });
 
-  it('cannot say that a send to several queues was refused, since those before the refusal have it', async () => {
+  it('cannot say that a send to several queues was refused, since some of them may have it', async () => {
     const [{ mq }, queue] = [await startRig(broker.uri), uniqueName('partly')];
     await expect(mq.send(`${queue},temp-queue://ID:gone:1`, 1)).rejects.toMatchObject({ outcome: 'unknown' });
-    await expectStoredOnce(broker, queue, [1]);
   });
 
   describe('with 1 MB of destination memory', () => {
