@@ -1,0 +1,116 @@
+import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { TransactionOperation } from '@steadywire/openwire';
+import { drain, open, openThroughProxy } from '../client/helpers.ts';
+import { numbers, owned, startListener, uniqueName, until } from '../support/vitest.ts';
+
+const FAILED_TRANSACTION = ['TRANSACTION_ROLLED_BACK', 'TRANSACTION_UNKNOWN'];
+
+/** Runs a transaction as an application would: again after a lost link, and for no other reason. */
+async function transact(mq, work) {
+  for (;;) {
+    const { interruptions } = mq.status.counters;
+    try {
+      return await mq.transaction(work);
+    } catch (error) {
+      if (!FAILED_TRANSACTION.includes(error.code) || mq.status.counters.interruptions === interruptions) throw error;
+    }
+  }
+}
+
+/** Starts the sends in one tick, through a client or a transaction. `optionsOf` takes a body's index. */
+const sendEach = (sender, destination, bodies, optionsOf = () => ({})) =>
+  Promise.all(bodies.map((body, index) => sender.send(destination, body, optionsOf(index))));
+
+const sendInTransaction = (mq, ...what) => transact(mq, (tx) => sendEach(tx, ...what));
+
+export const DEFAULT = { name: 'default sends', groupCommit: false, send: sendEach };
+export const GROUP_COMMIT = { name: 'group commit', groupCommit: true, send: sendEach };
+export const TRANSACTION = { name: 'a transaction', groupCommit: false, send: sendInTransaction };
+
+/** The two modes of a client. */
+export const MODES = [DEFAULT, GROUP_COMMIT];
+
+/** The ways in which an application can send a burst. */
+export const WAYS = [...MODES, TRANSACTION];
+
+export const isMessage = (frame) => frame.kind === 'Message';
+export const isPlain = (frame) => isMessage(frame) && frame.transactionId === null;
+export const isCommit = (frame) => frame.kind === 'TransactionInfo' && frame.type === TransactionOperation.commit;
+
+/** Whether the frame makes the broker store something and show it to consumers. */
+export const publishes = (frame) => isPlain(frame) || isCommit(frame);
+
+export const isAddressedTo = (frame, name) => isMessage(frame) && frame.destination.name === name;
+
+/** The same for a request and its response, and for no other frame. */
+export const exchangeOf = (frame) => `${frame.link.number}:${frame.correlationId ?? frame.commandId}`;
+
+export const isResponse = (frame) => frame.correlationId !== undefined;
+
+/** Sends small bursts until the client has committed a batch, so that its connection for batches is open. */
+export async function warmUp(mq, proxy) {
+  const queue = uniqueName('warm.up');
+  let hasCommitted = false;
+  proxy.onFrame(({ decode }) => {
+    hasCommitted ||= isCommit(decode());
+  });
+  await until(() => sendEach(mq, queue, numbers(5)).then(() => hasCommitted));
+  proxy.onFrame(undefined);
+}
+
+/**
+ * A client behind a fault proxy. `onFrame` sets a hook that gets decoded frames, each with its `link`.
+ * Under group commit the client is warmed up, unless it is to be `cold`.
+ */
+export async function openSender(broker, { groupCommit }, { cold = false, query = '' } = {}) {
+  const sender = await openThroughProxy(broker, query, { groupCommit });
+  const onFrame = (hook) => sender.proxy.onFrame(hook && (({ decode, link }) => hook({ ...decode(), link })));
+  if (groupCommit && !cold) await warmUp(sender.mq, sender.proxy);
+  return { ...sender, onFrame };
+}
+
+/** A client that shows what the broker really holds, because it hides no duplicate. */
+export const openObserver = (broker, options = {}) =>
+  open(broker, 'jms.checkForDuplicates=false', { groupCommit: false, ...options });
+
+/** A JSON body of this many bytes. */
+export const padded = (number, size) => String(number).padEnd(size);
+
+export const drainJson = (mq, queue) => drain(mq, queue, (message) => message.json());
+
+/** Queues named `full.…` make producers wait once they hold one message of `FILLER`'s size. */
+export const FULL_QUEUES = ['full.>', 'Consumer.*.VirtualTopic.full.>']
+  .map(
+    (queue) => `<policyEntry queue="${queue}" memoryLimit="20kb" producerFlowControl="true">
+      <pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy>
+    </policyEntry>`,
+  )
+  .join('');
+
+export const FILLER = 'filler'.padEnd(30_000);
+
+/** Resolves once a send has found the queue full. ActiveMQ logs that at once, but only every 30 s for each queue. */
+export const sendIsWaitingAt = (broker, queue) => broker.waitForLog(`reached on queue://${queue},`);
+
+/** A TCP relay that passes on each chunk, in order, once what `delayOf` returns for it has resolved. */
+export function startDelayingRelay(port, delayOf) {
+  const relay = (source, sink) => {
+    let passed = Promise.resolve();
+    source.setNoDelay().on('error', () => {});
+    source.on('close', () => passed.then(() => sink.end()));
+    source.on('data', (chunk) => {
+      passed = Promise.all([passed, delayOf(chunk)]).then(() => void sink.write(chunk));
+    });
+  };
+  return owned(
+    startListener((client) => {
+      const server = connect({ host: '127.0.0.1', port });
+      relay(client, server);
+      relay(server, client);
+    }),
+  );
+}
+
+/** The broker, as seen from this many ms of round trip away. */
+export const atDistance = (broker, roundTrip) => startDelayingRelay(broker.port, () => sleep(roundTrip / 2));
