@@ -3,26 +3,33 @@
 import { describe, expect, it } from 'vitest';
 import { deadLettersOf } from '../client/helpers.ts';
 import { browse, describeWithActiveMq, numbers, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { drainJson, exchangeOf, isResponse, MODES, openObserver, openSender, padded, publishes, WAYS } from './helpers.ts';
+import { drainJson, loseNextConfirmation, MODES, openObserver, openSender, WAYS } from './helpers.ts';
 
-const [COUNT, BURST] = [1200, 100];
+/** The cache holds some 2,800 of them, which is more than the 2,048 ids that the queue's audit remembers. */
+const COUNT = 4000;
+const BURST = 200;
 
-describeWithActiveMq("a backlog beyond a queue's memory", () => {
+describeWithActiveMq("a backlog beyond the broker's memory", () => {
   const broker = sharedActiveMq({
     storeAttributes: { journalDiskSyncStrategy: 'never' },
-    policies: '<policyEntry queue="deep.>" memoryLimit="2mb" maxBrowsePageSize="2000"/>',
+    xml: '<systemUsage><systemUsage><memoryUsage><memoryUsage limit="4 mb"/></memoryUsage></systemUsage></systemUsage>',
   });
 
   async function sendBacklog(way, mq, queue, first) {
     for (let start = first; start < COUNT; start += BURST) {
-      await way.send(mq, queue, numbers(Math.min(BURST, COUNT - start), start).map((number) => padded(number, 1000)));
+      await way.send(mq, queue, numbers(Math.min(BURST, COUNT - start), start));
     }
   }
 
   async function expectEachOnce(queue) {
     const observer = await openObserver(broker);
-    await browse(observer, queue, () => {});
-    const delivered = await drainJson(observer, queue);
+    await browse(observer, queue);
+    const delivered = [];
+    // Stranded messages hold back any marker that follows them, so only silence can show that they will not come.
+    for await (const message of observer.messages(queue, { timeout: 10_000 })) {
+      await message.ack();
+      if (delivered.push(message.json()) === COUNT) break;
+    }
     const distinct = new Set(delivered).size;
 
     expect({
@@ -31,6 +38,7 @@ describeWithActiveMq("a backlog beyond a queue's memory", () => {
       dead: (await deadLettersOf(observer, queue)).length,
     }).toEqual({ missing: 0, doubled: 0, dead: 0 });
     expect(delivered).toEqual(numbers(COUNT));
+    expect(await drainJson(observer, queue)).toEqual([]);
   }
 
   describe.each(WAYS)('with $name', (way) => {
@@ -51,17 +59,11 @@ describeWithActiveMq("a backlog beyond a queue's memory", () => {
 
   // A transacted resend of what the queue already holds misleads the cache in the same way.
   it.each(MODES)('is delivered once after a browse, when a confirmation was lost, with $name', async (mode) => {
-    const [{ mq, proxy, onFrame }, queue] = [await openSender(broker, mode), uniqueName('deep')];
-    let first: string | undefined;
-    onFrame((frame) => {
-      if (publishes(frame)) first ??= exchangeOf(frame);
-      if (!isResponse(frame) || exchangeOf(frame) !== first) return;
-      onFrame(undefined);
-      proxy.cut();
-    });
-    await sendBacklog(mode, mq, queue, 0);
+    const [sender, queue] = [await openSender(broker, mode), uniqueName('deep')];
+    loseNextConfirmation(sender);
+    await sendBacklog(mode, sender.mq, queue, 0);
 
-    expect(mq.status.counters.interruptions).toBe(1);
+    expect(sender.mq.status.counters.interruptions).toBe(1);
     await expectEachOnce(queue);
   });
 });

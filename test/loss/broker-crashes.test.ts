@@ -2,10 +2,36 @@
 import { randomUUID } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { open } from '../client/helpers.ts';
-import { browse, collect, describeWithActiveMq, eventually, numbers, owned, sharedActiveMq, startActiveMq, subscribe, uniqueName, until } from '../support/vitest.ts';
-import { exchangeOf, FILLER, FULL_QUEUES, isCommit, isMessage, isResponse, MODES, openObserver, openSender, publishes, sendIsWaitingAt, WAYS } from './helpers.ts';
-
-const trimmed = (message) => message.text().trim();
+import {
+  browse,
+  collect,
+  describeWithActiveMq,
+  eventually,
+  numbers,
+  owned,
+  sharedActiveMq,
+  startActiveMq,
+  subscribe,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
+import {
+  drainDurable,
+  exchangeOf,
+  FILLER,
+  FULL_QUEUES,
+  isCommit,
+  isMessage,
+  isResponse,
+  loseNextConfirmation,
+  MODES,
+  openObserver,
+  openSender,
+  publishes,
+  sendIsWaitingAt,
+  trimmed,
+  WAYS,
+} from './helpers.ts';
 
 /** For each kind of destination that copies, its name and its two queues. The broker fills the roomy one first. */
 const copiers = (name) => ({
@@ -43,20 +69,46 @@ describeWithActiveMq('a broker that is killed', () => {
     }
     await broker.restart();
 
-    const idsIn = (queue) => collect(observer, queue, {}, (message) => (trimmed(message) === 'order' ? message.id : []));
+    const idsIn = (queue) =>
+      collect(observer, queue, {}, (message) => (trimmed(message) === 'order' ? message.id : []));
     const received = [];
     for (const { roomy, full } of COPIES) received.push([await idsIn(roomy), await idsIn(full)]);
     const ids = (await Promise.all(sends)).map(([{ id }]) => id);
-    const byCopy = (read) => Object.fromEntries(COPIES.map(({ way, kind }, index) => [`${kind}, ${way.name}`, read(index)]));
+    const byCopy = (read) =>
+      Object.fromEntries(COPIES.map(({ way, kind }, index) => [`${kind}, ${way.name}`, read(index)]));
     await eventually(() => byCopy((index) => received[index].map((found) => [...new Set(found.flat())]))).toEqual(
       byCopy((index) => [[ids[index]], [ids[index]]]),
     );
   });
 
+  // A subscription's cursor that finds a duplicate acknowledges its id, which deletes the first copy from the store too.
+  it('still has what was sent twice to a durable subscription, because its confirmation was lost', async () => {
+    const runs = [];
+    for (const mode of MODES) {
+      for (const prefix of ['plain', 'VirtualTopic']) {
+        const [sender, topic] = [await openSender(broker, mode), `topic://${uniqueName(prefix)}`];
+        const subscriber = await open(broker, '', { clientId: uniqueName(), groupCommit: false });
+        await drainDurable(subscriber, topic);
+        loseNextConfirmation(sender);
+        await mode.send(sender.mq, topic, numbers(5));
+        expect(sender.mq.status.counters.interruptions).toBe(1);
+        runs.push({ name: `${prefix}, ${mode.name}`, subscriber, topic });
+      }
+    }
+    await broker.restart();
+
+    for (const { name, subscriber, topic } of runs)
+      expect(await drainDurable(subscriber, topic), name).toEqual(numbers(5));
+  });
+
   // After a restart, ActiveMQ knows a consumed message only by its producer's stored sequence, and keeps 64 of those.
   it.each(MODES)('with unconfirmed sends to 100 queues doubles no more than it must, with $name', async (mode) => {
     const [QUEUES, REMEMBERED] = [100, 64];
-    const [{ mq, onFrame }, observer, prefix] = [await openSender(broker, mode), await openObserver(broker), uniqueName('many')];
+    const [{ mq, onFrame }, observer, prefix] = [
+      await openSender(broker, mode),
+      await openObserver(broker),
+      uniqueName('many'),
+    ];
     const withheld = new Set();
     let [written, published, lostConfirmations] = [0, 0, 0];
     onFrame((frame) => {
@@ -74,7 +126,7 @@ describeWithActiveMq('a broker that is killed', () => {
 
     // Only now, because ActiveMQ never stores a message that is consumed at once.
     const before = await subscribe(observer, `${prefix}.>`, {}, (message) => message.id);
-    await until(() => before.bodies.length >= published);
+    await eventually(() => before.bodies.length).toBe(published);
     await before.close();
     // Its disk sync covers the acknowledgements too.
     await observer.send(uniqueName('sync'), 'sync');
@@ -83,7 +135,9 @@ describeWithActiveMq('a broker that is killed', () => {
     await broker.start();
 
     const ids = (await sent).map(({ id }) => id);
-    const after = await Promise.all(numbers(QUEUES).map((number) => browse(observer, `${prefix}.${number}`, (message) => message.id)));
+    const after = await Promise.all(
+      numbers(QUEUES).map((number) => browse(observer, `${prefix}.${number}`, (message) => message.id)),
+    );
     const delivered = [...before.bodies, ...after.flat()];
     expect(new Set(delivered)).toEqual(new Set(ids));
     expect(delivered.length - QUEUES).toBeLessThanOrEqual(QUEUES - REMEMBERED);

@@ -1,11 +1,34 @@
 import { describe, expect, it } from 'vitest';
 import { deadLettersOf, open } from '../client/helpers.ts';
-import { collect, collectJson, describeWithActiveMq, eventually, failureOf, numbers, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
-import { drainJson, exchangeOf, FILLER, FULL_QUEUES, isAddressedTo, isResponse, MODES, openObserver, openSender, padded, sendIsWaitingAt, TRANSACTION, WAYS } from './helpers.ts';
+import {
+  collect,
+  collectJson,
+  describeWithActiveMq,
+  eventually,
+  failureOf,
+  numbers,
+  sharedActiveMq,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
+import {
+  drainJson,
+  exchangeOf,
+  FILLER,
+  FULL_QUEUES,
+  isAddressedTo,
+  isResponse,
+  MODES,
+  openObserver,
+  openSender,
+  padded,
+  sendIsWaitingAt,
+  TRANSACTION,
+  trimmed,
+  WAYS,
+} from './helpers.ts';
 
 const POLICIES = `${FULL_QUEUES}<policyEntry queue="tight.>" memoryLimit="100kb" producerFlowControl="true"/>`;
-
-const trimmed = (message) => message.text().trim();
 
 describeWithActiveMq('full queues', () => {
   const broker = sharedActiveMq({ policies: POLICIES });
@@ -18,7 +41,10 @@ describeWithActiveMq('full queues', () => {
   // Each full queue responds to the one send on its own. A transacted send that has waited is stored only if the
   // broker happens to be busy with another transacted send of that connection, and is discarded otherwise.
   describe.each([
-    ['a virtual topic', (name) => [`topic://VirtualTopic.${name}`, ['A', 'B'].map((group) => `Consumer.${group}.VirtualTopic.${name}`)]],
+    [
+      'a virtual topic',
+      (name) => [`topic://VirtualTopic.${name}`, ['A', 'B'].map((group) => `Consumer.${group}.VirtualTopic.${name}`)],
+    ],
     ['a composite', (name) => [`${name}.a,${name}.b`, [`${name}.a`, `${name}.b`]]],
   ])('behind %s', (_, layOut) => {
     it.each(WAYS)('both get a send that waited while its client was busy elsewhere, with $name', async (way) => {
@@ -64,7 +90,10 @@ describeWithActiveMq('full queues', () => {
     ])('slow down $concurrency transacted handlers until $drainer makes room', async ({ concurrency, drainer }) => {
       const [mq, observer] = [await open(broker, '', { groupCommit }), await openObserver(broker)];
       const [input, output] = [uniqueName('input'), await fullQueue(observer)];
-      await observer.sendAll(input, numbers(COUNT).map((number) => padded(number, FILLER.length)));
+      await observer.sendAll(
+        input,
+        numbers(COUNT).map((number) => padded(number, FILLER.length)),
+      );
       const options = { ack: 'transacted', concurrency, redelivery: { maximumRedeliveries: 0 } };
       await mq.consume(input, (message, tx) => tx.send(output, message), options);
       await sendIsWaitingAt(broker, output);
@@ -98,21 +127,27 @@ describeWithActiveMq('full queues', () => {
       { limit: 'timeout', code: 'TIMEOUT', hasConsumer: false },
       { limit: 'signal', code: 'ABORTED', hasConsumer: false },
       { limit: 'signal', code: 'ABORTED', hasConsumer: true },
-    ])('work again, as does the client, once its $limit ends it (a consumer: $hasConsumer)', async ({ limit, code, hasConsumer }) => {
-      const [mq, observer] = [await open(broker, '', { groupCommit }), await openObserver(broker)];
-      const [queue, otherQueue, controller] = [uniqueName('tight'), uniqueName('other'), new AbortController()];
-      const received = await collectJson(observer, queue);
-      if (hasConsumer) await collect(mq, uniqueName('unrelated'));
-      const tooLarge = async (tx) => {
-        for (const number of numbers(40)) await tx.send(queue, padded(number, 5000));
-      };
-      const failure = failureOf(mq.transaction(tooLarge, limit === 'timeout' ? { timeout: 500 } : { signal: controller.signal }));
-      if (limit === 'signal') await sendIsWaitingAt(broker, queue).then(() => controller.abort());
-      expect(await failure).toMatchObject({ code });
+    ])(
+      'work again, as does the client, once its $limit ends it (a consumer: $hasConsumer)',
+      async ({ limit, code, hasConsumer }) => {
+        const [mq, observer] = [await open(broker, '', { groupCommit }), await openObserver(broker)];
+        const [queue, otherQueue, controller] = [uniqueName('tight'), uniqueName('other'), new AbortController()];
+        const received = await collectJson(observer, queue);
+        if (hasConsumer) await collect(mq, uniqueName('unrelated'));
+        const tooLarge = async (tx) => {
+          for (const number of numbers(40)) await tx.send(queue, padded(number, 5000));
+        };
+        const failure = failureOf(
+          mq.transaction(tooLarge, limit === 'timeout' ? { timeout: 500 } : { signal: controller.signal }),
+        );
+        if (limit === 'signal') await sendIsWaitingAt(broker, queue).then(() => controller.abort());
+        // Which of the two depends on whether the client has written the commit by then.
+        expect([code, 'TRANSACTION_UNKNOWN']).toContain((await failure).code);
 
-      await Promise.all([mq.send(otherQueue, 1, { timeout: 20_000 }), observer.send(queue, -1, { timeout: 20_000 })]);
-      await eventually(() => received).toEqual([-1]);
-      expect(await drainJson(observer, otherQueue)).toEqual([1]);
-    });
+        await Promise.all([mq.send(otherQueue, 1, { timeout: 20_000 }), observer.send(queue, -1, { timeout: 20_000 })]);
+        await eventually(() => received).toEqual([-1]);
+        expect(await drainJson(observer, otherQueue)).toEqual([1]);
+      },
+    );
   });
 });

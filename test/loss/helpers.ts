@@ -2,7 +2,7 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TransactionOperation } from '@steadywire/openwire';
 import { drain, open, openThroughProxy } from '../client/helpers.ts';
-import { numbers, owned, startListener, uniqueName, until } from '../support/vitest.ts';
+import { asJson, numbers, owned, startListener, subscribe, uniqueName, until } from '../support/vitest.ts';
 
 const FAILED_TRANSACTION = ['TRANSACTION_ROLLED_BACK', 'TRANSACTION_UNKNOWN'];
 
@@ -41,12 +41,13 @@ export const isCommit = (frame) => frame.kind === 'TransactionInfo' && frame.typ
 /** Whether the frame makes the broker store something and show it to consumers. */
 export const publishes = (frame) => isPlain(frame) || isCommit(frame);
 
+export const isResponse = ({ kind }) => kind === 'Response' || kind === 'ExceptionResponse';
+
 export const isAddressedTo = (frame, name) => isMessage(frame) && frame.destination.name === name;
 
 /** The same for a request and its response, and for no other frame. */
-export const exchangeOf = (frame) => `${frame.link.number}:${frame.correlationId ?? frame.commandId}`;
-
-export const isResponse = (frame) => frame.correlationId !== undefined;
+export const exchangeOf = (frame) =>
+  `${frame.link.number}:${isResponse(frame) ? frame.correlationId : frame.commandId}`;
 
 /** Sends small bursts until the client has committed a batch, so that its connection for batches is open. */
 export async function warmUp(mq, proxy) {
@@ -66,8 +67,20 @@ export async function warmUp(mq, proxy) {
 export async function openSender(broker, { groupCommit }, { cold = false, query = '' } = {}) {
   const sender = await openThroughProxy(broker, query, { groupCommit });
   const onFrame = (hook) => sender.proxy.onFrame(hook && (({ decode, link }) => hook({ ...decode(), link })));
-  if (groupCommit && !cold) await warmUp(sender.mq, sender.proxy);
-  return { ...sender, onFrame };
+  const prepare = () => groupCommit && !cold && warmUp(sender.mq, sender.proxy);
+  await prepare();
+  return { ...sender, onFrame, reconnect: () => sender.cut().then(prepare) };
+}
+
+/** Cuts the sender's links in place of the next confirmation, so that it sends again what the broker has stored. */
+export function loseNextConfirmation({ proxy, onFrame }) {
+  let request: string | undefined;
+  onFrame((frame) => {
+    if (publishes(frame)) request ??= exchangeOf(frame);
+    if (!isResponse(frame) || exchangeOf(frame) !== request) return;
+    onFrame(undefined);
+    proxy.cut();
+  });
 }
 
 /** A client that shows what the broker really holds, because it hides no duplicate. */
@@ -77,7 +90,18 @@ export const openObserver = (broker, options = {}) =>
 /** A JSON body of this many bytes. */
 export const padded = (number, size) => String(number).padEnd(size);
 
+export const trimmed = (message) => message.text().trim();
+
 export const drainJson = (mq, queue) => drain(mq, queue, (message) => message.json());
+
+/** Takes all that the client's durable subscription holds, up to a marker that is sent now. It creates one if need be. */
+export async function drainDurable(mq, topic) {
+  const { bodies, close } = await subscribe(mq, topic, { durable: 'subscription' }, asJson);
+  await mq.send(topic, { isMarker: true });
+  await until(() => bodies.some((body) => body.isMarker));
+  await close();
+  return bodies.filter((body) => !body.isMarker);
+}
 
 /** Queues named `full.…` make producers wait once they hold one message of `FILLER`'s size. */
 export const FULL_QUEUES = ['full.>', 'Consumer.*.VirtualTopic.full.>']

@@ -1,7 +1,15 @@
 // What one client's bursts may cost the broker's other clients.
 import { createClient } from 'steadywire';
 import { describe, expect, it } from 'vitest';
-import { ACTIVEMQ_VERSION, describeWithActiveMq, numbers, owned, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
+import {
+  ACTIVEMQ_VERSION,
+  describeWithActiveMq,
+  numbers,
+  owned,
+  sharedActiveMq,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
 import { drainJson, isCommit, MODES, openObserver, openSender, padded, publishes } from './helpers.ts';
 
 const isRefusal = ({ kind }) => kind === 'ConnectionError' || kind === 'ExceptionResponse';
@@ -27,7 +35,10 @@ async function sendUntilSteady(broker, mode, queue, size) {
     }
   });
   await until(async () => {
-    await mq.sendAll(queue, numbers(150, count).map((number) => padded(number, size)));
+    await mq.sendAll(
+      queue,
+      numbers(150, count).map((number) => padded(number, size)),
+    );
     count += 150;
     return steps >= 5 || pushBacks > MOST_PUSH_BACKS;
   });
@@ -48,10 +59,17 @@ describeWithActiveMq('a queue with a memory limit, on a broker that refuses what
     const isFullest = (frame) => isRefusal(frame) || (mode.groupCommit ? isCommit(frame) : publishes(frame));
     let outcome: Promise<string> | undefined;
     onFrame(async (frame) => {
-      if (isFullest(frame)) outcome ??= neighbour.send(queue, -1).then(() => 'confirmed', ({ code }) => code);
+      if (isFullest(frame))
+        outcome ??= neighbour.send(queue, -1).then(
+          () => 'confirmed',
+          ({ code }) => code,
+        );
       await outcome;
     });
-    await mq.sendAll(queue, numbers(300).map((number) => padded(number, 1000)));
+    await mq.sendAll(
+      queue,
+      numbers(300).map((number) => padded(number, 1000)),
+    );
 
     expect(await outcome).toBe('confirmed');
     expect((await drainJson(neighbour, queue)).filter((number) => number >= 0)).toEqual(numbers(300));

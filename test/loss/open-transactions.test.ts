@@ -2,8 +2,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { deadLettersOf } from '../client/helpers.ts';
-import { collectJson, describeWithActiveMq, numbers, sharedActiveMq, subscribe, uniqueName, until } from '../support/vitest.ts';
-import { drainJson, isAddressedTo, isCommit, isMessage, isPlain, MODES, openObserver, openSender, padded, publishes, WAYS } from './helpers.ts';
+import {
+  collectJson,
+  describeWithActiveMq,
+  numbers,
+  sharedActiveMq,
+  subscribe,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
+import {
+  drainJson,
+  isAddressedTo,
+  isCommit,
+  isMessage,
+  isPlain,
+  MODES,
+  openObserver,
+  openSender,
+  padded,
+  publishes,
+  WAYS,
+} from './helpers.ts';
 
 const POLICIES = `
   <policyEntry queue="tight.>" memoryLimit="100kb" producerFlowControl="true"/>
@@ -42,9 +62,16 @@ describeWithActiveMq('a burst on its way to the store', () => {
     });
 
     it.each(MODES)("keeps all the others when it exceeds the queue's memory, with $name", async (mode) => {
-      const [{ mq, onFrame }, queue] = [await openSender(broker, mode), uniqueName('tight')];
+      // The broker looks for duplicates only on the connection of a client that says it has returned.
+      const [{ mq, onFrame, reconnect }, queue] = [await openSender(broker, mode), uniqueName('tight')];
+      await reconnect();
       onFrame((frame) => (isMessage(frame) && frame.expiration ? outlive(frame) : undefined));
-      await mode.send(mq, queue, numbers(COUNT).map((number) => padded(number, 3000)), optionsOf);
+      await mode.send(
+        mq,
+        queue,
+        numbers(COUNT).map((number) => padded(number, 3000)),
+        optionsOf,
+      );
 
       expect(await drainJson(await openObserver(broker), queue)).toEqual(others);
     });
@@ -84,10 +111,14 @@ describeWithActiveMq('a burst on its way to the store', () => {
     });
 
     it.each(WAYS)('is delivered to a queue that the client last used before a lost link, with $name', async (way) => {
-      const [sender, observer, queue] = [await openSender(broker, way), await openObserver(broker), uniqueName('swept')];
+      const [sender, observer, queue] = [
+        await openSender(broker, way),
+        await openObserver(broker),
+        uniqueName('swept'),
+      ];
       await way.send(sender.mq, queue, numbers(10));
       await drainJson(observer, queue);
-      await sender.cut();
+      await sender.reconnect();
       await expectToOutlastSweep(sender, way, [queue]);
     });
   });

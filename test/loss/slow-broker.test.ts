@@ -22,7 +22,10 @@ describeWithActiveMq('a slow broker', () => {
     }
     for (const { proxy } of runs) proxy.hold();
     const outcomes = runs.map(({ way, mq, queue }) =>
-      way.send(mq, queue, numbers(20)).then(() => `${way.name}: ${mq.status.state}`, (error) => `${way.name}: ${error.message}`),
+      way.send(mq, queue, numbers(20)).then(
+        () => `${way.name}: ${mq.status.state}`,
+        (error) => `${way.name}: ${error.message}`,
+      ),
     );
     await sleep(PAUSE);
     for (const { proxy } of runs) proxy.release();
