@@ -58,7 +58,7 @@ export function createStack(node: UriNode, context: StackContext): Transport {
     case 'failover':
       return new FailoverTransport(withListLifted(node), build, discovery);
     case 'fanout':
-      return new FanoutTransport(node, build, discovery);
+      return new FanoutTransport(node, build, discovery, context.identity);
     case 'custom':
       return createFromPlugin(node, context);
     case 'vm':

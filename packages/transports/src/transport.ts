@@ -33,7 +33,7 @@ export interface MemberStatus {
   readonly uri: string;
   /** `unlisted` is down and no longer reported by its agent; `failed` is given up for good. */
   readonly state: 'connecting' | 'connected' | 'interrupted' | 'unlisted' | 'failed';
-  /** Whether it serves the consumers, and the sends that are not fanned out. */
+  /** Whether it takes the sends that are not fanned out, and serves the consumers of fanned-out queues. */
   readonly isPrimary: boolean;
   /** The broker, while it is connected. */
   readonly broker: BrokerDescription | undefined;

@@ -62,8 +62,7 @@ export class Deliveries implements DeliveryOwner {
     const delivery = earlier?.awaitsDuplicate ? earlier : arrival;
     if (delivery !== arrival) delivery.rebind(arrival);
     this.#acknowledger.add(delivery);
-    const wasHandled = earlier?.state === 'acknowledged' || (delivery === arrival && audit.wasHandled(arrival));
-    if (wasHandled && connection.options['jms.checkForDuplicates']) {
+    if (earlier?.state === 'acknowledged' && connection.options['jms.checkForDuplicates']) {
       connection.counters.suppressed++;
       delivery.acknowledge();
     } else if (

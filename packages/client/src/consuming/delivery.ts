@@ -121,20 +121,6 @@ export class Delivery implements TransactedDelivery {
     return `${wire.formatOriginalId(this.messageId)} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
   }
 
-  /** With `sequence`, the same for every broker's copy of this message to the same subscription. */
-  get stream(): string | undefined {
-    // Every broker copies alike from a virtual topic or a composite. What an operator moved is meant to be seen again.
-    if (this.#origin && !wire.isTopic(this.#origin) && !wire.isComposite(this.#origin)) return undefined;
-    if (!Number.isSafeInteger(this.sequence)) return undefined;
-    const { name } = this.#destination;
-    return `${wire.formatId(this.messageId.producerId)} ${this.#owner.scope} ${name.length} ${name} ${this.#origin?.name}`;
-  }
-
-  /** Its place among its producer's messages. */
-  get sequence(): number {
-    return Number(this.messageId.producerSequenceId);
-  }
-
   isOwnedBy(owner: DeliveryOwner): boolean {
     return this.#owner === owner;
   }

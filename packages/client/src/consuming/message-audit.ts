@@ -1,6 +1,5 @@
 import Denque from 'denque';
 import type { Delivery } from './delivery.ts';
-import { History } from './history.ts';
 
 /** Acknowledgements that a broker has read, but may not have stored by the time that it dies. */
 const UNSYNCED_ACKS = 4096;
@@ -15,21 +14,9 @@ export class MessageAudit {
   readonly #expected = new Map<string, Delivery>();
   /** A broker sends no more than this ahead of the acknowledgements that it has read, so no more can be lost in transit. */
   #totalPrefetch = 0;
-  #history: History | undefined;
 
   get #capacity(): number {
     return Math.min(MAX_RECENT, UNSYNCED_ACKS + this.#totalPrefetch);
-  }
-
-  /** From now on all that is handled is remembered, and not only the latest. A fanout needs that. */
-  keepHistory(): void {
-    this.#history ??= new History();
-  }
-
-  /** Whether the history has this message as handled. */
-  wasHandled(arrival: Delivery): boolean {
-    const stream = this.#history && arrival.stream;
-    return stream !== undefined && this.#history?.has(stream, arrival.sequence) === true;
   }
 
   addPrefetch(change: number): void {
@@ -38,8 +25,6 @@ export class MessageAudit {
 
   /** Call when a delivery has been acknowledged or rejected. */
   remember(delivery: Delivery): void {
-    const stream = this.#history && delivery.state === 'acknowledged' ? delivery.stream : undefined;
-    if (stream !== undefined) this.#history?.add(stream, delivery.sequence);
     this.#recentlySettled.push(delivery);
     while (this.#recentlySettled.length > this.#capacity) this.#recentlySettled.shift();
   }

@@ -1,8 +1,11 @@
+import type { SteadywireError } from '@steadywire/errors';
 import type { PendingSend } from './pending-send.ts';
 
 /** The unsettled sends to one destination, oldest first. Those before the cursor are in flight, and the rest wait. */
 export class DestinationQueue {
   readonly key: string;
+  /** Set by a taker that serves other destinations, but has no broker for this one. */
+  outage: SteadywireError | undefined;
   #first: PendingSend | undefined;
   #last: PendingSend | undefined;
   #cursor: PendingSend | undefined;
@@ -56,5 +59,6 @@ export class DestinationQueue {
   rewind(hasBrokerFailed: boolean): void {
     for (const send of this.inFlight()) send.rewind(hasBrokerFailed);
     this.#cursor = this.#first;
+    this.outage = undefined;
   }
 }

@@ -48,6 +48,7 @@ export class SendQueue implements SendOwner {
     this.#count++;
     this.#bytes += send.size;
     if (destination.next === send) this.#markReady(destination);
+    else if (destination.outage && !send.mayWait) send.giveUp(destination.outage);
   }
 
   /** Called by a send as it settles. */
@@ -61,7 +62,7 @@ export class SendQueue implements SendOwner {
     if (destination.isEmpty) {
       this.#destinations.delete(send.key);
       this.ready.delete(destination);
-    } else if (wasNext) {
+    } else if (wasNext || destination.first === destination.next) {
       this.#markReady(destination);
     }
   }

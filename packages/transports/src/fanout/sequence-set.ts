@@ -3,10 +3,10 @@ const MAX_STREAMS = 20_000;
 const MAX_RANGES = 250_000;
 
 /**
- * Every message that a client has handled, as ranges of sequence numbers. A consumer that moves to another broker of
- * a fanout meets there all that was ever fanned out to it, far more than could be remembered one by one.
+ * Sets of sequence numbers, one for each named stream, kept as ranges. A consumer that moves to another broker of a
+ * fanout meets there all that was ever fanned out to it, far more than could be remembered one by one.
  */
-export class History {
+export class SequenceSet {
   /** The first and last of each range, in rising order. The stream that has been idle longest comes first. */
   readonly #streams = new Map<string, number[]>();
   #latest: string | undefined;
