@@ -2,7 +2,7 @@ import { createClient } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
 import { describe, expect, it } from 'vitest';
 import { owned } from '../support/vitest.ts';
-import { connectedFanoutTo, listedFanout, numbers, proxiesTo, takeDown, until } from './sites.ts';
+import { connectedFanoutTo, fanoutTo, listedFanout, numbers, proxiesTo, takeDown, until } from './sites.ts';
 
 const brokers = (count) => Promise.all(numbers(count).map(() => owned(startBroker())));
 
@@ -99,5 +99,36 @@ describe('a nested fanout', () => {
     preferred.heal();
     await until(() => mq.status.uri === preferred.uri);
     expect(warnings.filter(({ reason }) => reason === 'abandoned')).toMatchObject([{ uri: dead.uri, count: 5 }]);
+  });
+});
+
+it("lists members in an agent's order, and not the order of finding", async () => {
+  const [a, b] = await brokers(2);
+  const { mq, list } = await listedFanout([b]);
+  list(a, b);
+  expect(mq.status.members.map(({ uri }) => uri)).toEqual([a.uri, b.uri]);
+});
+
+describe('a broker that an agent lists, and that refuses the login', () => {
+  const guarded = () => owned(startBroker({ authentication: { users: [{ username: 'app', password: 'secret' }] } }));
+
+  it('makes connect reject', async () => {
+    const { uri } = await guarded();
+    const plugins = { registry: { discover: (_, observer) => observer.update([uri]) } };
+    const { mq } = fanoutTo(['registry://x'], '', { plugins, username: 'app', password: 'wrong' });
+    await expect(mq.ready()).rejects.toMatchObject({ code: 'AUTHENTICATION_FAILED' });
+  });
+
+  it('is dialled again if another broker serves the client, and is sent what it missed', async () => {
+    const [[open], strict] = [await brokers(1), await guarded()];
+    const plugins = { registry: { discover: (_, observer) => observer.update([open.uri, strict.uri]) } };
+    const login = { username: 'app', password: 'wrong' };
+    const options = { plugins, credentials: () => login };
+    const { mq, warnings, caughtUp } = fanoutTo(['registry://x'], 'fanOutQueues=true&minAckCount=1', options);
+    await mq.send('work', 1);
+    await until(() => warnings.some(({ code }) => code === 'AUTHENTICATION_FAILED'));
+    login.password = 'secret';
+    await caughtUp();
+    expect(strict.stats().destinations['queue://work'].depth).toBe(1);
   });
 });

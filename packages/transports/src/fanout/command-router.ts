@@ -1,4 +1,4 @@
-import type { SteadywireError } from '@steadywire/errors';
+import { SteadywireError } from '@steadywire/errors';
 import { type Command, DestinationOperation, formatDestination, type RemoveInfo } from '@steadywire/openwire';
 import type { OnResponse } from '../transport.ts';
 import { Broadcast } from './broadcast.ts';
@@ -106,7 +106,12 @@ export class CommandRouter {
 
   #spread(command: Command, request: Broadcast): void {
     request.retain(this.#channels);
-    for (const channel of this.#channels) if (!request.has(channel)) request.sendTo(channel, { ...command });
+    const others = this.#channels.filter((channel) => !request.has(channel));
+    // A consumer's removal concerns only the members that had it.
+    if (command.kind !== 'RemoveInfo' || command.objectId.kind !== 'ConsumerId')
+      for (const channel of others) request.sendTo(channel, { ...command });
+    else if (others.length === this.#channels.length)
+      request.end(new SteadywireError('CONNECTION_LOST', 'Its brokers are gone'));
     request.review();
   }
 }

@@ -179,7 +179,11 @@ export class FanoutTransport extends TransportSupport implements Transport {
   /** Draws the consequences of any change among the members. */
   #review(isGatheringOver = false): void {
     const fatal = this.#fatalError();
-    if (fatal) this.destroy(fatal);
+    if (fatal) {
+      // Later, because this can be within `connect`, whose caller may not be listening yet.
+      queueMicrotask(() => this.destroy(fatal));
+      return;
+    }
     if (!this.#isOpen && !(this.state === 'connecting' && this.#hasGathered(isGatheringOver))) return;
     const { all } = this.#members;
     if (!this.#primary?.isUsable) this.#primary = all.find(({ isUp }) => isUp);

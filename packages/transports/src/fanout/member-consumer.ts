@@ -1,5 +1,6 @@
 import * as wire from '@steadywire/openwire';
 import type { Channel } from './channel.ts';
+import type { Progress } from './late-start.ts';
 
 /** How to acknowledge a message. */
 export type Verdict = Pick<wire.MessageAck, 'ackType' | 'poisonCause'>;
@@ -18,7 +19,7 @@ export interface Copy {
 }
 
 /** One consumer on one member. It mirrors that broker's list of dispatched messages, and acknowledges from it in ranges. */
-export class MemberConsumer {
+export class MemberConsumer implements Progress {
   readonly channel: Channel;
   readonly info: wire.ConsumerInfo;
   copies: Copy[] = [];
@@ -26,6 +27,10 @@ export class MemberConsumer {
   prefetch: number;
   /** The timeout of the open pull. `exhausted` follows a pull that found nothing, or the end of a browse. */
   pull: number | 'none' | 'exhausted' = 'none';
+  /** Present after a late start, with the dispatches that wait for the other members to catch up. */
+  deferred: wire.MessageDispatch[] | undefined;
+  timestamp = 0;
+  activeAt = Number.NEGATIVE_INFINITY;
   /** The broker's count of our credit beyond the prefetch. It takes one off for each message that is acknowledged. */
   #extension = 0;
 
@@ -35,11 +40,16 @@ export class MemberConsumer {
     this.prefetch = info.prefetchSize;
   }
 
+  get hasCredit(): boolean {
+    return this.prefetch > 0 ? this.copies.length < this.prefetch : this.pull !== 'none';
+  }
+
   /** Asks for one message, unless the broker sends ahead or has been asked. */
   request(timeout: number): void {
     if (this.prefetch > 0 || this.pull === timeout || this.pull === 'exhausted' || !this.channel.hasLink()) return;
     const { consumerId, destination } = this.info;
     this.pull = timeout;
+    this.activeAt = performance.now();
     this.channel.send(wire.MessagePull.create({ consumerId, destination, timeout }));
   }
 
@@ -90,6 +100,7 @@ export class MemberConsumer {
   #send(verdict: Verdict, range: readonly Copy[]): void {
     const { consumerId, destination } = this.info;
     const messageCount = range.length;
+    this.activeAt = performance.now();
     const [firstMessageId, lastMessageId] = [range[0]?.messageId, range.at(-1)?.messageId];
     const change = verdict.ackType === wire.AckType.delivered ? messageCount : -messageCount;
     this.#extension = Math.max(0, this.#extension + change);

@@ -4,6 +4,7 @@ import type { OnResponse } from '../transport.ts';
 import { Broadcast } from './broadcast.ts';
 import type { Channel } from './channel.ts';
 import type { Deduplicator, OpenMessage, Receiver } from './deduplicator.ts';
+import { QUIET_TIME, wouldOvertake } from './late-start.ts';
 import { CONSUMED, MemberConsumer } from './member-consumer.ts';
 import { kindsOf } from './routing.ts';
 
@@ -42,6 +43,7 @@ export class MergedConsumer implements Receiver {
   /** The client's open pull. */
   #pull: { readonly timeout: number; only: Channel | undefined } | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #lateStartTimer: NodeJS.Timeout | undefined;
   #isAwake = false;
 
   constructor(info: wire.ConsumerInfo, onResponse: OnResponse, host: ConsumerHost) {
@@ -76,6 +78,7 @@ export class MergedConsumer implements Receiver {
     const consumer = this.#consumers.get(channel);
     if (!consumer) return;
     this.#host.deduplicator.remove(consumer.reset());
+    this.#noteStart(consumer);
     if (this.#request.isRefusedBy(channel)) this.#reopen(consumer);
     this.wake();
   }
@@ -134,6 +137,10 @@ export class MergedConsumer implements Receiver {
     });
   }
 
+  get #accepted(): MemberConsumer[] {
+    return [...this.#consumers.values()].filter(({ channel }) => !this.#request.isRefusedBy(channel));
+  }
+
   get #hasRoom(): boolean {
     if (this.#state !== 'reading') return false;
     const { prefetchSize } = this.info;
@@ -141,6 +148,7 @@ export class MergedConsumer implements Receiver {
   }
 
   #run(): void {
+    for (const consumer of this.#consumers.values()) if (consumer.deferred?.length) this.#admit(consumer);
     for (const consumer of this.#consumers.values()) consumer.flush(this.#extension);
     for (const open of this.waiting) {
       if (!this.#hasRoom) break;
@@ -149,6 +157,23 @@ export class MergedConsumer implements Receiver {
     if (this.#hasRoom) this.#askForMore();
     else if (this.info.prefetchSize === 0 && this.waiting.size > 0 && !this.#timer)
       this.#setTimer(() => this.#returnSurplus());
+  }
+
+  #noteStart(consumer: MemberConsumer): void {
+    const { destination, subscriptionName } = this.info;
+    consumer.deferred = this.#lastNumber > 0 && wire.isTopic(destination) && !subscriptionName ? [] : undefined;
+  }
+
+  /** Takes in the deferred dispatches of a consumer that started late, if they are due. */
+  #admit(consumer: MemberConsumer): void {
+    const { deferred = [] } = consumer;
+    const others = this.#accepted.filter((other) => !other.deferred && other.channel.hasLink());
+    if (wouldOvertake(deferred[0], others)) {
+      this.#lateStartTimer = this.#lateStartTimer?.refresh() ?? setTimeout(() => this.wake(), QUIET_TIME).unref();
+      return;
+    }
+    consumer.deferred = undefined;
+    for (const dispatch of deferred) this.#onCommand(consumer, dispatch);
   }
 
   #dispatch(open: OpenMessage): void {
@@ -168,7 +193,7 @@ export class MergedConsumer implements Receiver {
   #askForMore(): void {
     const { timeout = wire.PullTimeout.forever, only = undefined } = this.#pull ?? {};
     const { consumerId, destination, browser } = this.info;
-    const asked = [...this.#consumers.values()].filter(({ channel }) => !this.#request.isRefusedBy(channel));
+    const asked = this.#accepted;
     for (const consumer of asked) if (consumer.channel === (only ?? consumer.channel)) consumer.request(timeout);
     const unfinished = asked.filter(({ pull }) => pull !== 'exhausted').map(({ channel }) => channel);
     if (unfinished.length === asked.length || unfinished.some((channel) => channel.hasLink())) return;
@@ -206,6 +231,7 @@ export class MergedConsumer implements Receiver {
   #open(channel: Channel): void {
     const info = wire.ConsumerInfo.create({ ...this.info, consumerId: this.#host.newConsumerId() });
     const consumer = new MemberConsumer(channel, info);
+    this.#noteStart(consumer);
     this.#consumers.set(channel, consumer);
     this.#host.routes.set(info.consumerId.value, (command) => this.#onCommand(consumer, command));
     this.#request.sendTo(channel, info);
@@ -233,8 +259,12 @@ export class MergedConsumer implements Receiver {
     if (command.kind === 'ConsumerControl') {
       if (command.close) this.#host.emit(wire.ConsumerControl.create({ ...command, consumerId: this.info.consumerId }));
       else consumer.prefetch = command.prefetch;
+    } else if (consumer.deferred) {
+      consumer.deferred.push(command);
     } else if (command.message) {
       consumer.pull = 'none';
+      consumer.timestamp = command.message.timestamp;
+      consumer.activeAt = performance.now();
       consumer.copies.push(this.#host.deduplicator.add(this, consumer.channel.name, command, command.message));
     } else if (consumer.pull !== wire.PullTimeout.forever) {
       consumer.pull = 'exhausted';
