@@ -41,7 +41,7 @@ describeWithActiveMq('consuming through a fanout', () => {
     await mq.send(queue, 0);
     await until(() => frames.length === 2);
     takeDown(proxies[0]);
-    await until(() => mq.status.uri === proxies[1].uri);
+    await until(() => mq.status.members[1].isPrimary);
     proxies[0].heal();
     await until(() => states() === 'connected,connected,connected');
     await mq.send(queue, 1);
