@@ -56,7 +56,7 @@ export async function warmUp(mq, proxy) {
   proxy.onFrame(({ decode }) => {
     hasCommitted ||= isCommit(decode());
   });
-  await until(() => sendEach(mq, queue, numbers(5)).then(() => hasCommitted));
+  await until(() => sendEach(mq, queue, numbers(20)).then(() => hasCommitted));
   proxy.onFrame(undefined);
 }
 
