@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { messageOf, SteadywireError } from '@steadywire/errors';
+import { messageOf, SendError, SteadywireError } from '@steadywire/errors';
 import { isMultiTarget, sizeOf, type Message as WireMessage } from '@steadywire/openwire';
 import { type BrokerTransaction, deferred } from '@steadywire/transports';
 import { checkOptions, invalidArgument } from './checks.ts';
@@ -41,15 +41,14 @@ export class TransactionRunner implements Transaction {
   readonly #producer: Producer;
   readonly #linkNumber: number;
   readonly #deliveries: TransactedDelivery[] = [];
-  /** The destinations that its acknowledged messages came from. */
-  readonly #sources = new Set<string>();
   #onBroker: BrokerTransaction;
   #buffered: WireMessage[] = [];
   #bufferedBytes = 0;
+  /** The broker's answers as to whether it can do what the buffered sends ask. */
+  #checks: Promise<void>[] = [];
   /** The latest write of a large transaction. */
   #writing: Promise<void> | undefined;
   #sends = 0;
-  #sendsToSource = false;
   #state: 'working' | 'committing' | 'abandoned' = 'working';
   #failure: unknown;
   #isBrokerAtFault = false;
@@ -123,7 +122,6 @@ export class TransactionRunner implements Transaction {
         );
       }
       this.#deliveries.push(delivery);
-      this.#sources.add(message.destination);
       delivery.enlist(this.#onBroker.open());
     });
   }
@@ -132,14 +130,17 @@ export class TransactionRunner implements Transaction {
     return this.#connection.linkNumber === this.#linkNumber && !this.#connection.endCause;
   }
 
-  #send({ destination, key }: Target, body: Body, options: MessageOptions): SendResult | Promise<SendResult> {
+  #send({ destination }: Target, body: Body, options: MessageOptions): SendResult | Promise<SendResult> {
     const message = this.#producer.compose(destination, body, options);
     const result = { id: this.#producer.idOf(message) };
     this.#sends++;
-    this.#sendsToSource ||= this.#sources.has(key);
     this.#buffered.push(message);
     this.#bufferedBytes += sizeOf(message);
-    if (this.#bufferedBytes < MAX_BUFFERED) return result;
+    const check = this.#onBroker
+      .checkSupport(message)
+      ?.catch((cause) => Promise.reject(new SendError('not-sent', cause)));
+    if (check) this.#checks.push(check);
+    if (this.#bufferedBytes < MAX_BUFFERED) return check?.then(() => result) ?? result;
     this.#writing = this.#flush('write');
     return this.#writing.then(() => result);
   }
@@ -152,9 +153,9 @@ export class TransactionRunner implements Transaction {
 
   /** While the broker has none of its earlier sends, a transaction that met a full destination can begin again. */
   async #flush(step: 'write' | 'commit'): Promise<void> {
-    const [messages, earlier] = [this.#buffered, this.#writing];
-    [this.#buffered, this.#bufferedBytes] = [[], 0];
-    if (earlier) await earlier;
+    const [messages, checks, earlier] = [this.#buffered, this.#checks, this.#writing];
+    [this.#buffered, this.#checks, this.#bufferedBytes] = [[], [], 0];
+    if (earlier || checks.length > 0) await Promise.all([earlier, ...checks]);
     for (;;) {
       try {
         return await this.#onBroker[step](messages, this.#mayBlock(messages));
@@ -172,13 +173,12 @@ export class TransactionRunner implements Transaction {
   }
 
   /**
-   * A send that blocks the link at a full queue is back-pressure for the consumer that feeds this transaction, but a
-   * deadlock for any other that would have made room. A send to several queues must block all the same: each full
-   * queue would respond by itself, and the first response could pass for all.
+   * A send that blocks the link at a full queue is back-pressure for a producer, but a deadlock for a consumer that
+   * would have made room. A send to several queues must block all the same: each full queue would respond by itself,
+   * and the first response could pass for all.
    */
   #mayBlock(messages: readonly WireMessage[]): boolean {
-    const hasOtherConsumer = this.#sendsToSource || this.#connection.recipients.size > Math.min(1, this.#sources.size);
-    return !hasOtherConsumer || messages.some(({ destination }) => isMultiTarget(destination));
+    return this.#connection.recipients.size === 0 || messages.some(({ destination }) => isMultiTarget(destination));
   }
 
   /** Any step that fails dooms the transaction, whether or not the caller awaits it. */

@@ -86,6 +86,8 @@ export type OnResponse = (error: SteadywireError | undefined) => void;
 export interface BrokerTransaction {
   /** Begins it on the broker, unless that is done, and gives the id for its acknowledgements. */
   open(): LocalTransactionId;
+  /** Rejects if the broker would take the message but not do what it asks. Undefined where that is known to be fine. */
+  checkSupport(message: Message): Promise<void> | undefined;
   /**
    * Writes messages, and resolves once the broker has taken them all. With `mayBlock` they share one disk sync, and a
    * full destination blocks the whole connection. Without it, that rolls the transaction back: see `isRetryable`.

@@ -146,6 +146,10 @@ export class HandlerPool implements Consumer {
 
   async #onEnded(cause: SteadywireError | undefined): Promise<SteadywireError | undefined> {
     const { connection, info } = this.#subscription;
+    if (this.#running > 0 && (!cause || cause.code === 'CLOSED')) {
+      const text = `The consumer of ${formatDestination(info.destination)} was closed with ${this.#running} of its handlers still running. Their messages will be delivered again`;
+      connection.reporter.report('warning', new SteadywireError('CLOSED', text));
+    }
     if (!cause) await this.close();
     if (!cause || cause.code === 'CLOSED') return undefined;
     // A refusal at the start rejects `consume`, and the client reports its own end.

@@ -30,7 +30,8 @@ export class ClassicDialect implements Dialect {
   }
 
   checkSupport(message: Message): Promise<void> | undefined {
-    return !this.#hasScheduler && isScheduled(message) ? this.#requireScheduler(message) : undefined;
+    if (this.#hasScheduler || !isScheduled(message)) return undefined;
+    return this.#requireScheduler(message);
   }
 
   /**

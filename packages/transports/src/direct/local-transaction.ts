@@ -53,6 +53,10 @@ export class LocalTransaction implements BrokerTransaction {
     return this.#id;
   }
 
+  checkSupport(message: Message): Promise<void> | undefined {
+    return this.#dialect?.checkSupport(message);
+  }
+
   /** Writes one message. Returns its error if it cannot be encoded. */
   add(message: Message, onResponse?: OnResponse): SteadywireError | undefined {
     return this.#producers.write(message, { transactionId: this.open(), held: this.#held, onResponse });
@@ -104,10 +108,6 @@ export class LocalTransaction implements BrokerTransaction {
     mayBlock: boolean,
     request: (done: OnResponse) => void,
   ): Promise<void> {
-    for (const message of messages) {
-      const check = this.#dialect?.checkSupport(message);
-      if (check) await check;
-    }
     while (messages.length > 0 && this.#connection.congested && this.#isWritable) await this.#drained();
     if (!this.#isWritable) throw this.#connection.signal.reason ?? new SteadywireError('CLOSED', 'It was rolled back');
     if (!mayBlock) return this.#writeConfirmed(messages);
