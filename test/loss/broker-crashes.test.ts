@@ -103,8 +103,7 @@ describeWithActiveMq('a broker that is killed', () => {
 
   // After a restart, ActiveMQ knows a consumed message only by its producer's stored sequence, and keeps 64 of those.
   it.each(MODES)('with unconfirmed sends to 100 queues doubles no more than it must, with $name', async (mode) => {
-    // The observer's producer takes one of the places.
-    const [QUEUES, REMEMBERED] = [100, 63];
+    const [QUEUES, REMEMBERED] = [100, 64];
     const [{ mq, onFrame }, observer, prefix] = [
       await openSender(broker, mode),
       await openObserver(broker),
