@@ -125,11 +125,10 @@ describeWithActiveMq('a broker that is killed', () => {
     await until(() => lostConfirmations > 0 && lostConfirmations === withheld.size);
 
     // Only now, because ActiveMQ never stores a message that is consumed at once.
-    const before = await subscribe(observer, `${prefix}.>`, {}, (message) => message.id);
+    // In transactions, so that the acknowledgements are on disk before the kill.
+    const before = await subscribe(observer, `${prefix}.>`, { ack: 'transacted' }, (message) => message.id);
     await eventually(() => before.bodies.length).toBe(published);
     await before.close();
-    // Its disk sync covers the acknowledgements too.
-    await observer.send(uniqueName('sync'), 'sync');
     await broker.kill();
     onFrame(undefined);
     await broker.start();

@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import { describeWithActiveMq, numbers, owned, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import { drainJson, GROUP_COMMIT, isMessage, isPlain, openObserver, openSender, WAYS, warmUp } from './helpers.ts';
 
-/** Long enough for a client to lose patience, and well within the 30 s of silence that a link is allowed. */
+/** Long enough for a client to lose patience, and well within the 30 s of silence that the links are allowed. */
 const PAUSE = 12_000;
 
 describeWithActiveMq('a slow broker', () => {
@@ -15,7 +15,9 @@ describeWithActiveMq('a slow broker', () => {
     const runs = [];
     for (const way of WAYS) {
       const proxy = await owned(startFaultProxy(broker.uri));
-      const mq = await owned(connect(proxy.uri, { groupCommit: way.groupCommit }));
+      const mq = await owned(
+        connect(`${proxy.uri}?wireFormat.maxInactivityDuration=30000`, { groupCommit: way.groupCommit }),
+      );
       mq.on('error', () => {}).on('warning', () => {});
       if (way.groupCommit) await warmUp(mq, proxy);
       runs.push({ way, mq, proxy, queue: uniqueName('paused') });
@@ -30,7 +32,7 @@ describeWithActiveMq('a slow broker', () => {
     await sleep(PAUSE);
     for (const { proxy } of runs) proxy.release();
 
-    expect(await Promise.all(outcomes)).toEqual(WAYS.map(({ name }) => `${name}: connected`));
+    expect((await Promise.all(outcomes)).join('\n')).toBe(WAYS.map(({ name }) => `${name}: connected`).join('\n'));
     const observer = await openObserver(broker);
     for (const { queue } of runs) expect(await drainJson(observer, queue)).toEqual(numbers(20));
   });
