@@ -33,6 +33,11 @@ import {
 const MARKED = { properties: { mark: 'marked-insert' } };
 const isMarked = (bytes) => bytes.includes(MARKED.properties.mark);
 
+/** A subscriber then reads from the database, as it does while it catches up on a backlog. */
+const UNCACHED_TOPICS = `<policyEntry topic=">" useCache="false">
+  <pendingDurableSubscriberPolicy><storeDurableSubscriberCursor useCache="false"/></pendingDurableSubscriberPolicy>
+</policyEntry>`;
+
 describeWithPostgres('the JDBC store', () => {
   const postgres = shared(startPostgres);
 
@@ -77,9 +82,7 @@ describeWithPostgres('the JDBC store', () => {
     async function startBroker(delayOf = () => {}) {
       const { name, port } = await postgres.createDatabase();
       const relay = await startDelayingRelay(port, delayOf);
-      return owned(
-        startActiveMq({ jdbc: { name, port: relay.port }, policies: '<policyEntry topic=">" useCache="false"/>' }),
-      );
+      return owned(startActiveMq({ jdbc: { name, port: relay.port }, policies: UNCACHED_TOPICS }));
     }
 
     // A transaction's rows are numbered before they can be seen, and the subscriber never looks behind the last that it read.
