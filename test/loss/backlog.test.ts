@@ -3,7 +3,7 @@
 import { describe, expect, it } from 'vitest';
 import { deadLettersOf } from '../client/helpers.ts';
 import { browse, describeWithActiveMq, numbers, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { drainJson, loseNextConfirmation, MODES, openObserver, openSender, WAYS } from './helpers.ts';
+import { drainJson, loseNextConfirmation, MODES, openObserver, openSender, TRANSACTION } from './helpers.ts';
 
 /** The cache holds some 2,800 of them, which is more than the 2,048 ids that the queue's audit remembers. */
 const COUNT = 4000;
@@ -41,7 +41,10 @@ describeWithActiveMq("a backlog beyond the broker's memory", () => {
     expect(await drainJson(observer, queue)).toEqual([]);
   }
 
-  describe.each(WAYS)('with $name', (way) => {
+  // Java's transactions meet this too. The cure harms on other stores, so it comes only with group commit.
+  const labelled = { ...TRANSACTION, name: 'a transaction under group commit', groupCommit: true };
+
+  describe.each([...MODES, labelled])('with $name', (way) => {
     it('is delivered once after a browse, when it began with a lone send', async () => {
       const [{ mq }, queue] = [await openSender(broker, way), uniqueName('deep')];
       await mq.send(queue, 0);

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf, SendError, SteadywireError } from '@steadywire/errors';
-import { isMultiTarget, sizeOf, type Message as WireMessage } from '@steadywire/openwire';
+import { sizeOf, type Message as WireMessage } from '@steadywire/openwire';
 import { type BrokerTransaction, deferred } from '@steadywire/transports';
 import { checkOptions, invalidArgument } from './checks.ts';
 import type { Connection } from './connection.ts';
@@ -158,7 +158,8 @@ export class TransactionRunner implements Transaction {
     if (earlier || checks.length > 0) await Promise.all([earlier, ...checks]);
     for (;;) {
       try {
-        return await this.#onBroker[step](messages, this.#mayBlock(messages));
+        // A link that is blocked at a full queue is back-pressure for a producer, but a deadlock for a consumer.
+        return await this.#onBroker[step](messages, this.#connection.recipients.size === 0);
       } catch (error) {
         const { code } = error as SteadywireError;
         const isIntact =
@@ -170,15 +171,6 @@ export class TransactionRunner implements Transaction {
         for (const delivery of this.#deliveries) delivery.enlist(this.#onBroker.open());
       }
     }
-  }
-
-  /**
-   * A send that blocks the link at a full queue is back-pressure for a producer, but a deadlock for a consumer that
-   * would have made room. A send to several queues must block all the same: each full queue would respond by itself,
-   * and the first response could pass for all.
-   */
-  #mayBlock(messages: readonly WireMessage[]): boolean {
-    return this.#connection.recipients.size === 0 || messages.some(({ destination }) => isMultiTarget(destination));
   }
 
   /** Any step that fails dooms the transaction, whether or not the caller awaits it. */

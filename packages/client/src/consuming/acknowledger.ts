@@ -62,6 +62,7 @@ export class Acknowledger {
       this.#extendPrefetch();
       return false;
     }
+    this.#postponed.delete(delivery);
     // An individual acknowledgement also widens the prefetch by one, so a transaction can be larger than it.
     this.#send(AckType.individual, [delivery], transactionId);
     return true;

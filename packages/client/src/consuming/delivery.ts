@@ -10,8 +10,8 @@ const TRANSITIONS = {
   ready: ['handling', 'acknowledged', 'rejected', 'expired'],
   /** The application has it. */
   handling: ['acknowledged', 'transacted', 'delayed', 'rejected', 'ready'],
-  /** The application has acknowledged it in a transaction that is still open. */
-  transacted: ['committed', 'acknowledged', 'delayed', 'rejected', 'ready'],
+  /** The application has acknowledged it in a transaction that is still open, and may have to begin again. */
+  transacted: ['transacted', 'committed', 'acknowledged', 'delayed', 'rejected', 'ready'],
   /** It failed, and waits here for its next try, since the broker has no way to take one message back. */
   delayed: ['ready'],
   acknowledged: [],

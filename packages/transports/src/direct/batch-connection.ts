@@ -43,7 +43,7 @@ export class BatchConnection {
   /** Takes over a connection that has logged in. */
   constructor(connection: BrokerConnection, main: BrokerConnection, listener: BatchListener) {
     this.#connection = connection;
-    this.#producers = new Producers(connection);
+    this.#producers = new Producers(connection, true);
     this.#listener = listener;
     this.#attempt = { brokerId: main.broker.id, isAtomic: true, hasBrokerFailed: false };
     const watchdog = this.#watchForStall(main);

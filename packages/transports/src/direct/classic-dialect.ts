@@ -1,9 +1,9 @@
 import { SteadywireError } from '@steadywire/errors';
-import { formatDestination, isComposite, isScheduled, isTemporary, Message, MessageId } from '@steadywire/openwire';
+import { formatDestination, isComposite, isScheduled, isTemporary, type Message } from '@steadywire/openwire';
 import type { SendAttempt } from '../sending/pending-send.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 import type { Dialect, ResendPlan } from './dialect.ts';
-import { dryRun, LocalTransaction } from './local-transaction.ts';
+import { headersOf, LocalTransaction } from './local-transaction.ts';
 import type { Producers } from './producers.ts';
 
 /** How an id begins that ActiveMQ made itself, and so changes with each start. A configured one does not. */
@@ -51,7 +51,7 @@ export class ClassicDialect implements Dialect {
       const hasStayedUp =
         lost.brokerId?.startsWith(GENERATED_ID) === true && lost.brokerId === this.#connection.broker.id;
       const mayTrust = hasStayedUp && !lost.hasBrokerFailed && !mayRefuseWhenFull;
-      const isTrusted = mayTrust && !(await dryRun(this.#connection, this.#producers, [this.#headersOf(message)]));
+      const isTrusted = mayTrust && !(await new LocalTransaction(this.#connection, this.#producers).dryRun([message]));
       return { checksSequence: isTrusted, hasNewId: true };
     });
   }
@@ -84,17 +84,10 @@ export class ClassicDialect implements Dialect {
    */
   async #probe(original: Message): Promise<SteadywireError | undefined> {
     const transaction = new LocalTransaction(this.#connection, this.#producers);
-    const message = this.#headersOf(original);
+    const message = headersOf(original, this.#connection.identity);
     message.transactionId = transaction.open();
     const refusal = await this.#connection.request(message);
     transaction.rollback();
     return refusal;
-  }
-
-  /** A message that the broker would route as it does the original, under an id that means nothing. */
-  #headersOf(original: Message): Message {
-    const producerId = this.#connection.identity.newProducerId();
-    const messageId = MessageId.create({ producerId, producerSequenceId: 1 });
-    return Message.create('none', { ...original, producerId, messageId, content: null, expiration: 0 });
   }
 }

@@ -68,7 +68,7 @@ export class DirectTransport extends BrokerConnection implements Transport {
 
   protected override onLoggedIn(): void {
     const { groupCommit, maxCacheSize, trace } = this.#options;
-    const producers = new Producers(this);
+    const producers = new Producers(this, groupCommit);
     const dialect = isArtemis(this.broker) ? ARTEMIS_DIALECT : new ClassicDialect(this, producers);
     const createConnection = (identity: Identity): BrokerConnection =>
       new BrokerConnection(this.endpoint, identity, trace);

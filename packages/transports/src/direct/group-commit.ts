@@ -1,13 +1,5 @@
 import { SteadywireError } from '@steadywire/errors';
-import {
-  type ConnectionId,
-  ConnectionInfo,
-  isMultiTarget,
-  isScheduled,
-  isTemporary,
-  type Message,
-  RemoveInfo,
-} from '@steadywire/openwire';
+import { type ConnectionId, ConnectionInfo, isScheduled, isTemporary, RemoveInfo } from '@steadywire/openwire';
 import { restingTime } from '../backoff.ts';
 import type { Identity } from '../identity.ts';
 import type { DestinationQueue } from '../sending/destination-queue.ts';
@@ -70,15 +62,6 @@ export class GroupCommit {
     return this.#state.name === 'evicting';
   }
 
-  /**
-   * When a queue's memory fills, ActiveMQ goes back in its store to the last message with this flag, which it sets on
-   * plain sends. It then deletes or dead-letters the transactions' messages since, as duplicates. So all have the flag.
-   */
-  label(message: Message): void {
-    const { persistent, destination } = message;
-    message.receivedByBridge = persistent && (destination.kind === 'queue' || isMultiTarget(destination));
-  }
-
   /** Whether a destination's next send is to wait for a batch, or for the commit of those before it. */
   claims({ key, next }: DestinationQueue, plainCount: number): boolean {
     if (this.#latest.has(key)) return true;
@@ -107,7 +90,6 @@ export class GroupCommit {
       }
       destination.advance();
       this.#latest.set(key, send);
-      this.label(send.message);
       sends.push(send);
       bytes += send.size;
       turns.push(destination);

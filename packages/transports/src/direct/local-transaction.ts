@@ -1,14 +1,22 @@
 import { SteadywireError } from '@steadywire/errors';
-import { LocalTransactionId, type Message, TransactionInfo, TransactionOperation } from '@steadywire/openwire';
+import {
+  isMultiTarget,
+  LocalTransactionId,
+  Message,
+  MessageId,
+  TransactionInfo,
+  TransactionOperation,
+} from '@steadywire/openwire';
 import { deferred } from '../deferred.ts';
+import type { Identity } from '../identity.ts';
 import { startWatchdog } from '../link/watchdog.ts';
 import type { BrokerTransaction, OnResponse } from '../transport.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 import type { Dialect } from './dialect.ts';
 import type { OpenProducer, Producers } from './producers.ts';
 
-/** How long the broker may go on ignoring a connection after the transaction that blocks it has been abandoned. */
-const BLOCKED_TIMEOUT = 1000;
+/** How long a transaction may block the connection: once it is abandoned, and while consumers need the connection. */
+const BLOCKED_TIMEOUT = { abandoned: 1000, unwanted: 10_000 };
 
 /**
  *     new -> open -> committing -> ended
@@ -73,30 +81,58 @@ export class LocalTransaction implements BrokerTransaction {
     });
   }
 
-  write(messages: readonly Message[], mayBlock: boolean): Promise<void> {
-    return this.#writeThen(messages, mayBlock, (onResponse) => this.#connection.ping(onResponse));
+  async write(messages: readonly Message[], mayBlock: boolean): Promise<void> {
+    if (this.#mustWait(messages, mayBlock)) await this.#waitForRoom(messages, mayBlock);
+    if (asksForResponses(messages, mayBlock)) await this.#writeConfirmed(messages);
+    else await this.#writeThen(messages, mayBlock, (onResponse) => this.#connection.ping(onResponse));
   }
 
   async commit(messages: readonly Message[], mayBlock: boolean): Promise<void> {
-    if (!mayBlock && messages.length > 0) await this.write(messages, false);
-    const unconfirmed = mayBlock ? messages : [];
-    try {
-      await this.#writeThen(unconfirmed, true, (onResponse) => this.sendCommit(onResponse));
-    } catch (error) {
+    if (asksForResponses(messages, mayBlock)) return this.write(messages, false).then(() => this.commit([], true));
+    if (this.#mustWait(messages, mayBlock)) await this.#waitForRoom(messages, mayBlock);
+    await this.#writeThen(messages, mayBlock, (onResponse) => this.sendCommit(onResponse)).catch(async (error) => {
       // The broker rolls back over a message that it refuses, but says why only to a message that asks.
-      if ((error as SteadywireError).code === 'TRANSACTION_ROLLED_BACK' && unconfirmed.length > 0)
-        throw (await dryRun(this.#connection, this.#producers, unconfirmed)) ?? error;
-      throw error;
-    }
+      const isUnexplained = error.code === 'TRANSACTION_ROLLED_BACK' && messages.length > 0;
+      throw (isUnexplained && (await this.#another().dryRun(messages))) || error;
+    });
   }
 
   rollback(): void {
     this.#stopWaiting?.();
-    if (this.#mayBeBlocking) this.#unblock();
+    if (this.#mayBeBlocking) this.#disconnectIfBlocked(BLOCKED_TIMEOUT.abandoned);
+    this.#mayBeBlocking = false;
     if (this.#state === 'committing') return;
     if (this.#state === 'open') this.#send('rollback');
     this.#state = 'ended';
     this.#producers.release(this.#held);
+  }
+
+  /** Writes the headers of messages and rolls back. Gives the broker's refusal or push-back, if any. */
+  async dryRun(messages: readonly Message[]): Promise<SteadywireError | undefined> {
+    const oneEach = new Map(messages.map((message) => [message.destination, message]));
+    const headers = [...oneEach.values()].map((message) => headersOf(message, this.#connection.identity));
+    const refusal = await this.#writeConfirmed(headers).catch((error: SteadywireError) => error);
+    this.rollback();
+    return refusal ?? undefined;
+  }
+
+  #another(): LocalTransaction {
+    return new LocalTransaction(this.#connection, this.#producers);
+  }
+
+  #mustWait(messages: readonly Message[], mayBlock: boolean): boolean {
+    return messages.length > 0 && (this.#connection.congested || !(mayBlock || asksForResponses(messages, mayBlock)));
+  }
+
+  /** Waits for room in the socket, and for messages that should not block but cannot ask, in their destinations. */
+  async #waitForRoom(messages: readonly Message[], mayBlock: boolean): Promise<void> {
+    while (this.#connection.congested && this.#state !== 'ended') await this.#drained();
+    let mayBeFull = !mayBlock && !asksForResponses(messages, mayBlock);
+    while (mayBeFull && this.#state !== 'ended' && !this.#connection.signal.aborted) {
+      const trial = this.#another();
+      await trial.dryRun(messages);
+      mayBeFull = trial.isRetryable;
+    }
   }
 
   /**
@@ -108,22 +144,25 @@ export class LocalTransaction implements BrokerTransaction {
     mayBlock: boolean,
     request: (done: OnResponse) => void,
   ): Promise<void> {
-    while (messages.length > 0 && this.#connection.congested && this.#isWritable) await this.#drained();
-    if (!this.#isWritable) throw this.#connection.signal.reason ?? new SteadywireError('CLOSED', 'It was rolled back');
-    if (!mayBlock) return this.#writeConfirmed(messages);
-
     const result = deferred();
-    for (const message of messages) {
-      const unwritable = this.add(message);
-      if (unwritable) throw unwritable;
-    }
+    this.#addAll(messages);
     this.#mayBeBlocking = messages.length > 0;
     request((error) => {
       this.#mayBeBlocking = false;
       if (error) result.reject(error);
       else result.resolve();
     });
+    if (!mayBlock && messages.length > 0) this.#disconnectIfBlocked(BLOCKED_TIMEOUT.unwanted);
     return result.promise;
+  }
+
+  #addAll(messages: readonly Message[], expect?: (turn: number) => OnResponse): void {
+    this.#connection.signal.throwIfAborted();
+    if (this.#state === 'ended') throw new SteadywireError('CLOSED', 'The transaction is over');
+    for (const [turn, message] of messages.entries()) {
+      const unwritable = this.add(message, expect?.(turn));
+      if (unwritable) throw unwritable;
+    }
   }
 
   /**
@@ -131,7 +170,7 @@ export class LocalTransaction implements BrokerTransaction {
    * refuses the message, or adds it to whichever transaction the connection is in just then. So a response out of turn
    * dooms the transaction, even if it reports success. It rejects when the last has come, and there is room to retry.
    */
-  #writeConfirmed(messages: readonly Message[]): Promise<void> {
+  async #writeConfirmed(messages: readonly Message[]): Promise<void> {
     const result = deferred();
     let responses = 0;
     let refusal: SteadywireError | undefined;
@@ -149,10 +188,7 @@ export class LocalTransaction implements BrokerTransaction {
         else result.resolve();
       };
     };
-    for (const [turn, message] of messages.entries()) {
-      const unwritable = this.add(message, expect(turn));
-      if (unwritable) throw unwritable;
-    }
+    this.#addAll(messages, expect);
     this.#connection.ping(expect(messages.length));
     return result.promise;
   }
@@ -164,10 +200,6 @@ export class LocalTransaction implements BrokerTransaction {
     return new SteadywireError('BROKER_FULL', 'a destination was full');
   }
 
-  get #isWritable(): boolean {
-    return this.#state !== 'ended' && !this.#connection.signal.aborted;
-  }
-
   #drained(): Promise<void> {
     return new Promise((resolve) => {
       const { drainListeners } = this.#connection;
@@ -176,17 +208,15 @@ export class LocalTransaction implements BrokerTransaction {
     });
   }
 
-  /** A transaction larger than a queue's memory blocks the connection and the queue for good. Only a disconnect frees them. */
-  #unblock(): void {
+  /** A transaction that fills a queue's memory can block the connection and the queue for good. Only a disconnect frees them. */
+  #disconnectIfBlocked(limit: number): void {
     const connection = this.#connection;
     const watchdog = startWatchdog({
-      limit: BLOCKED_TIMEOUT,
+      limit,
       progress: () => connection.responseCount,
-      onStall: () =>
-        connection.destroy(new SteadywireError('CLOSED', 'An abandoned transaction was blocking the link')),
+      onStall: () => connection.destroy(new SteadywireError('CLOSED', 'A transaction was blocking the link')),
     });
     connection.ping(() => clearInterval(watchdog));
-    this.#mayBeBlocking = false;
   }
 
   #send(operation: keyof typeof TransactionOperation, onResponse?: OnResponse): void {
@@ -200,14 +230,14 @@ export class LocalTransaction implements BrokerTransaction {
   }
 }
 
-/** Writes messages in a transaction that is rolled back, and gives the broker's refusal or push-back, if any. */
-export async function dryRun(
-  connection: BrokerConnection,
-  producers: Producers,
-  messages: readonly Message[],
-): Promise<SteadywireError | undefined> {
-  const transaction = new LocalTransaction(connection, producers);
-  const refusal = await transaction.write(messages, false).catch((error: SteadywireError) => error);
-  transaction.rollback();
-  return refusal ?? undefined;
+/** A send to several queues must not ask: each full one would respond by itself, and the first could pass for all. */
+function asksForResponses(messages: readonly Message[], mayBlock: boolean): boolean {
+  return !mayBlock && messages.length > 0 && !messages.some(({ destination }) => isMultiTarget(destination));
+}
+
+/** A message that the broker routes as it would the original. It is persistent, so that only a commit could deliver it. */
+export function headersOf(original: Message, identity: Identity): Message {
+  const producerId = identity.newProducerId();
+  const messageId = MessageId.create({ producerId, producerSequenceId: 1 });
+  return Message.create('none', { ...original, producerId, messageId, persistent: true, content: null, expiration: 0 });
 }

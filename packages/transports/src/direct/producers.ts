@@ -1,6 +1,7 @@
 import type { SteadywireError } from '@steadywire/errors';
 import {
   type Destination,
+  isMultiTarget,
   isTemporary,
   type LocalTransactionId,
   type Message,
@@ -46,11 +47,13 @@ export interface WriteOptions {
  */
 export class Producers {
   readonly #connection: BrokerConnection;
+  readonly #isGroupCommit: boolean;
   /** By destination, or by number for those named by `checkAgainst`. */
   readonly #open = new Map<Destination | ProducerId['value'], OpenProducer>();
   #sweepAt = MAX_PRODUCERS;
 
-  constructor(connection: BrokerConnection) {
+  constructor(connection: BrokerConnection, isGroupCommit: boolean) {
+    this.#isGroupCommit = isGroupCommit;
     this.#connection = connection;
     connection.write(SessionInfo.create({ sessionId: connection.identity.sessionId }));
     const sweeper = setInterval(() => this.#sweep(), SWEEP_INTERVAL).unref();
@@ -70,6 +73,7 @@ export class Producers {
     message.producerId = producer.id;
     message.transactionId = transactionId ?? null;
     message.responseRequired = onResponse !== undefined;
+    message.receivedByBridge = this.#isGroupCommit && mayBeStoredInQueue(message);
     return this.#connection.write(message, onResponse);
   }
 
@@ -117,4 +121,13 @@ export class Producers {
     }
     this.#sweepAt = this.#open.size + MAX_PRODUCERS / 2;
   }
+}
+
+/**
+ * When a queue's memory fills, ActiveMQ goes back in its store to the last message with `receivedByBridge`, a flag that
+ * KahaDB sets on plain sends. It then deletes or dead-letters the transactions' messages since, as duplicates. Group
+ * commit mixes the two, so it flags all. No other client does: on a store that flags none, that would start the fault.
+ */
+function mayBeStoredInQueue({ persistent, destination }: Message): boolean {
+  return persistent && (destination.kind === 'queue' || isMultiTarget(destination));
 }

@@ -137,7 +137,6 @@ export class Sender {
     const checkAgainst = plan && this.#resender.prepare(send, plan);
     destination.advance();
     send.markSent(this.#attempt);
-    this.#groupCommit?.label(send.message);
     const onResponse = (error: SteadywireError | undefined): void => this.#onResponse(send, error, vacate);
     const unwritable = this.#parts.producers.write(send.message, { checkAgainst, onResponse });
     if (!unwritable) return;

@@ -115,9 +115,7 @@ export class Deduplicator {
 function identify(scope: string, message: wire.Message): [stream: string, sequence: number] {
   const { messageId, destination, originalDestination: origin, brokerInTime } = message;
   const suffix = `:${messageId.producerSequenceId}`;
-  const text = wire.formatId(messageId);
-  // A resend has its first id as its text. Other protocols' clients choose a text freely, and may use it again.
-  const id = text.endsWith(suffix) ? text : wire.formatSequenceId(messageId);
+  const id = wire.formatOriginalId(messageId);
   // Every broker copies alike from a virtual topic or a composite. What an operator moved is meant to be seen again.
   const movedAt = origin && !wire.isTopic(origin) && !wire.isComposite(origin) ? brokerInTime : 0;
   const place = `${scope} ${destination.name.length} ${destination.name} ${origin?.name} ${movedAt}`;
