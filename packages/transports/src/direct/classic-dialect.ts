@@ -8,6 +8,8 @@ import type { Producers } from './producers.ts';
 
 /** How an id begins that ActiveMQ made itself, and so changes with each start. A configured one does not. */
 const GENERATED_ID = 'ID:';
+/** How a queue, and how a topic, refuses a producer that the broker does not know. */
+const NO_PRODUCER_REFUSAL = /^Cannot send message to |\(NullPointerException\)$/;
 
 /** ActiveMQ Classic. The bundled broker, and any broker that is not recognised, get these cautious rules too. */
 export class ClassicDialect implements Dialect {
@@ -60,7 +62,8 @@ export class ClassicDialect implements Dialect {
   async #requireScheduler(message: Message): Promise<void> {
     if (this.#hasScheduler === undefined) {
       const refusal = await this.#probe(message);
-      if (refusal && refusal.code !== 'BROKER_ERROR') throw refusal;
+      // Any other refusal is of this message alone, such as the scheduler's of a schedule that it cannot use.
+      if (refusal && !NO_PRODUCER_REFUSAL.test(refusal.message)) throw refusal;
       this.#hasScheduler = !refusal;
     }
     if (this.#hasScheduler) return;
