@@ -127,6 +127,7 @@ it('confirms a replayed transaction only once its first copy is on the disk', as
   // With no session, whose confirmation would wait for the disk.
   const connectionId = wire.ConnectionId.create({ value: peer.id });
   await again.request(wire.ConnectionInfo.create({ connectionId, clientId: peer.id, failoverReconnect: true }));
+  again.link.write(wire.ProducerInfo.create({ producerId: again.producerId }));
   const { transactionId, commit } = await again.begin();
   const replayed = Promise.all([again.send('q', 'doubtful', { sequence: 2, transactionId }), commit()]);
   // Its answer shows that the broker has read the commit.

@@ -43,6 +43,16 @@ describe('a full destination', () => {
     await committed;
   });
 
+  it("drops a transaction's parked sends at its rollback, and answers the ping behind them", async () => {
+    const { logIn } = await start({ policies: [TIGHT] });
+    const peer = await logIn();
+    for (const text of '12') await peer.send('tight', text);
+    const { transactionId, rollback } = await peer.begin();
+    peer.link.write(peer.message('tight', '3', { transactionId }));
+    await Promise.all([peer.request(wire.ConnectionControl.create({})), rollback()]);
+    expect([await peer.browse('tight'), peer.inbox]).toEqual([['1', '2'], []]);
+  });
+
   it('keeps a logout behind sends that asked for no answer', async () => {
     const { logIn } = await start({ policies: [TIGHT] });
     const peer = await logIn();
@@ -178,6 +188,7 @@ describe('a resend', () => {
     const [peer, busy] = [await stage.logIn(), await stage.logIn()];
     await peer.send('q', '1');
     const producerIds = numbered(4100).map((value) => ({ ...busy.producerId, value: Number(value) }));
+    await Promise.all(producerIds.map((producerId) => busy.addProducer(null, producerId)));
     await Promise.all(producerIds.map((producerId) => busy.send('other', 'x', { producerId })));
     await peer.send('q', '2');
     const again = await reconnect(stage, peer);
@@ -204,6 +215,38 @@ describe('a resend', () => {
     const again = await reconnect(await start({ dataDir }), peer);
     await transact(again, 1, 'commit');
     expect(await again.browse('q')).toEqual(expected);
+  });
+
+  describe('under a new id, with the first as its text', () => {
+    const id = `${wire.OWN_ID_PREFIX}resender`;
+    function resend(peer, to, text, sequence, textView = `${id}:1:1:${sequence}`) {
+      const messageId = wire.MessageId.create({
+        producerId: peer.newProducerId(),
+        producerSequenceId: sequence,
+        textView,
+      });
+      return peer.addProducer().then((producerId) => peer.send(to, text, { producerId, messageId }));
+    }
+
+    it('is stored once by each queue on a new broker, whoever carries it and though it was consumed', async () => {
+      const dataDir = scratchDirectory();
+      const first = await start({ dataDir });
+      const peer = await first.logIn({ id });
+      await peer.send('a,b', '1');
+      await drain(peer, 'a,b', 2);
+      await first.broker.kill();
+      const again = await reconnect(await start({ dataDir }), peer);
+      for (const sequence of [1, 2, 2]) await resend(again, 'a,b', `${sequence}`, sequence);
+      expect([await again.browse('a'), await again.browse('b')]).toEqual([['2'], ['2']]);
+    });
+
+    it('is not a message that only shares a text with another', async () => {
+      const peer = await (await start()).logIn({ id });
+      await peer.send('q', 'first');
+      await resend(peer, 'q', 'another sequence', 2, `${id}:1:1:1`);
+      for (const text of 'ab') await resend(peer, 'q', text, 1, 'ID:chosen:1:1:1');
+      expect(await peer.browse('q')).toEqual(['first', 'another sequence', 'a', 'b']);
+    });
   });
 
   it('is not suppressed where enableAudit is off', async () => {

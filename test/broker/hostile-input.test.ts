@@ -147,6 +147,16 @@ describe('a peer that has not logged in', () => {
   });
 });
 
+it('refuses a connection more than 100,000 producers, until it removes one', async () => {
+  const peer = await (await start()).logIn();
+  for (let count = 1; count < 100_000; count++) {
+    peer.link.write(wire.ProducerInfo.create({ producerId: peer.newProducerId() }));
+  }
+  await expect(peer.addProducer()).rejects.toThrow(/ResourceAllocationException/);
+  await peer.request(wire.RemoveInfo.create({ objectId: peer.producerId }));
+  await peer.send('q', 'x', { producerId: await peer.addProducer() });
+});
+
 describe('ownership', () => {
   const users = ['a', 'b'].map((username) => ({ username, password: username, groups: username }));
   const as = (name, info) => ({ userName: name, password: name, ...info });
@@ -207,6 +217,22 @@ describe('ownership', () => {
     await expectHealthy(first);
     await logIn(as('a', { id: first.id }));
     await first.closed;
+  });
+
+  it('lets only the same user end a connection by a second login, which gives no other right', async () => {
+    const { logIn } = await start({ authentication: { users } });
+    const target = await logIn(as('a'));
+    const connectionId = wire.ConnectionId.create({ value: target.id });
+    const second = (info) => wire.ConnectionInfo.create({ connectionId, clientId: 'second', ...info });
+    await expect((await logIn(as('b'))).request(second(as('b')))).rejects.toThrow(/another user/);
+    const mistaken = await logIn(as('b'));
+    await expect(mistaken.request(second(as('a', { password: 'wrong' })))).rejects.toThrow(/password is invalid/);
+    await expect(mistaken.request(second(as('a')))).rejects.toThrow(/already been refused/);
+    await expectHealthy(target);
+    const sameUser = await logIn(as('a'));
+    await sameUser.request(second(as('a')));
+    await target.closed;
+    await expect(sameUser.send('q', 'x', { producerId: target.producerId })).rejects.toThrow(/another connection/);
   });
 
   it('lets a client id be taken over where allowLinkStealing is set', async () => {

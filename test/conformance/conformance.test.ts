@@ -4,8 +4,10 @@ import { describeWithActiveMq, owned, shared, startJavaPeer } from '../support/v
 import { BROKERS } from './brokers.ts';
 import { CLIENTS } from './clients.ts';
 import { deliveryCases } from './delivery-cases.ts';
+import { groupCommitCases } from './group-commit-cases.ts';
 import { javaCases } from './java-cases.ts';
 import { producerCases } from './producer-cases.ts';
+import { resendCases } from './resend-cases.ts';
 import { routingCases } from './routing-cases.ts';
 import { securityCases } from './security-cases.ts';
 import { limitCases, wireCases } from './wire-cases.ts';
@@ -24,6 +26,8 @@ describeWithActiveMq('conformance', () => {
       describe('JMS', () => javaCases((...args) => owned(peer.connect(...args)), broker));
       describe('OpenWire', () => wireCases(broker));
       describe('producers', () => producerCases(broker));
+      describe('resends', () => resendCases(broker));
+      describe('group commit', () => groupCommitCases(broker));
     });
 
     describe('guarded', () => {

@@ -1,6 +1,7 @@
 // What a client relies on when it sends: duplicate detection by message id, named producers and the scheduler.
-import { DestinationInfo, encodeMap, java, MessageId, ProducerInfo } from '@steadywire/openwire';
+import { DestinationInfo, encodeMap, java, MessageId, RemoveInfo } from '@steadywire/openwire';
 import { propertiesOf } from '@steadywire/selector';
+import { connect } from 'steadywire';
 import { describe, expect, it } from 'vitest';
 import { eventually, owned, uniqueName } from '../support/vitest.ts';
 import { queueNamed, textOf, WirePeer } from '../support/wire-peer.ts';
@@ -11,14 +12,6 @@ const MANAGEMENT = { kind: 'topic', name: 'ActiveMQ.Scheduler.Management' };
 const withProperties = (properties) => ({ marshalledProperties: encodeMap(Object.entries(properties)) });
 const delayedBy = (milliseconds) => withProperties({ AMQ_SCHEDULED_DELAY: java.long(BigInt(milliseconds)) });
 const jobIdOf = ({ message }) => propertiesOf(message).get('scheduledJobId');
-
-let lastProducer = 1;
-
-async function addProducer(peer, destination = null) {
-  const producerId = { ...peer.producerId, value: ++lastProducer };
-  await peer.request(ProducerInfo.create({ producerId, destination }));
-  return producerId;
-}
 
 async function addTemporaryQueue(peer) {
   const destination = { kind: 'temp-queue', name: `${peer.id}:1` };
@@ -47,7 +40,7 @@ export function producerCases(broker) {
     }
 
     async function resend(again, peer, queue, sequences) {
-      const producerId = await addProducer(again);
+      const producerId = await again.addProducer();
       for (const sequence of sequences) {
         const messageId = MessageId.create({ producerId: peer.producerId, producerSequenceId: sequence });
         await again.send(queue, `${sequence}`, { producerId, messageId });
@@ -87,15 +80,15 @@ export function producerCases(broker) {
     it('creates it, and each member of a composite', async () => {
       const [peer, name] = [await logIn(), uniqueName('named')];
       await peer.consume({ kind: 'topic', name: 'ActiveMQ.Advisory.Queue' }, { prefetchSize: 30_000 });
-      await addProducer(peer, queueNamed(`${name}.a`));
-      await addProducer(peer, queueNamed(`${name}.b,${name}.c`));
+      await peer.addProducer(queueNamed(`${name}.a`));
+      await peer.addProducer(queueNamed(`${name}.b,${name}.c`));
       const announced = () => peer.inbox.map(({ message }) => message?.dataStructure.destination.name);
       await eventually(announced).toEqual(expect.arrayContaining([`${name}.a`, `${name}.b`, `${name}.c`]));
     });
 
     it('sends to it', async () => {
       const [peer, queue] = [await logIn(), uniqueName('named')];
-      const producerId = await addProducer(peer, queueNamed(queue));
+      const producerId = await peer.addProducer(queueNamed(queue));
       for (const text of '12') await peer.send(queue, text, { producerId });
       expect(await peer.browse(queue)).toEqual(['1', '2']);
     });
@@ -103,9 +96,56 @@ export function producerCases(broker) {
     it('is refused if that is a temporary destination that does not exist', async () => {
       const peer = await logIn();
       const missing = { kind: 'temp-queue', name: 'ID:nobody:1' };
-      await expect(addProducer(peer, missing)).rejects.toThrow(/DestinationDoesNotExist/);
-      await addProducer(await logIn(), await addTemporaryQueue(peer));
+      await expect(peer.addProducer(missing)).rejects.toThrow(/DestinationDoesNotExist/);
+      await (await logIn()).addProducer(await addTemporaryQueue(peer));
     });
+  });
+
+  describe('a send by a producer that has no ProducerInfo', () => {
+    const refusalBy = (queue) => `javax.jms.JMSException: Cannot send message to queue://${queue} with `;
+
+    /** Gives the refusal, if any, of a send in a transaction that is rolled back. */
+    async function probe(peer, destination, fields) {
+      const { transactionId, rollback } = await peer.begin();
+      const sent = peer.send(destination, '', { producerId: peer.newProducerId(), transactionId, ...fields });
+      const refusal = await sent.catch(({ message }) => message.replace('jakarta', 'javax'));
+      await rollback();
+      return refusal;
+    }
+
+    it('is refused by the first real destination, which stores nothing', async () => {
+      const [peer, queue] = [await logIn(), uniqueName('probed')];
+      expect(await probe(peer, queue)).toContain(refusalBy(queue));
+      expect(await probe(peer, `${queue}.a,${queue}.b`)).toContain(refusalBy(`${queue}.a`));
+      const virtualTopic = { kind: 'topic', name: 'VirtualTopic.declared' };
+      expect(await probe(peer, virtualTopic)).toContain(refusalBy('Consumer.declared.VirtualTopic.declared'));
+      expect(await probe(peer, { kind: 'topic', name: queue })).toMatch(/NullPointer|Cannot send message to /);
+      await expect(peer.send(queue, 'x', { producerId: peer.newProducerId() })).rejects.toThrow(/Cannot send message/);
+      expect(await peer.browse(queue)).toEqual([]);
+    });
+
+    it('is taken by the scheduler', async () => {
+      expect(await probe(await logIn(), uniqueName('probed'), delayedBy(HOUR))).toBeUndefined();
+    });
+
+    it('is refused too once its producer has been removed', async () => {
+      const [peer, queue] = [await logIn(), uniqueName('removed')];
+      const producerId = await peer.addProducer();
+      await peer.send(queue, '1', { producerId });
+      await peer.request(RemoveInfo.create({ objectId: producerId }));
+      await expect(peer.send(queue, '2', { producerId })).rejects.toThrow(/Cannot send message/);
+    });
+  });
+
+  it('ignores a second ProducerInfo with a known id, but takes one that follows a refusal', async () => {
+    const [peer, queue] = [await logIn(), uniqueName('twice')];
+    const missing = { kind: 'temp-queue', name: 'ID:nobody:1' };
+    const producerId = peer.newProducerId();
+    await expect(peer.addProducer(missing, producerId)).rejects.toThrow(/DestinationDoesNotExist/);
+    await peer.addProducer(null, producerId);
+    await peer.addProducer(missing, producerId);
+    await peer.send(queue, 'x', { producerId });
+    expect(await peer.browse(queue)).toEqual(['x']);
   });
 
   describe('the scheduler', () => {
@@ -130,6 +170,14 @@ export function producerCases(broker) {
       const peer = await logIn();
       const missing = { kind: 'temp-queue', name: 'ID:nobody:1' };
       await expect(peer.send(missing, 'later', delayedBy(HOUR))).resolves.toBeUndefined();
+    });
+
+    it('still serves a client whose first schedule it has refused', async () => {
+      const [mq, queue] = [await owned(connect(broker.uri)), uniqueName('refused')];
+      const properties = { AMQ_SCHEDULED_DELAY: 1, AMQ_SCHEDULED_REPEAT: 1_000_000 };
+      await expect(mq.send(queue, 'too often', { properties })).rejects.toThrow(/repeat/i);
+      await mq.send(queue, 'soon', { delay: 1 });
+      expect((await mq.receive(queue)).text()).toBe('soon');
     });
 
     it('does not delay a message that has a scheduledJobId', async () => {

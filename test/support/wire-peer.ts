@@ -16,6 +16,7 @@ export class WirePeer {
   #arrival = deferred();
   #lastId = 0;
   #lastSequence = 0;
+  #lastProducer = 1;
 
   /** `to` is a tcp:// address, or a stream. */
   constructor(to, id = `ID:${uniqueName('wire')}`) {
@@ -60,6 +61,16 @@ export class WirePeer {
       wire.SessionInfo.create({ sessionId: wire.SessionId.create({ connectionId: this.id, value: 1 }) }),
     );
     await this.request(wire.ProducerInfo.create({ producerId: this.producerId }));
+  }
+
+  /** The id of a producer that the broker has not been told of. */
+  newProducerId() {
+    return { ...this.producerId, value: ++this.#lastProducer };
+  }
+
+  async addProducer(destination = null, producerId = this.newProducerId()) {
+    await this.request(wire.ProducerInfo.create({ producerId, destination }));
+    return producerId;
   }
 
   /** Resolves at the answer. Rejects with the exception's class and text, or if the link closes. */

@@ -58,7 +58,7 @@ export class BlockedSends {
     this.#queues.clear();
     this.#byKey.clear();
     this.#count(-this.bytes);
-    this.#systemUsage.cancel(this.#retry);
+    this.#systemUsage.cancel(this.retry);
     clearTimeout(this.#timer);
   }
 
@@ -76,14 +76,15 @@ export class BlockedSends {
   }
 
   #wait(deadline: number): void {
-    this.#systemUsage.whenFreed(this.#retry);
+    this.#systemUsage.whenFreed(this.retry);
     if (deadline >= this.#deadline) return;
     this.#deadline = deadline;
     clearTimeout(this.#timer);
-    this.#timer = startTimer(deadline - Date.now(), this.#retry);
+    this.#timer = startTimer(deadline - Date.now(), this.retry);
   }
 
-  readonly #retry = (): void => {
+  /** Tries the first command of each wait queue again. */
+  readonly retry = (): void => {
     clearTimeout(this.#timer);
     this.#deadline = Number.POSITIVE_INFINITY;
     for (const queue of this.#queues) this.#advance(queue);

@@ -3,6 +3,7 @@ import {
   type ConnectionInfo,
   type ConsumerInfo,
   DestinationOperation,
+  formatDestination,
   formatId,
   LastDelivered,
   type Message,
@@ -24,10 +25,11 @@ import type { User } from '../security.ts';
 import type { ConnectionConsumers } from './consumers.ts';
 import { checkOwner, type DestinationHandler } from './destination-handler.ts';
 import type { Logins } from './logins.ts';
+import { originalProducerOf } from './producer-audit.ts';
+import { ConnectionProducers } from './producers.ts';
 import type { SendHandler } from './send-handler.ts';
 import type { BrokerTransaction, OpenTransactions } from './transactions.ts';
 
-const MAX_WINDOWED_PRODUCERS = 100_000;
 const BLOCKED_COMMIT_SIZE = 1024;
 
 export interface ContextOptions {
@@ -69,8 +71,7 @@ export class ConnectionContext {
   readonly #output: DispatchOutput;
   readonly #transactions: OpenTransactions;
   readonly #destinations: DestinationHandler;
-  /** The producers with a `windowSize`, which need a ProducerAck for each async send. */
-  readonly #windowed = new Set<string>();
+  readonly #producers = new ConnectionProducers();
 
   constructor({ info, user, bridge, output }: ContextOptions, parts: ContextParts) {
     this.info = info;
@@ -91,6 +92,7 @@ export class ConnectionContext {
     if (command.kind === 'Message') this.#send(command, done);
     else if (command.kind === 'TransactionInfo') this.#transact(command, done);
     else if (command.kind === 'ConsumerInfo') this.#consume(command, (error) => this.#confirm(command, done, error));
+    else if (command.kind === 'ConnectionControl' && command.responseRequired) this.sends.afterTransactedSends(done);
     else {
       this.#apply(command);
       this.#confirm(command, done);
@@ -144,11 +146,16 @@ export class ConnectionContext {
 
   #send(message: Message, done: Done): void {
     const { producerId, transactionId } = message;
-    const isWindowed = this.#windowed.size > 0 && !message.responseRequired && this.#windowed.has(formatId(producerId));
+    const producer = this.#producers.find(producerId);
+    // The reverse bridge of a duplex link declares no producer here.
+    const isDeclared = producer !== undefined || this.#bridge !== undefined;
+    // A client learns how a name is routed from the refusal of such a send, and never sends it again.
+    const isProbe = !isDeclared && transactionId !== null;
+    const isWindowed = producer?.isWindowed && !message.responseRequired;
     const size = isWindowed ? sizeOf(message) : 0;
     const finish: Done = (error) => {
       if (error) {
-        this.sends.noteRefusal();
+        if (!isProbe) this.sends.noteRefusal(message);
         this.#transactions.find(transactionId)?.markRollbackOnly(error);
       }
       if (isWindowed) this.#output.send(ProducerAck.create({ producerId, size }));
@@ -157,10 +164,19 @@ export class ConnectionContext {
     try {
       this.#checkOwn(producerId);
       this.#checkMessageId(message);
-      this.sends.send(message, transactionId ? this.#transactions.get(transactionId) : undefined, finish);
+      const transaction = transactionId ? this.#transactions.get(transactionId) : undefined;
+      if (!isDeclared && !this.sends.isForScheduler(message)) this.#refuseUndeclared(message);
+      this.sends.send(message, transaction, finish);
     } catch (error) {
       finish(error);
     }
+  }
+
+  /** In ActiveMQ the first real destination refuses it, after the checks of rights. Clients read its words. */
+  #refuseUndeclared(message: Message): never {
+    this.#destinations.prepareToWrite(message.destination);
+    const name = formatDestination(this.sends.firstDestinationOf(message));
+    refuse('BROKER_ERROR', `Cannot send message to ${name} with a producer that has no ProducerInfo`);
   }
 
   #acknowledge(ack: MessageAck): void {
@@ -187,8 +203,9 @@ export class ConnectionContext {
       const attempt = (): undefined => void this.#end(transaction, true, done);
       this.sends.blockedSends.run({ keys: [transaction.key], size: BLOCKED_COMMIT_SIZE, attempt });
     } else {
-      transaction.markRollbackOnly('by the client');
+      transaction.markRolledBack();
       this.#end(transaction, false, done);
+      if (!this.sends.blockedSends.isEmpty) this.sends.blockedSends.retry();
     }
   }
 
@@ -218,18 +235,18 @@ export class ConnectionContext {
 
   #addProducer({ producerId, destination, windowSize }: ProducerInfo): void {
     this.#checkOwn(producerId);
+    // ActiveMQ takes a second ProducerInfo for a replay, and ignores it.
+    if (this.#producers.find(producerId)) return;
     if (destination) this.#destinations.prepareToWrite(destination);
-    if (windowSize <= 0) return;
-    if (this.#windowed.size >= MAX_WINDOWED_PRODUCERS) refuse('BROKER_FULL', 'The connection has too many producers');
-    this.#windowed.add(formatId(producerId));
+    this.#producers.add(producerId, { isWindowed: windowSize > 0 });
   }
 
   #remove({ objectId, lastDeliveredSequenceId }: RemoveInfo): void {
     this.#checkOwn(objectId);
     if (objectId.kind === 'ProducerId') {
-      this.#windowed.delete(formatId(objectId));
+      this.#producers.remove(objectId);
     } else if (objectId.kind === 'SessionId') {
-      for (const id of this.#windowed) if (id.startsWith(`${formatId(objectId)}:`)) this.#windowed.delete(id);
+      this.#producers.removeSession(objectId);
       this.consumers.removeAll(lastDeliveredSequenceId, objectId.value);
     } else if (objectId.kind === 'ConsumerId') {
       const consumer = this.consumers.find(objectId);
@@ -243,9 +260,11 @@ export class ConnectionContext {
   }
 
   /** ActiveMQ lets a resend keep the id that an earlier connection gave it. Here that must not be another user's. */
-  #checkMessageId({ messageId: { producerId } }: Message): void {
-    if (producerId.connectionId === this.info.connectionId.value || this.#bridge) return;
-    this.#logins.checkUser(producerId.connectionId, this.user);
+  #checkMessageId({ messageId }: Message): void {
+    if (this.#bridge) return;
+    for (const { connectionId } of [messageId.producerId, originalProducerOf(messageId)]) {
+      if (connectionId !== this.info.connectionId.value) this.#logins.checkUser(connectionId, this.user);
+    }
   }
 
   #checkOwn(id: ResourceId): void {

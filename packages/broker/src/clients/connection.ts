@@ -70,6 +70,8 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
   #isPaused = false;
   #unreadResponses = 0;
   #linger: NodeJS.Timeout | undefined;
+  /** The connection id of a second login on this link, until its logout. */
+  #secondLogin: string | undefined;
   /** A logout that waits for blocked sends. */
   #pendingLogout: (() => void) | undefined;
 
@@ -157,15 +159,18 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
   }
 
   #logIn(info: ConnectionInfo, done: Done): void {
-    if (this.#context) {
-      if (info.connectionId.value === this.#context.info.connectionId.value) done();
-      else refuse('UNSUPPORTED', 'A link carries one connection at a time');
+    if (info.connectionId.value === this.#context?.info.connectionId.value) {
+      done();
       return;
     }
     try {
       if (this.#state === 'refused') refuse('AUTHENTICATION_FAILED', 'A login has already been refused on this link');
       const user = logIn(this.#parts.config, info.userName, info.password);
       info.password = null;
+      if (this.#context) {
+        this.#evict(info, user, done);
+        return;
+      }
       this.#parts.logins.add(this.#loginFor(info, user), this.#options.allowsLinkStealing ?? false);
       const onProgress = (): void => this.#applyBackPressure();
       const bridge = this.bridge && (this.#options.isRemote ? 'remote' : 'local');
@@ -177,6 +182,16 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
     }
     done();
     this.emit('login', info);
+  }
+
+  /**
+   * A second login on a link ends the connection that has its id, as in ActiveMQ. Here it can do nothing more than log
+   * out. The response waits for that connection's last commit.
+   */
+  #evict({ connectionId }: ConnectionInfo, user: User, done: Done): void {
+    this.#parts.logins.evict(connectionId.value, user);
+    this.#secondLogin = connectionId.value;
+    this.#parts.messages.afterWrites(done);
   }
 
   #loginFor(info: ConnectionInfo, user: User): Login {
@@ -193,7 +208,10 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
   #logOutAfterSends({ objectId, lastDeliveredSequenceId }: RemoveInfo, done: Done): void {
     const context = this.#context;
     if (context && objectId.value !== context.info.connectionId.value) {
-      refuse('NOT_AUTHORIZED', `${objectId.value} is another connection`);
+      if (objectId.value !== this.#secondLogin) refuse('NOT_AUTHORIZED', `${objectId.value} is another connection`);
+      this.#secondLogin = undefined;
+      this.#parts.messages.afterWrites(done);
+      return;
     }
     this.#pendingLogout = () => {
       this.#logOut(lastDeliveredSequenceId);

@@ -1,4 +1,5 @@
 import type { ConnectionInfo } from '@steadywire/openwire';
+import { isSameBroker } from '../identity.ts';
 import { refuse } from '../refusal.ts';
 import type { User } from '../security.ts';
 
@@ -14,7 +15,9 @@ export interface Login {
 
 /** ActiveMQ's bridge comes back under a new connection id, and must not have to wait for its old link to time out. */
 function isSameBridge(old: Login, { remoteBrokerId, user }: Login): boolean {
-  return remoteBrokerId !== undefined && remoteBrokerId === old.remoteBrokerId && old.user.name === user.name;
+  return (
+    remoteBrokerId !== undefined && isSameBroker(remoteBrokerId, old.remoteBrokerId) && old.user.name === user.name
+  );
 }
 
 /** Who is logged in, so that no connection id or client id is in use twice. */
@@ -40,6 +43,12 @@ export class Logins {
     sameClientId?.close('Another connection took its client id');
     this.#byConnectionId.set(connectionId.value, login);
     this.#byClientId.set(clientId, login);
+  }
+
+  /** Closes the connection of this id, if there is one. Throws NOT_AUTHORIZED if it is another user's. */
+  evict(connectionId: string, user: User): void {
+    this.checkUser(connectionId, user);
+    this.#byConnectionId.get(connectionId)?.close('Another link took its connection id');
   }
 
   remove({ connectionId, clientId }: ConnectionInfo): void {

@@ -1,6 +1,14 @@
 // A client that reconnects resends whatever was not confirmed. A resend may be dropped only if the first copy was
 // really accepted, so the broker remembers exactly which sequences it accepted, and not merely the highest.
-import { type Destination, formatDestination, formatId, type Message, type ProducerId } from '@steadywire/openwire';
+import {
+  type Destination,
+  formatDestination,
+  formatId,
+  type Message,
+  type MessageId,
+  OWN_ID_PREFIX,
+  ProducerId,
+} from '@steadywire/openwire';
 import { forgetOlderHalf, getOrAdd } from '../collections.ts';
 
 const MAX_KEYS = 4096;
@@ -44,6 +52,17 @@ export class SequenceRanges {
 }
 
 /**
+ * The producer under which a message was first sent. Steadywire's client may resend it under a new producer with the
+ * same sequence, and the first id as its text. Any other text was chosen by an application, and says nothing.
+ */
+export function originalProducerOf({ producerId, producerSequenceId, textView }: MessageId): ProducerId {
+  if (!textView?.startsWith(OWN_ID_PREFIX)) return producerId;
+  const [, connectionId, sessionId, value, sequence] = /^(.+):(\d{1,15}):(\d{1,15}):(\d{1,15})$/.exec(textView) ?? [];
+  if (connectionId === undefined || Number(sequence) !== producerSequenceId) return producerId;
+  return ProducerId.create({ connectionId, sessionId: Number(sessionId), value: Number(value) });
+}
+
+/**
  * The user is in the key, so that one user's sends never make another's look like duplicates. The hops are in it, so
  * that a message can return from another broker. The store keeps high-water marks under these keys: do not change them.
  */
@@ -58,7 +77,7 @@ export function auditKey(
 
 /** The store does not say which user sent a message. */
 function recoveredKey({ messageId, brokerPath }: Message, destination: Destination): string {
-  return auditKey(messageId.producerId, destination, brokerPath?.length ?? 0, null);
+  return auditKey(originalProducerOf(messageId), destination, brokerPath?.length ?? 0, null);
 }
 
 /** The message ids that each destination has accepted from the most recent producers. */

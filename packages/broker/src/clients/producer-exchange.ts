@@ -14,7 +14,7 @@ import type { PolicyFor } from '../routing/policies.ts';
 import type { Topic } from '../routing/topic.ts';
 import type { User } from '../security.ts';
 import type { NewMessage, Store } from '../store/index.ts';
-import { auditKey, type ProducerAudit, type SequenceRanges } from './producer-audit.ts';
+import { auditKey, originalProducerOf, type ProducerAudit, type SequenceRanges } from './producer-audit.ts';
 
 const MAX_EXCHANGES = 1024;
 
@@ -39,7 +39,7 @@ function isSameProducer(a: ProducerId, b: ProducerId): boolean {
 
 /**
  * The messages of one producer to one destination over one link: their target destinations, and which are duplicates.
- * The producer is the one in the message id, which for a resend may differ from the command's.
+ * The producer is the one in the message's first id, which may differ from the one that carries it in the command.
  */
 export class ProducerExchange {
   /** The names of the destinations. A send stays behind any blocked send to one of them. */
@@ -71,7 +71,9 @@ export class ProducerExchange {
       this.accepted = audit.acceptedFor(key);
       this.#recovered = audit.recoveredFor(message);
       if (brokerPath && isTopic(destination)) {
-        this.#acceptedByAnyRoute = audit.acceptedFor(auditKey(messageId.producerId, destination, 'any', user.name));
+        this.#acceptedByAnyRoute = audit.acceptedFor(
+          auditKey(originalProducerOf(messageId), destination, 'any', user.name),
+        );
       }
     }
     const markOf = (id: string): HighWaterMark => ({ id, storedUpTo: isReconnect ? store.highestSequence(id) : -1 });
@@ -97,7 +99,7 @@ export class ProducerExchange {
     const sequence = message.messageId.producerSequenceId;
     if (typeof sequence !== 'number') return false;
     if (this.accepted?.has(sequence) || this.#recovered?.has(sequence)) return true;
-    return sequence >= 0 && sequence <= (this.#markOf(message)?.storedUpTo ?? -1);
+    return sequence >= 0 && sequence <= this.#storedUpTo(message);
   }
 
   /** Whether a network of brokers has already brought this message by a route of another length. */
@@ -120,13 +122,25 @@ export class ProducerExchange {
     return mark && typeof sequence === 'number' ? { id: mark.id, sequence } : undefined;
   }
 
-  /**
-   * Messages from other brokers can arrive out of order, so they have no mark. Nor has a resend under another producer:
-   * ActiveMQ looks the mark up by the command's `producerId`, so only its checks by message id can drop such a resend.
-   */
-  #markOf({ persistent, transactionId, brokerPath, producerId, messageId }: Message): HighWaterMark | undefined {
-    if (!persistent || brokerPath || !isSameProducer(producerId, messageId.producerId)) return undefined;
+  /** Messages from other brokers can arrive out of order, so they have no mark. */
+  #markOf({ persistent, transactionId, brokerPath }: Message): HighWaterMark | undefined {
+    if (!persistent || brokerPath) return undefined;
     return transactionId ? this.#marks.transacted : this.#marks.plain;
+  }
+
+  /**
+   * ActiveMQ looks the mark up by the command's `producerId`, so a message that another producer carries is not checked.
+   * A resend under a new id is checked whoever carries it: the client distrusts ActiveMQ's mark because a send to several
+   * queues is not atomic there, and here it is.
+   */
+  #storedUpTo(message: Message): number {
+    const { producerId, messageId } = message;
+    const mark = this.#markOf(message);
+    if (!mark) return -1;
+    const hasNewId = originalProducerOf(messageId) !== messageId.producerId;
+    if (!hasNewId && !isSameProducer(producerId, messageId.producerId)) return -1;
+    // Group commit resends the messages of a transaction as plain sends.
+    return Math.max(mark.storedUpTo, this.#marks.transacted.storedUpTo);
   }
 }
 
@@ -152,7 +166,7 @@ export class ProducerExchanges {
   /** Throws if the user may not send the message. */
   of(message: Message): ProducerExchange {
     const { destination } = message;
-    const { producerId } = message.messageId;
+    const producerId = originalProducerOf(message.messageId);
     const hops = message.brokerPath?.length ?? 0;
     const last = this.#last;
     if (last?.producerId === producerId && last.destination === destination && last.hops === hops) return last.exchange;

@@ -1,4 +1,4 @@
-import { formatDestination, type Message } from '@steadywire/openwire';
+import { type Destination, formatDestination, type Message } from '@steadywire/openwire';
 import type { BrokerConfig } from '../config/index.ts';
 import type { MessageManager } from '../messages/message-manager.ts';
 import { detachBuffers, hasExpired, type MessageEntry, memorySizeOf } from '../messages/reference.ts';
@@ -18,6 +18,7 @@ const MIB = 1024 * 1024;
 const MAX_WRITING = 16 * MIB;
 const MAX_BLOCKED = 64 * MIB;
 const MAX_BLOCKED_BY_ALL = 256 * MIB;
+const MAX_BARRIERS = 10_000;
 /** Composites and virtual topics multiply a send, and all of its copies are made at once. */
 const MAX_COPIED = 1024 * MIB;
 
@@ -39,7 +40,10 @@ export class SendHandler {
   readonly #onProgress: () => void;
   /** Bytes of this connection's sends that are being stored. */
   #writing = 0;
-  #blockedAsyncSends = 0;
+  /** How many sends are blocked that asked for no response. */
+  readonly #blockedAsyncSends = { plain: 0, transacted: 0 };
+  /** The callbacks of `afterTransactedSends` that wait. */
+  readonly #barriers: Done[] = [];
   /**
    * Once a send has been refused, the highest stored sequence no longer stands for the lower ones. The client may miss
    * the refusal and resend that message to the next broker, so this link stops raising the high-water marks.
@@ -61,17 +65,37 @@ export class SendHandler {
   get isOverloaded(): boolean {
     const blocked = this.blockedSends.bytes;
     if (blocked > 0 && this.#parts.messages.systemUsage.blocked > MAX_BLOCKED_BY_ALL) return true;
-    return blocked > MAX_BLOCKED || this.#writing > MAX_WRITING;
+    return blocked > MAX_BLOCKED || this.#writing > MAX_WRITING || this.#barriers.length > MAX_BARRIERS;
   }
 
   /** Whether a send is blocked that asked for no response, which its sender therefore counts as sent. */
   get hasBlockedAsyncSends(): boolean {
-    return this.#blockedAsyncSends > 0;
+    return this.#blockedAsyncSends.plain > 0;
   }
 
-  /** Notes that a send was refused, here or before it got here. */
-  noteRefusal(): void {
-    this.#hasRefused = true;
+  /** Notes that a send was refused, here or before it got here. Only a persistent one is ever checked against a mark. */
+  noteRefusal({ persistent }: Message): void {
+    this.#hasRefused ||= persistent;
+  }
+
+  /** Whether the scheduler would take a message, so that no destination sees it now. Throws if it would refuse it. */
+  isForScheduler(message: Message): boolean {
+    const { management, scheduler } = this.#parts;
+    return management.isRequest(message) || scheduler.jobFor(message) !== undefined;
+  }
+
+  firstDestinationOf(message: Message): Destination {
+    return this.#parts.router.firstDestinationOf(message);
+  }
+
+  /**
+   * Calls back once the transactions have taken their async sends, and earlier writes are done. ActiveMQ stops reading
+   * a link while such a send waits for space, so a client takes a later response to mean that none waits. Any other
+   * blocked send is overtaken, there as here.
+   */
+  afterTransactedSends(done: Done): void {
+    if (this.#blockedAsyncSends.transacted > 0) this.#barriers.push(done);
+    else this.#parts.messages.afterWrites(done);
   }
 
   send(message: Message, transaction: BrokerTransaction | undefined, done: Done): void {
@@ -81,7 +105,7 @@ export class SendHandler {
       management.handle(message, this.#user, done);
       return;
     }
-    const asyncSends = message.responseRequired || transaction ? 0 : 1;
+    const isAsync = !message.responseRequired;
     message.brokerInTime = Date.now();
     message.responseRequired = false;
     message.redeliveryCounter = 0;
@@ -89,13 +113,17 @@ export class SendHandler {
     if (config.populateJMSXUserID) message.userId = this.#user.name;
     if (this.blockedSends.isEmpty && this.#attempt(send, transaction, done) === undefined) return;
     detachBuffers(message);
-    this.#blockedAsyncSends += asyncSends;
+    const kind = transaction ? 'transacted' : 'plain';
+    if (isAsync) this.#blockedAsyncSends[kind]++;
     this.blockedSends.run({
       keys: transaction ? [...send.exchange.names, transaction.key] : send.exchange.names,
       size: memorySizeOf(message),
       attempt: () => {
-        const deadline = this.#attempt(send, transaction, done);
-        if (deadline === undefined) this.#blockedAsyncSends -= asyncSends;
+        // One that asked for a response goes on waiting, since its response tells the client that there is space.
+        const isAbandoned = isAsync && transaction?.isRolledBack;
+        if (isAbandoned) this.noteRefusal(message);
+        const deadline = isAbandoned ? void done() : this.#attempt(send, transaction, done);
+        if (deadline === undefined && isAsync) this.#onUnblocked(kind);
         return deadline;
       },
     });
@@ -115,6 +143,12 @@ export class SendHandler {
   close(): void {
     this.blockedSends.clear();
     this.#parts.exchanges.close();
+  }
+
+  #onUnblocked(kind: 'plain' | 'transacted'): void {
+    this.#blockedAsyncSends[kind]--;
+    if (this.#blockedAsyncSends.transacted > 0) return;
+    for (const done of this.#barriers.splice(0)) this.#parts.messages.afterWrites(done);
   }
 
   /** Accepts or refuses a send, or else returns the time until which it may stay blocked. */

@@ -21,6 +21,8 @@ export class BrokerTransaction {
   readonly sends: Send[] = [];
   /** Whether its commit or rollback has begun. */
   isEnding = false;
+  /** Whether its client has asked for a rollback. */
+  isRolledBack = false;
   readonly #systemUsage: SystemUsage;
   readonly #acknowledged = new Map<BrokerConsumer, Delivery[]>();
   #bytes = 0;
@@ -56,6 +58,11 @@ export class BrokerTransaction {
   /** Records that one of its commands failed, so that it cannot commit. */
   markRollbackOnly(error: unknown): void {
     this.#failure ??= messageOf(error);
+  }
+
+  markRolledBack(): void {
+    this.isRolledBack = true;
+    this.markRollbackOnly('by the client');
   }
 
   checkCanCommit(): void {

@@ -50,6 +50,12 @@ export class Router {
     return copies;
   }
 
+  /** The first destination that ActiveMQ would hand a message to. A virtual topic's queues come before the topic. */
+  firstDestinationOf(message: Message): Destination {
+    const [first = message.destination] = membersOf(message.destination);
+    return this.#virtualTopics.queuesFor(first, message)[0]?.destination ?? first;
+  }
+
   /** A topic's message that has been here before goes only to bridges, as this copy may have more hops left. */
   routeToBridges(message: Message, targets: readonly (Queue | Topic)[]): RoutedCopy[] {
     return this.route(message, targets).flatMap(({ message: own, topic }) => {
