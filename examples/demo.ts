@@ -10,7 +10,8 @@ const PATIENCE = 30_000;
 await using pair = await startPair();
 console.log(`Two brokers share one store: ${pair.uri}`);
 
-await using producer = await connect(pair.uri);
+// Without group commit, each message would wait for a disk sync of its own.
+await using producer = await connect(pair.uri, { groupCommit: true });
 await using consumer = await connect(pair.uri);
 
 let killedAt: number | undefined;

@@ -71,7 +71,8 @@ describe('a pair', () => {
     const socket = connectSocket(active.port, '127.0.0.1');
     await once(socket, 'connect');
     const sending = mq.send('frozen', 'waits');
-    await expect(mq.send('frozen', 'hurries', { timeout: 300 })).rejects.toMatchObject({ outcome: 'unknown' });
+    // To another queue, or it would wait behind the first and not be sent at all.
+    await expect(mq.send('frozen.too', 'hurries', { timeout: 300 })).rejects.toMatchObject({ outcome: 'unknown' });
     expect([socket.bytesRead, mq.status.unconfirmed, active.state, waiting.state]).toEqual([0, 1, 'frozen', 'standby']);
     expect(await pair.active()).toBe(active);
 

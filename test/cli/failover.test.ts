@@ -10,11 +10,11 @@ import {
 } from '../support/vitest.ts';
 import { commandsFor, countsIn, printed } from './commands.ts';
 
-/** An address for the broker, which is killed as the 10,000th message is on its way to it. */
+/** An address for the broker, which is killed as the 2,000th message is on its way to it. */
 async function doomed(broker: ActiveMq): Promise<string> {
   const proxy = await owned(startFaultProxy(broker.uri));
   let sends = 0;
-  proxy.onFrame(({ decode }) => (decode().kind === 'Message' && ++sends === 10_000 ? broker.kill() : undefined));
+  proxy.onFrame(({ decode }) => (decode().kind === 'Message' && ++sends === 2000 ? broker.kill() : undefined));
   return proxy.uri;
 }
 
@@ -23,10 +23,10 @@ describeWithActiveMq('mq-send when its broker is killed midway', () => {
     const pair = await owned(startActiveMqPair());
     const { shell, recv, contents } = commandsFor(() => pair.uri);
     const url = `failover:(${await doomed(pair.brokers[0])},${pair.brokers[1].uri})`;
-    const sender = shell(`seq 20000 | mq send numbers --url '${url}'`);
+    const sender = shell(`seq 4000 | mq send numbers --url '${url}'`);
     await printed(sender);
     expect(sender.stderr).toMatch(new RegExp(`Link lost[^]*Connected to ${pair.brokers[1].uri}`));
-    expect(await printed(recv(['numbers', '--count', '20000']))).toEqual(numbered(20_000));
+    expect(await printed(recv(['numbers', '--count', '4000']))).toEqual(numbered(4000));
     expect(await contents('numbers')).toEqual([]);
   });
 

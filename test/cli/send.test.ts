@@ -74,6 +74,21 @@ describeWithActiveMq('mq-send', () => {
     expect(await contents(queue)).toEqual([]);
   });
 
+  it.each([
+    ['in batches with --group-commit', ['--group-commit'], true],
+    ['singly without it', [], false],
+  ])('sends %s', async (_, args, isBatched) => {
+    const [proxy, queue] = [await owned(startFaultProxy(broker.uri)), uniqueName('queue')];
+    let transacted = 0;
+    proxy.onFrame(({ decode }) => {
+      const frame = decode();
+      if (frame.kind === 'Message' && frame.transactionId) transacted++;
+    });
+    await printed(send([queue, '--url', proxy.uri, ...args], { input: numbered(1000).join('\n') }));
+    expect(transacted > 0).toBe(isBatched);
+    expect(texts(await contents(queue))).toEqual(numbered(1000));
+  });
+
   it('prints the reply to each request, and exits 4 if there is none', async () => {
     const service = uniqueName('service');
     const client = await owned(connect(broker.uri));

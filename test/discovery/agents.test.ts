@@ -100,7 +100,7 @@ describe('plug-ins', () => {
       },
     };
     const spy = {
-      createTransport: ({ target }, build) => build(`port://${target}`).on('answer', ({ kind }) => kinds.push(kind)),
+      createTransport: ({ target }, build) => build(`port://${target}`).on('response', ({ kind }) => kinds.push(kind)),
     };
     const mq = await owned(connect(`failover:(spy://${new URL(broker.uri).port})`, { plugins: { port, spy } }));
     sockets[0].destroy();

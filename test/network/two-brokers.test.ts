@@ -1,7 +1,8 @@
-import { decodeText } from '@steadywire/openwire';
+import { decodeText, formatId, MessageId, OWN_ID_PREFIX } from '@steadywire/openwire';
 import { startFaultProxy } from '@steadywire/testing';
 import { expect, it } from 'vitest';
-import { browse, eventually, shared, subscribe, uniqueName } from '../support/vitest.ts';
+import { browse, eventually, owned, shared, subscribe, uniqueName } from '../support/vitest.ts';
+import { WirePeer } from '../support/wire-peer.ts';
 import { connectorsXml, createNode, toEach } from './nodes.ts';
 import { clientOf, describePairings, labelled, untilConsumers } from './support.ts';
 
@@ -14,7 +15,8 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
   const tap = shared(() => startFaultProxy(b.uri));
   const a = shared(async () => {
     const toB = { uri: toEach(b), userName: login.username, password: login.password };
-    const narrow = { ...toB, bridgeTempDestinations: false };
+    // ActiveMQ 5.19 and 6.3 prefer local consumers unless they are told not to.
+    const narrow = { ...toB, bridgeTempDestinations: false, decreaseNetworkConsumerPriority: false };
     const xml = connectorsXml(
       { ...narrow, name: 'oneway', dynamicallyIncludedDestinations: under('oneway') },
       {
@@ -64,6 +66,16 @@ describePairings('A dials B', (kindOfA, kindOfB) => {
       await sender.sendAll(topic, labelled(50, prefix));
       await eventually(() => [near.bodies, far.bodies]).toEqual([all, all]);
     }
+  });
+
+  it.each(['A', 'B'])('keeps the first id of a resend that %s forwards', async (source) => {
+    const [[from, to], queue] = [source === 'A' ? [a, b] : [b, a], uniqueName('resent')];
+    const info = { id: OWN_ID_PREFIX + uniqueName('wire'), userName: login.username, password: login.password };
+    const [sender, receiver] = [await owned(WirePeer.logIn(from.uri, info)), await clientOf(to, login)];
+    const textView = `${formatId(sender.newProducerId())}:1`;
+    const messageId = MessageId.create({ producerId: sender.producerId, producerSequenceId: 1, textView });
+    await sender.send(queue, 'resent', { messageId });
+    expect((await receiver.receive(queue)).id).toBe(textView);
   });
 
   it.each(['A', 'B'])('moves a backlog from %s only once it is wanted, in order and with its ids', async (source) => {
