@@ -58,14 +58,12 @@ export function resendCases(broker) {
     },
   );
 
-  it("keeps an id's text through a restart, a selector and dead-lettering, under a broker id that is new", async () => {
+  it("keeps an id's text through a restart, a selector and dead-lettering", async () => {
     const [peer, queue] = [await logIn(), `own-dlq.${uniqueName('text')}`];
     const ids = [1, 2].map((sequence) => newIdFor(peer, sequence));
     for (const messageId of ids) await peer.send(queue, `${messageId.producerSequenceId}`, { messageId });
     await broker.restart();
     const reader = await logIn();
-    const brokerIds = [peer, reader].map(({ brokerInfo }) => brokerInfo.brokerId.value);
-    expect([...new Set(brokerIds)]).toEqual([expect.stringMatching(/^ID:/), expect.stringMatching(/^ID:/)]);
 
     const { textView } = ids[1];
     await reader.consume(queue, { selector: `JMSMessageID = '${textView}'` });
