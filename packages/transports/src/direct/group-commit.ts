@@ -173,7 +173,8 @@ export class GroupCommit {
     for (const send of sends) {
       if (doubt) send.fail('unknown', doubt);
       else send.confirm();
-      this.#parts.connection.emit('response', send.message, doubt);
+      // One that could not be encoded has failed, and the commit says nothing of it.
+      if (send.mayBeStored) this.#parts.connection.emit('response', send.message, doubt);
       if (this.#latest.get(send.key) !== send) continue;
       this.#latest.delete(send.key);
       this.#queue.wake(send.key);
