@@ -104,7 +104,7 @@ export class Sender {
   #takeTurn(destination: DestinationQueue, now: number): boolean {
     const { dialect } = this.#parts;
     let written = 0;
-    for (let send = destination.next; send; send = destination.next) {
+    for (let send = destination.next; send && this.#state === 'sending'; send = destination.next) {
       if (written >= TURN_BYTES) return true;
       const { message, lostAttempt } = send;
       const mayPipeline = dialect.mayPipeline(message);
