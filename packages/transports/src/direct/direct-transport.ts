@@ -41,7 +41,8 @@ export class DirectTransport extends BrokerConnection implements Transport {
 
   takeFrom(queue: SendQueue): void {
     this.#queue = queue;
-    if (this.#parts && !this.signal.aborted) this.#sender = new Sender(queue, this.#parts);
+    const isOpen = this.state === 'connecting' || this.state === 'connected';
+    if (this.#parts && isOpen) this.#sender = new Sender(queue, this.#parts);
   }
 
   send(command: Command, onResponse?: OnResponse): void {
