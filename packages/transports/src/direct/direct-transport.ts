@@ -63,7 +63,8 @@ export class DirectTransport extends BrokerConnection implements Transport {
   }
 
   begin(): BrokerTransaction {
-    if (!this.#parts) throw new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
+    if (!this.#parts || this.signal.aborted)
+      throw new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
     return new LocalTransaction(this, this.#parts.producers, this.#parts.dialect);
   }
 
