@@ -97,7 +97,10 @@ export class DirectTransport extends BrokerConnection implements Transport {
   }
 
   #sendEarly(): void {
-    for (const [command, onResponse] of this.#early) this.send(command, onResponse);
-    this.#early.clear();
+    for (const [command, onResponse] of this.#early) {
+      // First, since `onResponse` may end the transport, which comes back here.
+      this.#early.delete(command);
+      this.send(command, onResponse);
+    }
   }
 }
