@@ -27,7 +27,11 @@ export class ConnectionStateTracker {
   }
 
   cancel(command: Command): void {
-    if (this.#pending.delete(command)) this.#carrier?.cancel(command);
+    if (!this.#pending.delete(command)) return;
+    this.#forgetState(command);
+    this.#carrier?.cancel(command);
+    this.#restoring.delete(command);
+    this.#checkRestored();
   }
 
   /** Restores the state on a connection that has logged in, then resends the requests. Calls back once the state is back. */
@@ -59,9 +63,7 @@ export class ConnectionStateTracker {
       // A connection that has ended gives its requests the cause, which is no verdict on them.
       if (carrier !== this.#carrier) return;
       const wasPending = this.#pending.delete(command);
-      const key = stateKey(command);
-      const isRefusedState = error && key !== undefined && this.#state.get(key)?.[0] === command;
-      if (isRefusedState) this.#state.delete(key);
+      const isRefusedState = error && this.#forgetState(command);
       if (wasPending || isRefusedState || !command.responseRequired) onResponse?.(error);
       this.#restoring.delete(command);
       this.#checkRestored();
@@ -82,6 +84,12 @@ export class ConnectionStateTracker {
     if (isRemoval(command)) this.#state.delete(key);
     else this.#state.set(key, [command, onResponse]);
     if (earlier && isRemoval(command)) this.#settle(earlier, undefined);
+  }
+
+  /** Returns whether the command was state. */
+  #forgetState(command: Command): boolean {
+    const key = stateKey(command);
+    return key !== undefined && this.#state.get(key)?.[0] === command && this.#state.delete(key);
   }
 
   /** With no connection, a removal has nothing left to remove, and an acknowledgement can never be made. */
