@@ -15,6 +15,8 @@ export class ConnectionStateTracker {
   readonly #state = new Map<string, readonly [Command, OnResponse | undefined]>();
   readonly #pending = new Map<Command, OnResponse | undefined>();
   readonly #restoring = new Set<Command>();
+  /** Present during `attach`. What a callback sends meanwhile joins its end, so as not to overtake what it depends on. */
+  #replay: Map<Command, OnResponse | undefined> | undefined;
   #carrier: Carrier | undefined;
   #onRestored: (() => void) | undefined;
   #endCause: SteadywireError | undefined;
@@ -22,13 +24,15 @@ export class ConnectionStateTracker {
   send(command: Command, onResponse?: OnResponse): void {
     if (!this.#endCause) this.#recordState(command, onResponse);
     if (command.responseRequired) this.#pending.set(command, onResponse);
-    if (this.#carrier) this.#forward(this.#carrier, command, onResponse);
-    else this.#settleWithoutConnection(command);
+    if (!this.#carrier) this.#settleWithoutConnection(command);
+    else if (this.#replay) this.#replay.set(command, onResponse);
+    else this.#forward(this.#carrier, command, onResponse);
   }
 
   cancel(command: Command): void {
     if (!this.#pending.delete(command)) return;
     this.#forgetState(command);
+    this.#replay?.delete(command);
     this.#carrier?.cancel(command);
     this.#restoring.delete(command);
     this.#checkRestored();
@@ -38,8 +42,9 @@ export class ConnectionStateTracker {
   attach(carrier: Carrier, onRestored: () => void): void {
     this.#carrier = carrier;
     for (const [command] of this.#state.values()) if (command.responseRequired) this.#restoring.add(command);
-    for (const [command, onResponse] of new Map([...this.#state.values(), ...this.#pending]))
-      this.#forward(carrier, command, onResponse);
+    this.#replay = new Map([...this.#state.values(), ...this.#pending]);
+    for (const [command, onResponse] of this.#replay) this.#forward(carrier, command, onResponse);
+    this.#replay = undefined;
     this.#onRestored = onRestored;
     this.#checkRestored();
   }
