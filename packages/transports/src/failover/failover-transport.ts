@@ -71,7 +71,7 @@ export class FailoverTransport extends TransportSupport implements Transport {
   takeFrom(queue: SendQueue): void {
     this.#queue = queue;
     if (this.#active) this.#active.transport.takeFrom(queue);
-    else this.#timeOutage(true);
+    else this.#timeOutage(!this.signal.aborted);
   }
 
   send(command: Command, onResponse?: OnResponse): void {

@@ -8,6 +8,7 @@ import type { SendQueue } from '../sending/send-queue.ts';
 export function startOutageTimeout(queue: SendQueue, timeout: number): () => void {
   const downSince = performance.now();
   let timer = setTimeout(expire, timeout);
+  let isStopped = false;
 
   function expire(): void {
     const now = performance.now();
@@ -26,8 +27,12 @@ export function startOutageTimeout(queue: SendQueue, timeout: number): () => voi
         send.giveUp(cause);
       }
     }
-    timer = setTimeout(expire, Math.ceil(wait));
+    // The listener of a send may have stopped it.
+    if (!isStopped) timer = setTimeout(expire, Math.ceil(wait));
   }
 
-  return () => clearTimeout(timer);
+  return () => {
+    isStopped = true;
+    clearTimeout(timer);
+  };
 }
