@@ -198,6 +198,8 @@ export class FailoverTransport extends TransportSupport implements Transport {
 
   #timeOutage(isDown: boolean): void {
     const { timeout } = this.#options;
+    // A nested composite that gives up has been down since it said so.
+    if (isDown && this.#stopOutageTimeout) return;
     this.#stopOutageTimeout?.();
     this.#stopOutageTimeout =
       isDown && timeout > 0 && this.#queue ? startOutageTimeout(this.#queue, timeout) : undefined;
