@@ -100,7 +100,7 @@ export class PendingSend {
     const copy = new PendingSend(this.message, this.key, onSettled, this.mayWait);
     copy.#lostAttempt = this.#lostAttempt;
     if (this.#state.name === 'copied') this.#state.copies.push(copy);
-    else this.#state = { name: 'copied', copies: [copy] };
+    else if (!this.isSettled) this.#state = { name: 'copied', copies: [copy] };
     return copy;
   }
 
