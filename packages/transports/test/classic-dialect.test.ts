@@ -1,0 +1,93 @@
+import { formatDestination, formatId, TransactionOperation } from '@steadywire/openwire';
+import { describe, expect, it } from 'vitest';
+import { ClassicDialect } from '../src/direct/classic-dialect.ts';
+import { Producers } from '../src/direct/producers.ts';
+import { Resender } from '../src/direct/resender.ts';
+import { Identity } from '../src/index.ts';
+import { ATTEMPT, DELAYED, message, numberOf, pending, useFakeClock } from './fixtures.ts';
+import { connected, quiet } from './scripted-peer.ts';
+
+const to = (kind, name) => ({ destination: { kind, name } });
+const [QUEUE, TOPIC, COMPOSITE] = [to('queue', 'work'), to('topic', 'news'), to('queue', 'a,b')];
+/** The broker's configuration forwards it to queue://real. */
+const VIRTUAL = to('queue', 'virtual');
+
+/** Over a peer that refuses a message from an unknown producer as ActiveMQ does. */
+async function setUp({ id = 'ID:a', isFull = false, hasScheduler = false } = {}) {
+  const { transport, peer } = await connected();
+  Object.defineProperty(transport, 'broker', { value: { id } });
+  peer.script = ({ kind, producerId, destination, marshalledProperties }) => {
+    if (kind !== 'Message' || (hasScheduler && marshalledProperties)) return undefined;
+    if (peer.all('ProducerInfo').some((info) => formatId(info.producerId) === formatId(producerId)))
+      return isFull ? { className: 'ResourceAllocationException' } : undefined;
+    const name = formatDestination(destination).replace('virtual', 'real');
+    return { className: 'JMSException', message: `Cannot send message to ${name} with invalid (null) producer state` };
+  };
+  return { peer, dialect: new ClassicDialect(transport, new Producers(transport)) };
+}
+
+useFakeClock();
+
+describe('ClassicDialect', () => {
+  const [RESTARTED, FAILED, ATOMIC] = [{ brokerId: 'ID:old' }, { hasBrokerFailed: true }, { isAtomic: true }];
+
+  it.each([
+    // What, the message, the lost attempt, the broker, checksSequence, hasNewId.
+    ['a queue', QUEUE, {}, {}, true, false],
+    ['a queue after a restart', QUEUE, RESTARTED, {}, true, false],
+    ['a queue after a failure of the store', QUEUE, FAILED, {}, true, true],
+    ['a queue, not persistent', { ...QUEUE, persistent: false }, {}, {}, false, false],
+    ['a queue, scheduled', { ...QUEUE, ...DELAYED }, RESTARTED, {}, true, false],
+    ['a temporary queue', to('temp-queue', 't'), {}, {}, false, true],
+    ['a topic, not persistent', { ...TOPIC, persistent: false }, {}, {}, false, true],
+    ['a topic', TOPIC, {}, {}, true, true],
+    ['a topic after a restart', TOPIC, RESTARTED, {}, false, true],
+    ['a topic after a restart, from a batch', TOPIC, { ...RESTARTED, ...ATOMIC }, {}, true, true],
+    ['a topic after a failure of the store', TOPIC, FAILED, {}, false, true],
+    ['a topic after attempts on two brokers', TOPIC, { brokerId: undefined }, {}, false, true],
+    ['a topic on a broker with a configured id', TOPIC, { brokerId: 'fixed' }, { id: 'fixed' }, false, true],
+    ['a composite', COMPOSITE, {}, {}, true, true],
+    ['a composite that fails the dry run', COMPOSITE, {}, { isFull: true }, false, true],
+    ['a composite on a broker that has refused for space', COMPOSITE, {}, { hasRefused: true }, false, true],
+    ['a virtual queue', VIRTUAL, {}, {}, true, true],
+    ['a virtual queue after a restart', VIRTUAL, RESTARTED, {}, false, true],
+  ])('plans a resend to %s', async (_, fields, lost, broker, checksSequence, hasNewId) => {
+    const { peer, dialect } = await setUp(broker);
+    const resend = message(1, { persistent: true, bytes: 10, ...fields });
+    const plan = await dialect.planResend(resend, { ...ATTEMPT, ...lost }, broker.hasRefused ?? false);
+    expect(plan).toEqual({ checksSequence, hasNewId });
+
+    await quiet();
+    const rollbacks = peer.all('TransactionInfo').filter(({ type }) => type === TransactionOperation.rollback);
+    expect(peer.all('Message')).toMatchObject(rollbacks.map(({ transactionId }) => ({ transactionId, content: null })));
+  });
+
+  it('pipelines only what is not stored', async () => {
+    const { dialect } = await setUp();
+    const messages = [{ persistent: true }, { persistent: false }, { persistent: true, ...to('temp-queue', 't') }];
+    expect(messages.map((fields) => dialect.mayPipeline(message(1, fields)))).toEqual([false, true, true]);
+  });
+
+  it.each([
+    [true, undefined],
+    [false, 'UNSUPPORTED'],
+  ])('asks once whether the broker has a scheduler (%s)', async (hasScheduler, code) => {
+    const { peer, dialect } = await setUp({ hasScheduler });
+    const check = () => dialect.checkSupport(message(1, DELAYED))?.catch((error) => error.code);
+    expect(dialect.checkSupport(message(1))).toBeUndefined();
+    expect([await check(), await check(), peer.all('Message').length]).toEqual([code, code, 1]);
+  });
+});
+
+describe('Resender', () => {
+  it('gives a new id that reads as the old one, and checks against the old producer', () => {
+    const [resender, sends] = [new Resender(new Identity()), [pending(1), pending(2)]];
+    const { messageId } = sends[0].message;
+    for (const send of sends)
+      expect(resender.prepare(send, { checksSequence: true, hasNewId: true })).toBe(messageId.producerId);
+    const [first, second] = sends.map((send) => send.message);
+    expect([formatId(first.messageId), numberOf(first)]).toEqual([formatId(messageId), 1]);
+    expect(first.messageId.producerId).not.toEqual(messageId.producerId);
+    expect(second.messageId.producerId).toBe(first.messageId.producerId);
+  });
+});
