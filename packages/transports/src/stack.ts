@@ -13,6 +13,7 @@ import {
   type SocketUri,
   type UriNode,
   type VmUri,
+  withNestedOptions,
 } from '@steadywire/uri';
 import { DirectTransport } from './direct/direct-transport.ts';
 import { FailoverTransport } from './failover/failover-transport.ts';
@@ -98,13 +99,27 @@ function createFromPlugin(node: CustomUri, context: StackContext): Transport {
   const plugin = plugins[node.scheme];
   if (plugin && 'open' in plugin) {
     return createLeaf(
-      streamEndpoint(node, {}, (signal) => plugin.open(node, signal)),
+      streamEndpoint(node, node.inherited ?? {}, (signal) => plugin.open(node, signal)),
       context,
     );
   }
   if (!plugin || !('createTransport' in plugin)) throw unsupported(node);
   const customSchemes = Object.keys(plugins);
-  return plugin.createTransport(node, (uri) => createStack(parseUri(uri, { customSchemes }), context));
+  return plugin.createTransport(node, (uri) => {
+    const tree = parseUri(uri, { customSchemes });
+    assertNoClientOptions(tree, node);
+    return createStack(withNestedOptions(node, tree), context);
+  });
+}
+
+/** The client has read its options by the time that a plug-in builds a stack, so these could have no effect. */
+function assertNoClientOptions(tree: UriNode, { scheme }: CustomUri): void {
+  const names = nodesOf(tree).flatMap(({ kind, options }) =>
+    Object.keys(options).filter((name) => name.startsWith('jms.') || (kind !== 'custom' && name === 'maxCacheSize')),
+  );
+  if (names.length === 0) return;
+  const problem = `${scheme}:// gave ${names.join(', ')} to build, which takes no options of the whole client`;
+  throw new SteadywireError('UNSUPPORTED', `${problem}; give them to connect`);
 }
 
 /** OpenWire over any byte stream, with the settings that a socket would have. */

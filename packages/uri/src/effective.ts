@@ -20,6 +20,7 @@ import {
 } from './options/socket.ts';
 import { conceal } from './secrets.ts';
 import {
+  type CustomUri,
   type DnsUri,
   type FailoverUri,
   type FanoutUri,
@@ -110,17 +111,21 @@ export function isSecure(node: UriNode | ListenUri): boolean {
   return 'members' in node && node.members.some(isSecure);
 }
 
-function handedDown({ options }: FailoverUri | FanoutUri): [string, unknown][] {
-  return Object.entries(options)
+function handedDown(node: FailoverUri | FanoutUri | CustomUri): [string, unknown][] {
+  if (node.kind === 'custom') return Object.entries(node.inherited ?? {});
+  return Object.entries(node.options)
     .filter(([name]) => NESTED_PREFIX.test(name))
     .map(([name, value]) => [name.replace(NESTED_PREFIX, ''), value]);
 }
 
 /**
  * A member, listed or learned, with its parent's `nested.*` and `discovered.*` options. The member's own win.
- * A composite member keeps them as `nested.*`, to hand down in turn.
+ * A composite member keeps them as `nested.*`, and a plug-in's address as `inherited`, to hand down in turn.
  */
-export function withNestedOptions<Member extends UriNode>(parent: FailoverUri | FanoutUri, member: Member): Member {
+export function withNestedOptions<Member extends UriNode>(
+  parent: FailoverUri | FanoutUri | CustomUri,
+  member: Member,
+): Member {
   const node: UriNode = member;
   let inherited = handedDown(parent);
   if (node.kind === 'socket') {
@@ -128,6 +133,8 @@ export function withNestedOptions<Member extends UriNode>(parent: FailoverUri | 
   } else if ('members' in node) {
     const own = new Map(handedDown(node));
     inherited = inherited.filter(([name]) => !own.has(name)).map(([name, value]) => [`nested.${name}`, value]);
+  } else if (node.kind === 'custom' && inherited.length > 0) {
+    return conceal({ ...member, inherited: conceal(Object.fromEntries(inherited)) });
   } else {
     return member;
   }

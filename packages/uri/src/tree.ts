@@ -92,6 +92,8 @@ export interface CustomUri {
   readonly target: string;
   /** The plug-in's own options are decoded text, and unchecked. */
   readonly options: Readonly<Record<string, OptionValue>> & Written<typeof CLIENT_OPTIONS>;
+  /** The `nested.*` options of the composites around it, without the prefix. */
+  readonly inherited?: Written<typeof SOCKET_OPTIONS>;
 }
 
 /** A connection string, or one part of it. */
