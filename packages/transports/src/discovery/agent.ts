@@ -9,7 +9,7 @@ export interface Observer<Found = string> {
   readonly signal: AbortSignal;
   /** Gives the whole list as it is now, which replaces the one before. */
   update(brokers: readonly Found[]): void;
-  /** Reports a fault that the agent will try to outlive. The last list stays in use. */
+  /** Reports a fault from which the agent will try to recover. The last list stays in use. */
   warn(warning: Error): void;
 }
 

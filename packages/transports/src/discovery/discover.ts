@@ -131,14 +131,14 @@ function agentOf(node: UriNode, { plugins, requireTls }: DiscoverySettings): Age
   };
 }
 
-/** Keeps an agent running, and keeps it from repeating itself. */
+/** Restarts an agent that fails, and suppresses its duplicate warnings. */
 function supervise(
   agent: Agent<SocketUri>,
   description: string,
   { signal, onWarning }: DiscoverOptions,
   onList: (brokers: readonly SocketUri[]) => void,
 ): void {
-  // The faults met before the last update, and since. One that is in neither is news.
+  // The faults seen before the last update, and since. Only one that is in neither set is reported.
   let [reported, current] = [new Set<string>(), new Set<string>()];
   const warn = (cause: unknown): void => {
     const message = `Discovery by ${description}: ${printable(messageOf(cause))}`;

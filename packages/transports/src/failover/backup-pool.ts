@@ -3,7 +3,7 @@ import type { Transport } from '../transport.ts';
 import type { Candidate } from './race.ts';
 import type { Address } from './uri-pool.ts';
 
-/** Links that have shaken hands but not logged in, ready to take over. One that dies leaves the pool. */
+/** Connections that have done the handshake but not the login, ready to take over. One that ends is removed. */
 export class BackupPool {
   readonly #byName = new Map<string, Candidate>();
 

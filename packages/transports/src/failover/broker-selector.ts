@@ -8,17 +8,17 @@ import { BackupPool } from './backup-pool.ts';
 import { type Candidate, race } from './race.ts';
 import { type Address, UriPool, type UriPoolHost } from './uri-pool.ts';
 
-/** Where the order is a preference, an address gets longer to answer before the next is dialled beside it. */
+/** Where the order is a preference, an address gets longer to respond before the next is dialled beside it. */
 const HEAD_START = { random: 200, ordered: 1000 };
 /** How often missing backups, preferred brokers and `updateURIsURL` are tried while a link is up. */
-const UPKEEP_INTERVAL = 500;
+const MAINTENANCE_INTERVAL = 500;
 const LIST_INTERVAL = 5000;
 /** A move has failed if it does not reach its target, or loses it again within this time. */
 const MOVE_TRIAL = 2000;
 
 export interface BrokerSelectorHost extends UriPoolHost {
   build(member: UriNode): Transport;
-  /** Ends a working link, because a better one is ready. */
+  /** Closes a working connection, because one to a preferred broker is ready. */
   leave(current: Candidate, reason: string): Promise<void>;
 }
 
@@ -53,7 +53,7 @@ export class BrokerSelector {
 
   /** One pass over the addresses, which ends with one logged in or with the failure of each. */
   async connect(redialDelay: number): Promise<Candidate> {
-    if (this.#arrivedAt !== undefined) this.#judgeMove(performance.now() - this.#arrivedAt >= MOVE_TRIAL);
+    if (this.#arrivedAt !== undefined) this.#recordMove(performance.now() - this.#arrivedAt >= MOVE_TRIAL);
     await this.#addresses.refresh(this.#host.signal);
     const target = this.#moveTarget;
     this.#moveTarget = undefined;
@@ -62,16 +62,16 @@ export class BrokerSelector {
     const addresses = this.#addresses.inOrder(this.#previous).sort((a, b) => readiness(b) - readiness(a));
     const winner = await this.#race(addresses, this.#host.signal, redialDelay, (candidate) => this.#logIn(candidate));
     if (winner.address.name === target?.name) this.#arrivedAt = performance.now();
-    else if (target) this.#judgeMove(false);
+    else if (target) this.#recordMove(false);
     this.#previous = winner.address;
     this.#backups.trim(this.#poolSize, new SteadywireError('CLOSED', 'The backup link is not needed'));
     return winner;
   }
 
-  #judgeMove(hasHeld: boolean): void {
+  #recordMove(hasSucceeded: boolean): void {
     this.#arrivedAt = undefined;
-    this.#failedMoves = hasHeld ? 0 : this.#failedMoves + 1;
-    if (!hasHeld) this.#stayUntil = performance.now() + restingTime(this.#failedMoves);
+    this.#failedMoves = hasSucceeded ? 0 : this.#failedMoves + 1;
+    if (!hasSucceeded) this.#stayUntil = performance.now() + restingTime(this.#failedMoves);
   }
 
   get #poolSize(): number {
@@ -90,7 +90,7 @@ export class BrokerSelector {
   }
 
   async #addBackup(addresses: readonly Address[], signal: AbortSignal): Promise<Address> {
-    const backup = await this.#race(addresses, signal, UPKEEP_INTERVAL, async () => {});
+    const backup = await this.#race(addresses, signal, MAINTENANCE_INTERVAL, async () => {});
     if (signal.aborted) backup.transport.destroy(signal.reason);
     else this.#backups.add(backup);
     signal.throwIfAborted();
@@ -101,21 +101,21 @@ export class BrokerSelector {
     const linkEnded = new AbortController();
     void current.transport.closed.then((cause) => linkEnded.abort(cause));
     const { signal } = linkEnded;
-    // The cluster's members can arrive in the same chunk as the answer to the login.
+    // The cluster's members can arrive in the same chunk as the response to the login.
     const login = current.transport
       .on('command', (command) => {
         if (command.kind !== 'ConnectionControl') return;
-        void login.then(() => this.#obey(command, current, signal)).catch(() => {});
+        void login.then(() => this.#onConnectionControl(command, current, signal)).catch(() => {});
       })
       .connect();
     await login;
 
     const { priorityBackup, updateURIsURL, rebalanceUpdateURIs } = this.#options;
-    if (this.#poolSize > 0) void runEvery(UPKEEP_INTERVAL, signal, () => this.#fillPool(current, signal));
+    if (this.#poolSize > 0) void runEvery(MAINTENANCE_INTERVAL, signal, () => this.#fillPool(current, signal));
     if (priorityBackup && !this.#addresses.isPriority(current.address)) {
       const preferred = (): Address[] =>
         this.#addresses.inOrder().filter((address) => this.#addresses.isPriority(address));
-      void runEvery(UPKEEP_INTERVAL, signal, () =>
+      void runEvery(MAINTENANCE_INTERVAL, signal, () =>
         this.#move(current, preferred(), 'a preferred broker is back', signal),
       );
     }
@@ -136,8 +136,8 @@ export class BrokerSelector {
     }
   }
 
-  async #obey(control: ConnectionControl, current: Candidate, signal: AbortSignal): Promise<void> {
-    // A nested composite looks after its own cluster.
+  async #onConnectionControl(control: ConnectionControl, current: Candidate, signal: AbortSignal): Promise<void> {
+    // A nested composite handles its own cluster updates.
     if (current.address.node.kind !== 'socket') return;
     const { reconnectSupported, updateURIsSupported } = this.#options;
     if (updateURIsSupported && control.connectedBrokers) {
@@ -151,13 +151,13 @@ export class BrokerSelector {
     }
   }
 
-  /** Leaves a working link only once one of the targets has answered. */
+  /** Disconnects from the present broker only once one of the targets has completed its handshake. */
   async #move(current: Candidate, targets: readonly Address[], reason: string, signal: AbortSignal): Promise<void> {
     const here = [current.address.name, current.transport.status.broker?.advertisedUri];
     if (this.#moveTarget || performance.now() < this.#stayUntil || targets.some(({ name }) => here.includes(name)))
       return;
     const target = await this.#addBackup(targets, signal);
-    // With a backup at hand, the failover may not have taken over the link that it is to leave.
+    // A backup is ready at once, perhaps before the failover has adopted the connection that it is to close.
     await delay(0, undefined, { signal });
     if (this.#moveTarget) return;
     this.#moveTarget = target;
@@ -165,12 +165,12 @@ export class BrokerSelector {
   }
 }
 
-/** Runs a chore until the signal ends it. A failure is expected, as when a backup's broker is down: there is a next time. */
-async function runEvery(interval: number, signal: AbortSignal, chore: () => Promise<void>): Promise<void> {
-  // The first turn waits for the failover to take the new link over.
+/** Runs a task until the signal aborts. A failure, as when a backup's broker is down, is ignored: the next run retries. */
+async function runEvery(interval: number, signal: AbortSignal, task: () => Promise<void>): Promise<void> {
+  // The first run waits one turn of the event loop, so that the failover has adopted the new connection.
   for (let wait = 0; !signal.aborted; wait = interval) {
     await delay(wait, undefined, { signal })
-      .then(chore)
+      .then(task)
       .catch(() => {});
   }
 }

@@ -34,7 +34,7 @@ export class FailoverTransport extends TransportSupport implements Transport {
   readonly #tracker = new ConnectionStateTracker();
   readonly #selector: BrokerSelector;
   readonly #attempts: Attempts;
-  /** The default delay is too short to spare a broker anything, so it is not spent on the loss of a stable connection. */
+  /** Only a configured delay follows the loss of a stable connection: the default is too short to protect a broker. */
   readonly #waitsAfterLoss: boolean;
   /** Aborted to start the back-off afresh, when a broker has appeared. */
   #backingOff = new AbortController();

@@ -20,7 +20,7 @@ export interface RaceOptions {
   accept(candidate: Candidate): Promise<void>;
 }
 
-/** The causes that say most about a failed pass, if any address met them. */
+/** If any address failed with one of these codes, the whole pass gets that code. */
 const REFUSALS: readonly ErrorCode[] = ['AUTHENTICATION_FAILED', 'CLIENT_ID_IN_USE', 'UNSUPPORTED'];
 
 export function isRefusal({ code }: SteadywireError): boolean {

@@ -114,7 +114,7 @@ export class Link extends EventEmitter<LinkEvents> {
     }
   }
 
-  /** Hands what is written to the stream now, and not at the end of the tick. */
+  /** Passes the buffered frames to the stream now, and not at the end of the tick. */
   flush(): void {
     const writer = this.#writer;
     if (writer.position === 0 || this.#state !== 'open') return;
@@ -203,7 +203,7 @@ export class Link extends EventEmitter<LinkEvents> {
   #watchLiveness({ maxInactivityDuration: period, maxInactivityInitialDelay }: WireFormat): void {
     const { readTimeout = 0, writeTimeout = 0, sendsKeepAlives = true } = this.#options;
     const keepAlivesDueFrom = performance.now() + maxInactivityInitialDelay;
-    // Any bytes count as life: a broker that is blocked on its disk answers nothing, but still sends keep-alives.
+    // Any bytes count as activity: a broker that is blocked on its disk sends no responses, but still sends keep-alives.
     this.#watch(period, {
       progress: () => (this.#stream.isPaused() || performance.now() < keepAlivesDueFrom ? undefined : this.#chunksRead),
       onStall: () => this.#fail('CONNECTION_LOST', `the link was silent for ${period} ms`),
