@@ -1,11 +1,15 @@
-export type { Command } from '@steadywire/openwire';
+export type { Command, LocalTransactionId, Message as WireMessage } from '@steadywire/openwire';
+export { formatDestination, formatId } from '@steadywire/openwire';
 export type {
   AgentPlugin,
+  BrokerDescription,
   BrokerTransaction,
+  MemberStatus,
   Observer,
   OnResponse,
   Plugin,
   Plugins,
+  Retry,
   SendQueue,
   StreamPlugin,
   Transport,

@@ -5,19 +5,23 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { ROOT } from '../support/index.ts';
 
 const ENTRY = join(ROOT, 'src/index.ts');
+const TRANSPORTS_ENTRY = join(ROOT, 'src/transports.ts');
 const TYPE_TESTS = join(ROOT, 'test/client/public-types.ts');
 const page = (name) => readFileSync(join(ROOT, 'docs', name), 'utf8');
 
 describe('the public API', () => {
-  let [program, checker, exported] = [];
+  let [program, checker, exported, forPlugins] = [];
 
   beforeAll(() => {
     const { config } = ts.readConfigFile(join(ROOT, 'tsconfig.json'), ts.sys.readFile);
-    program = ts.createProgram([ENTRY, TYPE_TESTS], ts.parseJsonConfigFileContent(config, ts.sys, ROOT).options);
+    const { options } = ts.parseJsonConfigFileContent(config, ts.sys, ROOT);
+    program = ts.createProgram([ENTRY, TRANSPORTS_ENTRY, TYPE_TESTS], options);
     checker = program.getTypeChecker();
-    const symbols = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(ENTRY)));
     const resolve = (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
-    exported = new Map(symbols.map((symbol) => [symbol.name, resolve(symbol)]));
+    [exported, forPlugins] = [ENTRY, TRANSPORTS_ENTRY].map((entry) => {
+      const symbols = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(entry)));
+      return new Map(symbols.map((symbol) => [symbol.name, resolve(symbol)]));
+    });
   });
 
   /** The named, public members that this project declares. */
@@ -38,9 +42,11 @@ describe('the public API', () => {
   });
 
   it('has a doc comment on every name', () => {
-    const named = [...exported].flatMap(([name, symbol]) => [
+    // The fields of frames are OpenWire's, and a layer only passes the queue on.
+    const opaque = ['Command', 'WireMessage', 'LocalTransactionId', 'SendQueue'];
+    const named = [...exported, ...forPlugins].flatMap(([name, symbol]) => [
       [name, symbol],
-      ...membersOf(symbol).map((member) => [`${name}.${member.name}`, member]),
+      ...(opaque.includes(name) ? [] : membersOf(symbol)).map((member) => [`${name}.${member.name}`, member]),
     ]);
     expect(named.length).toBeGreaterThan(200);
     const bare = named.filter(([, symbol]) => symbol.getDocumentationComment(checker).length === 0);

@@ -18,6 +18,13 @@ import {
   type Transaction,
   type TypedPrimitive,
 } from 'steadywire';
+import {
+  type Command,
+  type OnResponse,
+  type Transport,
+  TransportFilter,
+  type WireMessage,
+} from 'steadywire/transports';
 import { expectTypeOf } from 'vitest';
 import * as z from 'zod';
 
@@ -89,3 +96,19 @@ mq.on('error', (error) => {
 });
 // @ts-expect-error no such code
 new SteadywireError('OOPS', '');
+
+// Layers
+class Layer extends TransportFilter {
+  override send(command: Command, onResponse?: OnResponse): void {
+    this.next.send(command, onResponse);
+  }
+
+  protected override onResponse(command: Command, error: SteadywireError | undefined): void {
+    if (command.kind === 'Message') expectTypeOf(command).toExtend<WireMessage>();
+    super.onResponse(command, error);
+  }
+}
+expectTypeOf<Layer>().toExtend<Transport>();
+await connect('layer://a', { plugins: { layer: { createTransport: (_, build) => new Layer(build('vm://a')) } } });
+// @ts-expect-error the event is called response
+expectTypeOf((layer: Layer) => layer.on('answer', () => {}));

@@ -123,4 +123,18 @@ describe('plug-ins', () => {
       last: expect.stringMatching(/^sent /),
     });
   });
+
+  it('has a working example in audit-layer.ts', async () => {
+    const { code, lines, stderr } = await owned(runNode('examples/audit-layer.ts')).exited;
+    const id = lines[0]?.split(' ')[2];
+    expect({ code, stderr, lines }).toEqual({
+      code: 0,
+      stderr: '',
+      lines: [
+        expect.stringMatching(/^confirmed queue:\/\/orders ID:/),
+        `delivered queue://orders ${id}`,
+        expect.stringMatching(/^committed queue:\/\/invoices ID:/),
+      ],
+    });
+  });
 });

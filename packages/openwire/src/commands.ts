@@ -206,6 +206,7 @@ const MESSAGE_LAYOUTS = {
 /** Which kind of JMS message it is. `none` is a plain Message. */
 export type BodyType = keyof typeof MESSAGE_LAYOUTS;
 export type MessageInit = Init<typeof messageFields>;
+/** A message as OpenWire carries it, with its body and properties still encoded. */
 export type Message = { readonly kind: 'Message'; readonly bodyType: BodyType } & Values<typeof messageFields>;
 export const Message = {
   /** Also the quick way to copy one: `Message.create(message.bodyType, message)`. */

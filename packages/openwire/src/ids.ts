@@ -66,6 +66,7 @@ export const LocalTransactionId = layout(
   { kind: 'LocalTransactionId' },
   { value: exactLong, connectionId: reference(ConnectionId) },
 );
+/** Names a transaction of one connection, in the sends and acknowledgements that belong to it. */
 export type LocalTransactionId = Shape<typeof LocalTransactionId>;
 
 export const XaTransactionId = layout(

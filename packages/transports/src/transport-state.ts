@@ -1,4 +1,6 @@
 /**
+ * Where a transport stands.
+ *
  *     new -> connecting -> connected <-> interrupted
  *      '---------'------------'--------------'--> closing -> closed
  *

@@ -8,6 +8,7 @@ import type { TransportState } from './transport-state.ts';
 export interface BrokerDescription {
   /** Unique to one run of one broker. */
   readonly id: string | undefined;
+  /** Its `brokerName`. */
   readonly name: string | undefined;
   /** The address that the broker advertises, which may differ from the one dialled. */
   readonly advertisedUri: string | undefined;
@@ -108,7 +109,9 @@ export interface BrokerTransaction {
  * A transport is used once. What it is given before `connect` has resolved waits for that.
  */
 export interface Transport extends EventEmitter<TransportEvents> {
+  /** Changes before the event that announces the change. */
   readonly state: TransportState;
+  /** The broker in use, or why there is none. */
   readonly status: TransportStatus;
   /** Resolves with the cause once the transport has ended. */
   readonly closed: Promise<SteadywireError>;

@@ -86,7 +86,9 @@ export interface PeerUri {
 
 /** An address in one of the `customSchemes`, left for a plug-in to interpret. */
 export interface CustomUri {
+  /** Tells it from the built-in kinds of address. */
   readonly kind: 'custom';
+  /** In lower case. */
   readonly scheme: string;
   /** The text between `scheme://` and `?`, as written. */
   readonly target: string;
