@@ -32,6 +32,7 @@ class AuditLayer extends TransportFilter {
     const written: (readonly WireMessage[])[] = [];
     return {
       open: () => next.open(),
+      checkSupport: (message) => next.checkSupport(message),
       rollback: () => next.rollback(),
       write(messages, mayBlock) {
         written.push(messages);
