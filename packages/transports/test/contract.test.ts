@@ -11,6 +11,9 @@ const STACKS = [
   { name: 'nested failover', uri: 'failover:(failover:(pipe://a))' },
   { name: 'failover over one that gives up', uri: 'failover:(failover:(pipe://a)?maxReconnectAttempts=0)' },
   { name: 'failover over a filter', uri: `failover:(${layered('pipe://a')})` },
+  { name: 'fanout', uri: 'fanout:(pipe://a)?fanOutQueues=true', isFanout: true },
+  { name: 'fanout to its primary', uri: 'fanout:(pipe://a,pipe://b)?minAckCount=1', isFanout: true },
+  { name: 'failover over fanout', uri: 'failover:(fanout:(pipe://a)?fanOutQueues=true)', isFanout: true },
 ];
 const FILTERED = STACKS.map((row) => ({ ...row, name: `a filter over ${row.name}`, uri: layered(row.uri) }));
 
@@ -20,7 +23,7 @@ const namesAt = (peer) => peer.all('RemoveSubscriptionInfo').map(({ subscription
 
 useFakeClock();
 
-describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, hasTransactions = true }) => {
+describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, isFanout = false }) => {
   function create() {
     const [stack, queue, events] = [stackOf(uri), new SendQueue(), []];
     for (const name of ['reset', 'interrupted', 'resumed', 'closed']) stack.transport.on(name, () => events.push(name));
@@ -104,9 +107,9 @@ describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, hasT
       ['a response', undefined, undefined],
       ['a refusal', 'java.lang.SecurityException', expect.objectContaining({ code: 'NOT_AUTHORIZED' })],
     ])('gives %s once to the sender, and once to observers', async (_, className, error) => {
-      const { transport, peer } = await connect();
+      const { transport, peer, other } = await connect();
       const [command, onResponse, observer] = [request(), vi.fn(), vi.fn()];
-      if (className) peer.refuse('RemoveSubscriptionInfo', className);
+      if (className) for (const each of [peer, other]) each.refuse('RemoveSubscriptionInfo', className);
       transport.on('response', observer).send(command, onResponse);
       await quiet();
       expect(transport.state).toBe('connected');
@@ -138,11 +141,12 @@ describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, hasT
 
     it('passes on what the broker sends unasked', async () => {
       const { transport, peer } = await connect();
-      const [commands, info] = [[], consumer(1)];
+      const [commands, info] = [[], consumer(1, { prefetchSize: 10 })];
       transport.on('command', (command) => commands.push(command)).send(info);
       await quiet();
       const [[link], [{ consumerId }]] = [peer.links, peer.all('ConsumerInfo')];
       link.write(MessageDispatch.create({ consumerId, destination: WORK, message: message(7) }));
+      await quiet();
       link.write(ConnectionError.create({ exception: { className: 'Oops', message: 'no' } }));
       await quiet();
       expect(commands.map(({ kind }) => kind)).toEqual(['MessageDispatch', 'ConnectionError']);
@@ -206,9 +210,9 @@ describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, hasT
       expect(() => transport.begin()).toThrow();
     });
 
-    it(hasTransactions ? 'commits one' : 'refuses one', async () => {
+    it(isFanout ? 'refuses one' : 'commits one', async () => {
       const { transport, peer } = await connect();
-      if (!hasTransactions) return expect(transport.begin).toThrow(expect.objectContaining({ code: 'UNSUPPORTED' }));
+      if (isFanout) return expect(() => transport.begin()).toThrow(expect.objectContaining({ code: 'UNSUPPORTED' }));
       await transport.begin().commit([message(1)], true);
       const [begin, commit] = peer.all('TransactionInfo');
       expect([begin.type, commit.type]).toEqual([TransactionOperation.begin, TransactionOperation.commit]);
@@ -308,8 +312,8 @@ describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, hasT
         each.drop();
       }
       await quiet();
-      return async () => {
-        peer.isDown = false;
+      return async (returning = [peer]) => {
+        for (const each of returning) each.isDown = false;
         await elapse(30_000);
       };
     }
@@ -318,7 +322,8 @@ describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, hasT
       const stack = await connect();
       const { transport, peer, events } = stack;
       const [onResponse, onRetry] = [vi.fn(), vi.fn()];
-      transport.on('retrying', onRetry).send(consumer(1), onResponse);
+      // A fanout places the consumer of a fanned-out queue only once it has resumed, and so has a primary.
+      transport.on('retrying', onRetry).send(consumer(1, { destination: { kind: 'topic', name: 'news' } }), onResponse);
       await quiet();
       const recover = await outage(stack);
       for (let round = 0; round < 3; round++) await elapse(1000);
@@ -334,14 +339,16 @@ describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, hasT
         undefined,
         [[undefined]],
       ]);
-      expect([events[0], ...events.filter((name) => name !== 'reset')]).toEqual(['reset', 'interrupted', 'resumed']);
+      expect(events.filter((name) => name !== 'reset')).toEqual(['interrupted', 'resumed']);
+      // A fanout numbers its deliveries itself, so they outlive a member's connection.
+      expect(events.indexOf('reset')).toBe(isFanout ? -1 : 0);
     });
 
     it('resends what has no response, in order, but not what is cancelled', async () => {
       const stack = await connect();
       const { transport, peer, add } = stack;
       const [cancelled, onResponse] = [request('cancelled'), vi.fn()];
-      peer.script = () => 'hold';
+      peer.script = stack.other.script = () => 'hold';
       for (const command of [request('kept'), cancelled]) transport.send(command, onResponse);
       const sends = [add(1), add(2)];
       await quiet();
@@ -361,8 +368,8 @@ describe.each([...STACKS, ...FILTERED])('$name', ({ uri, reconnects = true, hasT
       stack.transport.send(consumer(1), onResponse);
       await quiet();
       const recover = await outage(stack);
-      stack.peer.refuse('ConsumerInfo', 'SecurityException');
-      await recover();
+      for (const each of [stack.peer, stack.other]) each.refuse('ConsumerInfo', 'SecurityException');
+      await recover([stack.peer, stack.other]);
       expect(onResponse.mock.calls).toMatchObject([[undefined], [{ code: 'NOT_AUTHORIZED' }]]);
       expect(stack.transport.state).toBe('connected');
     });

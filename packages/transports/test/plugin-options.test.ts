@@ -11,6 +11,7 @@ describe('options around a plug-in', () => {
   it.each([
     ['a stream', `failover:(pipe://a)?${LIMIT}=4096`, 'not-sent'],
     ['a stream in an inner composite', `failover:(failover:(pipe://a))?${LIMIT}=4096`, 'not-sent'],
+    ['a stream in a fanout', `fanout:(pipe://a)?${LIMIT}=4096`, 'not-sent'],
     ['what a layer builds', `failover:(${layered('pipe://a')})?${LIMIT}=4096`, 'not-sent'],
     ['a composite that a layer builds', `failover:(${layered('failover:(pipe://a)')})?${LIMIT}=4096`, 'not-sent'],
     [
