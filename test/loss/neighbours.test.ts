@@ -84,8 +84,8 @@ describeWithActiveMq('a queue with a memory limit, on a broker that refuses what
   });
 });
 
-// The setting came with 5.18.
-if (ACTIVEMQ_VERSION !== '5.17') {
+// 5.17 lacks the setting, and with it 5.19.1 refuses every plain send with a NullPointerException.
+if (ACTIVEMQ_VERSION === '6.3') {
   describeWithActiveMq('a broker with maxUncommittedCount', () => {
     const broker = sharedActiveMq({
       storeAttributes: { journalDiskSyncStrategy: 'never' },
