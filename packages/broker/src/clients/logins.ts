@@ -1,5 +1,4 @@
 import type { ConnectionInfo } from '@steadywire/openwire';
-import { isSameBroker } from '../identity.ts';
 import { refuse } from '../refusal.ts';
 import type { User } from '../security.ts';
 
@@ -15,9 +14,7 @@ export interface Login {
 
 /** ActiveMQ's bridge comes back under a new connection id, and must not have to wait for its old link to time out. */
 function isSameBridge(old: Login, { remoteBrokerId, user }: Login): boolean {
-  return (
-    remoteBrokerId !== undefined && isSameBroker(remoteBrokerId, old.remoteBrokerId) && old.user.name === user.name
-  );
+  return remoteBrokerId !== undefined && remoteBrokerId === old.remoteBrokerId && old.user.name === user.name;
 }
 
 /** Who is logged in, so that no connection id or client id is in use twice. */

@@ -139,7 +139,8 @@ export class Deliveries implements DeliveryOwner {
     const dispatched = this.#acknowledger.reset();
     for (const delivery of dispatched) delivery.makeStale();
     this.#inbox.clear();
-    return dispatched;
+    // A browser's acknowledgements consume nothing, so the audit must not take those messages for handled.
+    return this.#info.browser ? [] : dispatched;
   }
 
   /** Sends the acknowledgements that can be sent, and lets go of the rest. Returns the last that was delivered. */
