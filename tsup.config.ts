@@ -46,7 +46,7 @@ export default defineConfig([
     ...common,
     entry: {
       ...libraries,
-      ...bins('mq-recv', 'mq-doctor', 'mq-broker'),
+      ...bins('mq-recv', 'mq-stat', 'mq-doctor', 'mq-broker'),
       'broker-main': 'packages/testing/src/brokers/broker-main.ts',
     },
     // The two builds run at once, so this one spares the other's files.
