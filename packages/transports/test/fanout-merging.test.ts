@@ -5,7 +5,7 @@ import { CommandRouter } from '../src/fanout/command-router.ts';
 import { Identity } from '../src/identity.ts';
 
 const { AckType, PullTimeout } = wire;
-const producerId = wire.ProducerId.create({ connectionId: 'ID:p', sessionId: 1, value: 1 });
+const producerId = wire.ProducerId.create({ connectionId: 'ID:steadywire-p', sessionId: 1, value: 1 });
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const sequenceOf = (id) => id.producerSequenceId;
 const settle = async () => {
@@ -149,7 +149,7 @@ describe('merging the consumers of a fanout', () => {
   it('knows a resend by the text of its id', async () => {
     const { brokers, seen } = await merge([[], []]);
     brokers[0].emit(7);
-    brokers[1].emit(7, { id: { producerId: { ...producerId, value: 2 }, textView: 'ID:p:1:1:7' } });
+    brokers[1].emit(7, { id: { producerId: { ...producerId, value: 2 }, textView: 'ID:steadywire-p:1:1:7' } });
     await settle();
     expect(seen()).toEqual([7]);
   });
