@@ -108,7 +108,11 @@ export const OWN_ID_PREFIX = 'ID:steadywire-';
  * was chosen by an application, and distinct messages may share it.
  */
 export function formatOriginalId(id: MessageId): string {
-  return id.textView?.startsWith(OWN_ID_PREFIX) ? id.textView : formatSequenceId(id);
+  return isResend(id) ? (id.textView as string) : formatSequenceId(id);
+}
+
+export function isResend({ textView }: MessageId): boolean {
+  return textView?.startsWith(OWN_ID_PREFIX) === true;
 }
 
 export function isSameMessageId(a: MessageId, b: MessageId): boolean {

@@ -54,6 +54,7 @@ export {
   formatId,
   formatOriginalId,
   formatSequenceId,
+  isResend,
   isSameMessageId,
   LocalTransactionId,
   MessageId,

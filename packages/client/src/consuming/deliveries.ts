@@ -58,11 +58,17 @@ export class Deliveries implements DeliveryOwner {
   add(message: wire.Message): void {
     const { audit, connection } = this.#context;
     const arrival = new Delivery(this, message);
-    const earlier = this.#info.browser ? undefined : audit.find(arrival);
+    const checksDuplicates = connection.options['jms.checkForDuplicates'];
+    const copy =
+      checksDuplicates && !this.#info.browser ? audit.findCopy(arrival, this.#acknowledger.dispatched) : undefined;
+    const earlier = this.#info.browser
+      ? undefined
+      : (audit.find(arrival) ?? (copy?.awaitsDuplicate ? copy : undefined));
     const delivery = earlier?.awaitsDuplicate ? earlier : arrival;
     if (delivery !== arrival) delivery.rebind(arrival);
     this.#acknowledger.add(delivery);
-    if (earlier?.state === 'acknowledged' && connection.options['jms.checkForDuplicates']) {
+    const isSecondCopy = copy !== undefined && copy !== delivery && !copy.awaitsDuplicate && !delivery.wasDelivered;
+    if (checksDuplicates && (earlier?.state === 'acknowledged' || isSecondCopy)) {
       connection.counters.suppressed++;
       delivery.acknowledge();
     } else if (

@@ -118,7 +118,20 @@ export class Delivery implements TransactedDelivery {
     const { scope } = this.#owner;
     // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
     const movedAt = this.#origin ? this.brokerInTime : 0;
-    return `${wire.formatOriginalId(this.messageId)} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
+    return `${wire.formatSequenceId(this.messageId)} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
+  }
+
+  /** Whether the broker holds these two apart, although one is its sender's resend of the other. */
+  isCopyOf(other: Delivery): boolean {
+    const [id, otherId] = [this.messageId, other.messageId];
+    return (
+      id.producerSequenceId === otherId.producerSequenceId &&
+      !wire.isSameMessageId(id, otherId) &&
+      wire.formatOriginalId(id) === wire.formatOriginalId(otherId) &&
+      this.#owner.scope === other.#owner.scope &&
+      this.#destination.name === other.#destination.name &&
+      this.#origin?.name === other.#origin?.name
+    );
   }
 
   isOwnedBy(owner: DeliveryOwner): boolean {

@@ -1,3 +1,4 @@
+import { isResend } from '@steadywire/openwire';
 import Denque from 'denque';
 import type { Delivery } from './delivery.ts';
 
@@ -12,6 +13,8 @@ export class MessageAudit {
   readonly #recentlySettled = new Denque<Delivery>();
   /** Oldest first. */
   readonly #expected = new Map<string, Delivery>();
+  /** The sequence numbers of recent resends. They spare nearly every message the search for a copy. */
+  readonly #resentSequences = new Set<number | bigint>();
   /** A broker sends no more than this ahead of the acknowledgements that it has read, so no more can be lost in transit. */
   #totalPrefetch = 0;
 
@@ -43,6 +46,27 @@ export class MessageAudit {
       if (excess-- <= 0) break;
       this.#expected.delete(key);
     }
+  }
+
+  /**
+   * Another copy of a message that its sender has resent, if that copy is handled or still will be. `open` is what the
+   * arrival's consumer holds.
+   */
+  findCopy(arrival: Delivery, open: readonly Delivery[]): Delivery | undefined {
+    const { messageId } = arrival;
+    if (isResend(messageId)) {
+      if (this.#resentSequences.size >= UNSYNCED_ACKS) this.#resentSequences.clear();
+      this.#resentSequences.add(messageId.producerSequenceId);
+    }
+    if (this.#resentSequences.size === 0 || !this.#resentSequences.has(messageId.producerSequenceId)) return undefined;
+    const standsIn = (other: Delivery): boolean =>
+      other.isCopyOf(arrival) &&
+      (other.isSettled
+        ? other.state === 'acknowledged' && other.wasDelivered
+        : !other.isStale || other.awaitsDuplicate);
+    const lists = [open, this.#recentlySettled.toArray(), this.#expected.values()];
+    for (const list of lists) for (const other of list) if (standsIn(other)) return other;
+    return undefined;
   }
 
   /** The earlier delivery of which this one is a duplicate. */

@@ -45,7 +45,7 @@ export class ClassicDialect implements Dialect {
     // Given an id that it holds, a durable subscription deletes the first copy along with the second. And after a
     // failed write, a store's audit remembers an id that it does not hold.
     const keepsId = destination.kind === 'queue' && !isComposite(destination) && !lost.hasBrokerFailed;
-    if (!persistent || isTemporary(destination)) return { checksSequence: false, hasNewId: !keepsId };
+    if (!persistent || isTemporary(destination)) return { checksSequence: false, hasNewId: true };
     if (lost.isAtomic || isScheduled(message)) return { checksSequence: true, hasNewId: !keepsId };
     return this.#isPlainQueue(message).then(async (isPlainQueue) => {
       if (isPlainQueue) return { checksSequence: true, hasNewId: !keepsId };

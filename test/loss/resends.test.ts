@@ -1,0 +1,48 @@
+import { describe, expect, it } from 'vitest';
+import { drain, expectErrors, open, openThroughProxy, take } from '../client/helpers.ts';
+import { collect, describeWithActiveMq, sharedActiveMq, texts, uniqueName, until } from '../support/vitest.ts';
+import { DEFAULT, loseNextConfirmation, openObserver, openSender } from './helpers.ts';
+
+describeWithActiveMq('a resend that the broker stores beside the first copy', () => {
+  const broker = sharedActiveMq();
+  const FLEETING = { persistent: false };
+
+  async function sendTwice(destination) {
+    const sender = await openSender(broker, DEFAULT);
+    loseNextConfirmation(sender);
+    const { id } = await sender.mq.send(destination, 'order', FLEETING);
+    await sender.mq.send(destination, 'end', FLEETING);
+    return id;
+  }
+
+  it('has the same id for a consumer that hides no duplicate', async () => {
+    const queue = uniqueName();
+    const id = await sendTwice(queue);
+    const copies = await take((await openObserver(broker)).messages(queue), 2);
+    expect(copies.map((copy) => [copy.id, copy.text()])).toEqual(Array(2).fill([id, 'order']));
+  });
+
+  describe.each(['queue', 'topic'])('to a %s', (kind) => {
+    it('is not delivered to the consumer that has handled the first', async () => {
+      const [mq, destination] = [await open(broker), `${kind}://${uniqueName()}`];
+      const seen = await collect(mq, destination);
+      await sendTwice(destination);
+      await until(() => seen.includes('end'));
+      expect([seen, mq.status.counters.suppressed]).toEqual([['order', 'end'], 1]);
+    });
+  });
+
+  it('does not make the first pass for handled, when that is still open as the link is lost', async () => {
+    const [{ mq, cut }, queue] = [await openThroughProxy(broker), uniqueName()];
+    expectErrors(mq);
+    await sendTwice(queue);
+    const stream = mq.messages(queue);
+    const [first, last] = await take(stream, 2);
+    expect(texts([first, last])).toEqual(['order', 'end']);
+    await last.ack();
+    await mq.send(uniqueName(), 'behind the acknowledgements');
+    await cut();
+    await stream.return();
+    expect(await drain(mq, queue)).toEqual(['order']);
+  });
+});
