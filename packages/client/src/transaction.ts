@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf, SendError, SteadywireError } from '@steadywire/errors';
-import { sizeOf, type Message as WireMessage } from '@steadywire/openwire';
+import { formatDestination, sizeOf, type Message as WireMessage } from '@steadywire/openwire';
 import { type BrokerTransaction, deferred } from '@steadywire/transports';
 import { checkOptions, invalidArgument } from './checks.ts';
 import type { Connection } from './connection.ts';
@@ -26,6 +26,8 @@ export interface Transaction {
 
 /** Sends wait for the commit until there are this many bytes. A larger transaction is written as it goes. */
 const MAX_BUFFERED = 1024 * 1024;
+/** Fewer sends than this gain too little from one disk sync to be worth blocking the link of a consumer. */
+const MIN_SHARED_SYNC = 8;
 /** After a rollback that is the broker's fault, its messages wait this long, since they use up no redelivery. */
 const PUSH_BACK_DELAY = 1000;
 
@@ -41,6 +43,8 @@ export class TransactionRunner implements Transaction {
   readonly #producer: Producer;
   readonly #linkNumber: number;
   readonly #deliveries: TransactedDelivery[] = [];
+  /** The destinations that its acknowledged messages came from. */
+  readonly #sources = new Set<string>();
   #onBroker: BrokerTransaction;
   #buffered: WireMessage[] = [];
   #bufferedBytes = 0;
@@ -122,6 +126,7 @@ export class TransactionRunner implements Transaction {
         );
       }
       this.#deliveries.push(delivery);
+      this.#sources.add(message.destination);
       delivery.enlist(this.#onBroker.open());
     });
   }
@@ -158,8 +163,7 @@ export class TransactionRunner implements Transaction {
     if (earlier || checks.length > 0) await Promise.all([earlier, ...checks]);
     for (;;) {
       try {
-        // A link that is blocked at a full queue is back-pressure for a producer, but a deadlock for a consumer.
-        return await this.#onBroker[step](messages, this.#connection.recipients.size === 0);
+        return await this.#onBroker[step](messages, this.#mayBlock(messages));
       } catch (error) {
         const { code } = error as SteadywireError;
         const isIntact =
@@ -171,6 +175,17 @@ export class TransactionRunner implements Transaction {
         for (const delivery of this.#deliveries) delivery.enlist(this.#onBroker.open());
       }
     }
+  }
+
+  /**
+   * Sends that may block the link at a full queue share one disk sync. That is back-pressure for a producer, and for the
+   * one consumer that feeds this transaction, but a deadlock for a consumer that would have made room.
+   */
+  #mayBlock(messages: readonly WireMessage[]): boolean {
+    const { size: consumers } = this.#connection.recipients;
+    if (consumers !== 1) return consumers === 0;
+    const feedsItself = ({ destination }: WireMessage): boolean => this.#sources.has(formatDestination(destination));
+    return this.#sources.size > 0 && messages.length >= MIN_SHARED_SYNC && !messages.some(feedsItself);
   }
 
   /** Any step that fails dooms the transaction, whether or not the caller awaits it. */

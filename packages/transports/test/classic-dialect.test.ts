@@ -37,7 +37,7 @@ describe('ClassicDialect', () => {
     ['a queue after a restart', QUEUE, RESTARTED, {}, true, false],
     ['a queue after a failure of the store', QUEUE, FAILED, {}, true, true],
     ['a queue, not persistent', { ...QUEUE, persistent: false }, {}, {}, false, true],
-    ['a queue, scheduled', { ...QUEUE, ...DELAYED }, RESTARTED, {}, true, false],
+    ['a queue, scheduled', { ...QUEUE, ...DELAYED }, RESTARTED, {}, false, false],
     ['a temporary queue', to('temp-queue', 't'), {}, {}, false, true],
     ['a topic, not persistent', { ...TOPIC, persistent: false }, {}, {}, false, true],
     ['a topic', TOPIC, {}, {}, true, true],

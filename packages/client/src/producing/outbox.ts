@@ -75,11 +75,13 @@ export class Outbox {
     return new SendError('not-sent', new SteadywireError('INVALID_ARGUMENT', String(cause), { cause }));
   }
 
-  #add({ destination, key }: Target, body: Body, options: SendOptions, listener: SendListener, amend?: Amend): void {
+  #add(target: Target, body: Body, options: SendOptions, listener: SendListener, amend?: Amend): void {
     this.#connection.assertOpen();
     if (this.#closeCause) throw this.#closeCause;
+    // The scheduler decides when these reach the destination, so they need not wait their turn among the others.
+    const key = options.delay || options.schedule ? `${target.key} scheduled` : target.key;
     const producer = this.#producerFor(key);
-    const message = producer.compose(destination, body, options);
+    const message = producer.compose(target.destination, body, options);
     const onSettled = (error: SendError | undefined): void => {
       this.#connection.counters[error ? 'failed' : 'sent']++;
       this.#nextSettled?.resolve();

@@ -25,10 +25,11 @@ export class ClassicDialect implements Dialect {
 
   /**
    * Classic lets later sends overtake one that waits for memory, and would then drop a resend of the earlier one as
-   * already stored. So a destination has one stored message in flight. It syncs once for each anyway.
+   * already stored. So a destination has one stored message in flight. It syncs once for each anyway. The scheduler
+   * sets nothing aside.
    */
-  mayPipeline({ persistent, destination }: Message): boolean {
-    return !persistent || isTemporary(destination);
+  mayPipeline(message: Message): boolean {
+    return !message.persistent || isTemporary(message.destination) || isScheduled(message);
   }
 
   checkSupport(message: Message): Promise<void> | undefined {
@@ -46,7 +47,9 @@ export class ClassicDialect implements Dialect {
     // failed write, a store's audit remembers an id that it does not hold.
     const keepsId = destination.kind === 'queue' && !isComposite(destination) && !lost.hasBrokerFailed;
     if (!persistent || isTemporary(destination)) return { checksSequence: false, hasNewId: true };
-    if (lost.isAtomic || isScheduled(message)) return { checksSequence: true, hasNewId: !keepsId };
+    // A later job that has fired has raised the stored sequence too.
+    if (isScheduled(message)) return { checksSequence: false, hasNewId: !keepsId };
+    if (lost.isAtomic) return { checksSequence: true, hasNewId: !keepsId };
     return this.#isPlainQueue(message).then(async (isPlainQueue) => {
       if (isPlainQueue) return { checksSequence: true, hasNewId: !keepsId };
       // A broker that has stayed up has finished its copying, unless one of the queues refused or was blocked.
