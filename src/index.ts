@@ -55,10 +55,12 @@ export {
   type BrokerDescription,
   type Credentials,
   type CredentialsProvider,
+  type KeyStore,
   type MemberStatus,
   MissedMessagesError,
   type MissReason,
   type Retry,
   type TlsOptions,
+  type TrustStore,
 } from '@steadywire/transports';
 export { connect, createClient } from './connect.ts';

@@ -14,7 +14,7 @@ export interface ConnectOptions extends WaitOptions {
   readonly credentials?: CredentialsProvider | undefined;
   /** Unique on the broker, and the owner of durable subscriptions. Default `jms.clientID`, or a generated one. */
   readonly clientId?: string | undefined;
-  /** Node's TLS options, for every `ssl://` address: `ca`, `cert`, `key`, `pfx` and the rest. */
+  /** For every `ssl://` address: Java's `trustStore` and `keyStore`, or Node's `ca`, `cert`, `key` and the rest. */
   readonly tls?: TlsOptions | undefined;
   /** Whether many pending sends may share one transaction. Default `jms.groupCommit`, which is false. */
   readonly groupCommit?: boolean | undefined;

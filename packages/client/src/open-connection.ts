@@ -5,7 +5,9 @@ import {
   Identity,
   isAgent,
   type OpenEmbedded,
+  prepareTls,
   type StackContext,
+  tlsOptionsOf,
 } from '@steadywire/transports';
 import { clientOptions, type FailoverUri, isSecure, nameOf, nodesOf, type UriNode } from '@steadywire/uri';
 import { invalidArgument } from './checks.ts';
@@ -22,11 +24,12 @@ export function openConnection(
   openEmbedded?: OpenEmbedded,
 ): Connection {
   const settings = clientOptions(tree);
-  const { username = settings['jms.userName'], password = settings['jms.password'], tls, plugins } = options;
+  const { username = settings['jms.userName'], password = settings['jms.password'], plugins } = options;
+  const tls = tlsOptionsOf(tree, options.tls);
   const agents = nodesOf(tree).filter((node) => isAgent(node, plugins));
   const shadowed = nodesOf(tree).find(({ kind, scheme }) => kind !== 'custom' && plugins?.[scheme]);
   if (shadowed) throw invalidArgument(`A plug-in cannot replace the built-in scheme ${shadowed.scheme}`);
-  if (tls) assertEncrypted(tree);
+  if (tls) assertEncrypted(tree, options.tls ? 'The tls option' : 'A trust store or key store');
   if (agents.includes(tree)) {
     throw new SteadywireError(
       'INVALID_URI',
@@ -38,9 +41,12 @@ export function openConnection(
     clientIdPrefix: settings['jms.clientIDPrefix'],
     credentials: options.credentials ?? (() => ({ username, password })),
   });
+  // Tests swap a string for vm:// and keep its options, on machines that lack the certificates.
+  const isInProcess = nodesOf(tree).every((node) => 'members' in node || node.kind === 'vm' || node.kind === 'peer');
+  const checkedTls = prepareTls(tree, isInProcess && !nodesOf(tree).some(hasAddressList) ? undefined : tls);
   const context: StackContext = {
     identity,
-    tls,
+    tls: checkedTls,
     plugins,
     openEmbedded,
     // Otherwise any datagram could lead a client that was set up for TLS to send its password in the clear.
@@ -49,7 +55,10 @@ export function openConnection(
     maxCacheSize: settings.maxCacheSize,
     trace: (uri, direction, frame) => reporter.trace(uri, direction, frame),
   };
+  // createStack may throw, and nothing waits for the check then.
+  checkedTls.catch(() => {});
   const transport = createStack('members' in tree ? tree : withoutReconnecting(tree), context);
+  checkedTls.catch((error) => transport.destroy(error));
 
   const cancelLimit = limitWait(options, ({ code, message, cause }) => {
     const lastFailure = transport.status.retry?.cause;
@@ -63,13 +72,15 @@ export function openConnection(
   return connection;
 }
 
+const hasAddressList = (node: UriNode): boolean => 'updateURIsURL' in node.options;
+
 /** Refuses TLS settings that could never apply, since whoever gave them believes that the link is encrypted. */
-function assertEncrypted(tree: UriNode): void {
-  const leaves = nodesOf(tree).filter((node) => !('members' in node) || 'updateURIsURL' in node.options);
+function assertEncrypted(tree: UriNode, subject: string): void {
+  const leaves = nodesOf(tree).filter((node) => !('members' in node) || hasAddressList(node));
   const [first] = leaves;
   if (!first || isSecure(tree) || leaves.some(({ kind }) => kind !== 'socket' && kind !== 'dns')) return;
   const cure = first.kind === 'dns' ? 'add ?ssl=true' : 'use ssl://';
-  throw invalidArgument(`The tls option has no effect on ${first.scheme}://, which is not encrypted; ${cure}`);
+  throw invalidArgument(`${subject} has no effect on ${first.scheme}://, which is not encrypted; ${cure}`);
 }
 
 /** A lone address is a failover of one that never reconnects, so that what is sent before it connects is kept for it. */

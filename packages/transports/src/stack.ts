@@ -20,8 +20,7 @@ import { FailoverTransport } from './failover/failover-transport.ts';
 import { FanoutTransport, NO_TRANSACTIONS } from './fanout/fanout-transport.ts';
 import type { Identity } from './identity.ts';
 import type { Tracer } from './link/link.ts';
-import { type Endpoint, socketEndpoint } from './link/socket.ts';
-import type { TlsOptions } from './link/tls.ts';
+import { type Endpoint, socketEndpoint, type TlsSource } from './link/socket.ts';
 import type { Plugins } from './plugins.ts';
 import type { Transport } from './transport.ts';
 
@@ -31,7 +30,7 @@ export type OpenEmbedded = (node: VmUri | PeerUri, signal: AbortSignal) => Promi
 /** What every layer of a stack shares, beyond what its connection string says. */
 export interface StackContext {
   readonly identity: Identity;
-  readonly tls?: TlsOptions | undefined;
+  readonly tls?: TlsSource | undefined;
   /** Whether many pending sends may share one transaction. */
   readonly groupCommit: boolean;
   /** The most bytes of sends that may await a response on one connection. */

@@ -92,8 +92,11 @@ export function peerOptions({ options }: PeerUri): PeerOptions {
 export function clientOptions(tree: UriNode): ClientOptions {
   const all = tree.options['jms.prefetchPolicy.all'];
   const cacheSizes = nodesOf(tree).flatMap((node: UriNode) => ('members' in node && node.options.maxCacheSize) || []);
+  const ratio = tree.options['jms.maxInflatedDataSizeRatio'];
   return conceal({
     ...withDefaults(CLIENT_OPTIONS, {
+      'jms.sendTimeout': tree.options['jms.requestTimeout'],
+      'jms.maxInflatedSize': ratio && Math.min(Math.floor(ratio * leastFrameSize(tree)), Number.MAX_SAFE_INTEGER),
       'jms.prefetchPolicy.queuePrefetch': all,
       'jms.prefetchPolicy.queueBrowserPrefetch': all,
       'jms.prefetchPolicy.topicPrefetch': all,
@@ -102,6 +105,13 @@ export function clientOptions(tree: UriNode): ClientOptions {
     }),
     maxCacheSize: cacheSizes.length > 0 ? Math.min(...cacheSizes) : CACHE_OPTIONS.maxCacheSize.default,
   });
+}
+
+function leastFrameSize(tree: UriNode): number {
+  const written = nodesOf(tree)
+    .flatMap((node: UriNode) => Object.entries(node.options))
+    .flatMap(([name, value]) => (name.endsWith('wireFormat.maxFrameSize') ? Number(value) : []));
+  return written.length > 0 ? Math.min(...written) : SOCKET_OPTIONS['wireFormat.maxFrameSize'].default;
 }
 
 /** Whether a node uses TLS. A composite does if any member does, and then so must each address that it learns. */

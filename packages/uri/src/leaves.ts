@@ -19,8 +19,8 @@ export interface Context {
 }
 
 /** Reads a node's query: keeps its own options, and passes the others on to where they belong. */
-export function readOptions(level: Level, pairs: readonly Pair[], context: Context): Options {
-  const own: Scope = { level, options: conceal({}) };
+export function readOptions(level: Level, pairs: readonly Pair[], context: Context, place?: string): Options {
+  const own: Scope = { level, options: conceal({}), place };
   const client: Scope = { level: 'client', options: {} };
   assignOptions(pairs, [own, ...context.sharing, client]);
   context.client.push(client.options);

@@ -13,10 +13,11 @@ import {
   readSocket,
   readVm,
 } from './leaves.ts';
-import type { Options, Scope } from './query.ts';
+import { findOption } from './options/levels.ts';
+import { type Options, type Pair, type Scope, splitQuery } from './query.ts';
 import { explainScheme, type Part, refuseBareList, splitScheme } from './scheme.ts';
 import { conceal, withoutLeaks } from './secrets.ts';
-import { checkParentheses, cut, MAX_URI_DEPTH, normalise, splitGroup, splitMembers } from './syntax.ts';
+import { checkParentheses, cut, decode, MAX_URI_DEPTH, normalise, splitGroup, splitMembers } from './syntax.ts';
 import type { FailoverUri, FanoutUri, ListenUri, MulticastUri, SocketUri, UriNode } from './tree.ts';
 
 /** Settings for `parseUri`. */
@@ -132,7 +133,8 @@ function readComposite(
   const depth = context.depth + 1;
   if (depth > MAX_URI_DEPTH) throw invalid(`it is nested deeper than the limit of ${MAX_URI_DEPTH} levels`);
   const group = splitGroup(rest.startsWith('?') ? `()${rest}` : rest);
-  const options = group ? readOptions(level, pairsAfterGroup(group.after), context) : conceal({});
+  const pairs = pairsAfterGroup(group?.after ?? '').flatMap((pair: Pair) => withMemberPrefix(pair, level, scheme));
+  const options = group ? readOptions(level, pairs, context, `${scheme}:(...)`) : conceal({});
   const sharing: Scope[] = group ? [] : [{ level, options }, ...context.sharing];
   const members = splitMembers(group?.inside ?? rest, group !== undefined).map((member: string) =>
     readNode(member, { ...context, sharing, depth }),
@@ -140,6 +142,17 @@ function readComposite(
   if (members.length === 0 && !('updateURIsURL' in options))
     throw invalid(`the list of ${scheme}:(...) is empty; it needs an address`);
   return { members, options };
+}
+
+/** Java has two more ways to write options for a composite's members. Both become the prefixed form. */
+function withMemberPrefix([name, value]: Pair, level: 'failover' | 'fanout', scheme: string): Pair[] {
+  if (name.toLowerCase() === 'nestedextraqueryoptions') {
+    return splitQuery(decode(value ?? '')).map(([inner, text]: Pair) => [`nested.${inner}`, text]);
+  }
+  // Java refuses an address's option on failover:, but takes it on these two.
+  const isLenient = scheme === 'discovery' || scheme === 'fanout';
+  const isForMembers = isLenient && !findOption(level, name) && findOption('socket', name);
+  return [[isForMembers ? `discovered.${name}` : name, value]];
 }
 
 /** One connection has one value of each `jms.*` option, wherever it is written. */

@@ -11,6 +11,8 @@ export type Options = Record<string, OptionValue>;
 export interface Scope {
   readonly level: Level;
   readonly options: Options;
+  /** How errors name it, where several schemes share the level. */
+  readonly place?: string | undefined;
 }
 
 /** One `name=value` of a query, with the value still encoded. */
@@ -36,7 +38,7 @@ function refuseMalformedName(name: string): void {
 function readValue([written, raw]: Pair, { name, type }: KnownOption): OptionValue {
   if (raw === undefined) throw invalid(`option ${quote(written)} has no value; it takes ${type.expects}`);
   refusePlaceholder(raw, 'value');
-  if (name !== 'updateURIsURL' && name !== 'priorityURIs') {
+  if (name !== 'updateURIsURL' && name !== 'priorityURIs' && name !== 'brokerConfig') {
     for (const [, separator = '', next = ''] of raw.matchAll(/([,;?\s])([\w.]+)=/g)) {
       if (levelsWith(next).length === 0) continue;
       throw invalid(`${quote(separator)} stands between ${quote(written)} and ${quote(next)}; options are joined by &`);
@@ -60,7 +62,7 @@ export function assignOptions(pairs: readonly Pair[], scopes: readonly [Scope, .
       return known ? [{ known, options }] : [];
     });
     const taker = takers.find(({ known }) => known.ignored === undefined) ?? takers[0];
-    if (!taker) throw invalid(explainUnknown(pair[0], scopes[0].level));
+    if (!taker) throw invalid(explainUnknown(pair[0], scopes[0].level, scopes[0].place));
     const { known, options } = taker;
     const value = readValue(pair, known);
     if (!known.isAlias) canonical.add(known.name);

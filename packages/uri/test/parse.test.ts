@@ -150,7 +150,7 @@ test.each([
   ['discovery:(multicast://shop)', 'group=NAME'],
   ['discovery:(dns+srv://a:1)', 'no port'],
   ['vm:(tcp://a:1)', 'vm:(broker:('],
-  ['vm://a?brokerConfig=xbean:mq.xml', 'startBroker'],
+  ['vm://a?brokerConfig=properties:mq.properties', 'xbean:activemq.xml'],
   ['fanout:(static:(tcp://a:1,tcp://b:2))?minAckCount=3', 'minAckCount=3'],
   ['failover:(tcp://a:1)?randomise=false', 'did you mean randomize?'],
   ['failover:(tcp://a:1)?nested.keepAliv=false', 'did you mean nested.keepAlive?'],

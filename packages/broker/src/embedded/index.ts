@@ -41,8 +41,10 @@ async function brokerOf(node: VmUri, signal: AbortSignal): Promise<Broker> {
   const { name, listeners } = node;
   const options = vmOptions(node);
   const { create, waitForStart } = options;
-  const use = (): Promise<Broker> =>
-    started.use(name, { name, listen: listeners.map(formatUri), ...storeSettings(options) }, signal);
+  // As in Java, a file takes the place of the broker.* options.
+  const config = options.brokerConfig?.replace(/^(xbean:)?classpath:\/?/, '');
+  const settings = config ? { config } : { listen: listeners.map(formatUri), ...storeSettings(options) };
+  const use = (): Promise<Broker> => started.use(name, { name, ...settings }, signal);
   if (started.has(name) || (create && !findBroker(name))) return use();
 
   const broker = await within(waitForStart, signal, (limit) => waitForBroker(name, limit));

@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { messageOf } from '@steadywire/errors';
 import type { Credentials, TlsOptions } from '@steadywire/transports';
 import { clientOptions, isSecure, nodesOf, parseUri, type UriNode } from '@steadywire/uri';
 import type { Command } from 'commander';
@@ -17,6 +16,9 @@ export interface AccessFlags {
   readonly cert?: string;
   readonly key?: string;
   readonly pfx?: string;
+  readonly trustStore?: string;
+  readonly keyStore?: string;
+  readonly keyAlias?: string;
   readonly servername?: string;
 }
 
@@ -38,6 +40,9 @@ export function addAccessOptions(program: Command): Command {
     .option('--cert <file>', 'client certificate, in PEM')
     .option('--key <file>', 'its private key, in PEM; MQ_KEY_PASSWORD unlocks it')
     .option('--pfx <file>', 'client certificate and key, in PKCS#12; MQ_KEY_PASSWORD unlocks it')
+    .option('--trust-store <file>', 'certificates to trust, in JKS or PKCS#12; MQ_TRUST_STORE_PASSWORD unlocks it')
+    .option('--key-store <file>', 'client certificate and key, in JKS or PKCS#12; MQ_KEY_STORE_PASSWORD unlocks it')
+    .option('--key-alias <name>', 'which key of that store to use')
     .option('--servername <name>', "name to expect in the broker's certificate");
 }
 
@@ -57,8 +62,11 @@ export function readAccess(flags: AccessFlags): Access {
   };
 }
 
-function readTls({ ca, cert, key, pfx, servername }: AccessFlags, tree: UriNode): TlsOptions | undefined {
-  if ((ca ?? cert ?? key ?? pfx ?? servername) === undefined) return undefined;
+function readTls(flags: AccessFlags, tree: UriNode): TlsOptions | undefined {
+  const { ca, cert, key, pfx, trustStore, keyStore, keyAlias, servername } = flags;
+  const { MQ_KEY_PASSWORD, MQ_KEY_STORE_PASSWORD, MQ_TRUST_STORE_PASSWORD } = process.env;
+  if (keyAlias !== undefined && keyStore === undefined) throw misuse('--key-alias needs --key-store');
+  if ((ca ?? cert ?? key ?? pfx ?? trustStore ?? keyStore ?? servername) === undefined) return undefined;
   if (!isSecure(tree) && nodesOf(tree).every((node) => node.kind === 'socket' || 'members' in node)) {
     throw misuse('The TLS flags have no effect on tcp://, which is not encrypted; use ssl://');
   }
@@ -68,16 +76,19 @@ function readTls({ ca, cert, key, pfx, servername }: AccessFlags, tree: UriNode)
     // One PEM file often holds both.
     key: readFlagFile('--key', key ?? cert),
     pfx: readFlagFile('--pfx', pfx),
-    passphrase: process.env.MQ_KEY_PASSWORD,
+    passphrase: MQ_KEY_PASSWORD,
+    ...(trustStore !== undefined && { trustStore: { path: trustStore, password: MQ_TRUST_STORE_PASSWORD } }),
+    ...(keyStore !== undefined && {
+      keyStore: {
+        path: keyStore,
+        password: MQ_KEY_STORE_PASSWORD || MQ_KEY_PASSWORD,
+        keyPassword: MQ_KEY_PASSWORD || undefined,
+        alias: keyAlias,
+      },
+    }),
     ...(servername !== undefined && { servername }),
   };
-  // Node silently skips a file that it cannot read as certificates, and then rejects the broker's certificate.
-  if (tls.ca && !tls.ca.includes('-----BEGIN')) throw misuse(`--ca: ${ca} is not in PEM; keytool -rfc exports that`);
-  try {
-    process.getBuiltinModule('node:tls').createSecureContext(tls);
-  } catch (error) {
-    throw misuse(`The client certificate cannot be used; check --key and MQ_KEY_PASSWORD (${messageOf(error)})`);
-  }
+  if (tls.ca && !tls.ca.includes('-----BEGIN')) throw misuse(`--ca: ${ca} is not in PEM; give it as --trust-store`);
   return tls;
 }
 

@@ -11,10 +11,13 @@ const FIXES: readonly (readonly [sign: RegExp, fix: string])[] = [
   [/it speaks \w+, not OpenWire/, "Give the port of the broker's openwire transportConnector"],
   [/CERT_HAS_EXPIRED|CERT_NOT_YET_VALID/, "Renew the broker's certificate, or set this machine's clock"],
   [/CERT_ALTNAME_INVALID/, "Dial a name that the broker's certificate lists, or give that name with --servername"],
-  [/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/, "Give the certificate of the broker's authority with --ca"],
+  [
+    /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/,
+    "Give the certificate of the broker's authority with --ca or --trust-store",
+  ],
   [
     /bad certificate|certificate (required|unknown)|unknown ca/i,
-    'The broker wants a client certificate that it trusts. Give one with --cert and --key, or --pfx',
+    'The broker wants a client certificate that it trusts. Give one with --cert and --key, --pfx or --key-store',
   ],
   [/AUTHENTICATION_FAILED/, 'Check the user and the password: MQ_USER, and MQ_PASSWORD or --password-file'],
 ];

@@ -1,3 +1,4 @@
+import { prepareTls, tlsOptionsOf } from '@steadywire/transports';
 import { type AccessFlags, readAccess } from '../common/access.ts';
 import { Exit } from '../common/failure.ts';
 import { painterFor, printableLines } from '../common/style.ts';
@@ -15,7 +16,10 @@ export interface DoctorFlags extends AccessFlags {
 
 /** Runs mq-doctor. */
 export async function doctor(url: string | undefined, flags: DoctorFlags): Promise<void> {
-  const access = readAccess({ ...flags, url: url ?? flags.url });
+  const given = readAccess({ ...flags, url: url ?? flags.url });
+  // Offline, the stores that a string names may be on another machine.
+  const tls = flags.offline ? given.tls : tlsOptionsOf(given.tree, given.tls);
+  const access = { ...given, tls: await prepareTls(given.tree, tls) };
   const plan = planOf(access.tree);
   const paint = painterFor(process.stdout);
   if (!flags.json) console.log(drawPlan(plan, flags.all === true, paint).join('\n'));

@@ -1,11 +1,12 @@
 import { connect as connectTcp, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import type { ConnectionOptions } from 'node:tls';
 import { SteadywireError } from '@steadywire/errors';
 import { isSecure, nameOf, type SocketOptions, type SocketUri, socketOptions } from '@steadywire/uri';
 import { describeSocketError } from './diagnose.ts';
 import { connectFrameSocket } from './frame-socket.ts';
 import type { LinkOptions } from './link.ts';
-import { type TlsOptions, tlsOptionsFor } from './tls.ts';
+import { type NodeTlsSettings, tlsOptionsFor } from './tls.ts';
 
 const TCP_KEEP_ALIVE_DELAY = 30_000;
 
@@ -20,8 +21,11 @@ export interface Endpoint {
   open(signal: AbortSignal): Promise<Duplex>;
 }
 
+/** Settings for Node, or the promise of `prepareTls`, for which every dial waits. */
+export type TlsSource = NodeTlsSettings | Promise<NodeTlsSettings | undefined>;
+
 /** How to reach the broker at a `tcp://` or `ssl://` address. */
-export function socketEndpoint(node: SocketUri, tls?: TlsOptions): Endpoint {
+export function socketEndpoint(node: SocketUri, tls?: TlsSource): Endpoint {
   const uri = nameOf(node);
   const options = socketOptions(node);
   return {
@@ -30,12 +34,13 @@ export function socketEndpoint(node: SocketUri, tls?: TlsOptions): Endpoint {
     isTraced: options.trace,
     link: linkOptions(options),
     async open(signal) {
+      const settings = await tls;
       const socket = await openTcp(node, options, signal).catch((cause: Error) => {
         throw new SteadywireError('CONNECT_FAILED', `${uri}: ${describeSocketError(cause)}`, { cause });
       });
       if (!isSecure(node)) return socket;
       const name = node.serverName ?? node.host;
-      return startTls(socket, name, tlsOptionsFor(name, options, tls), signal).catch((cause: Error) => {
+      return startTls(socket, tlsOptionsFor(name, options, settings), signal).catch((cause: Error) => {
         socket.destroy();
         throw new SteadywireError('TLS_FAILED', `${uri}: ${describeSocketError(cause)}`, { cause });
       });
@@ -82,9 +87,9 @@ async function openTcp(node: SocketUri, options: SocketOptions, signal: AbortSig
   return established(socket, 'connect', signal);
 }
 
-async function startTls(socket: Socket, host: string, options: TlsOptions, signal: AbortSignal): Promise<Socket> {
+async function startTls(socket: Socket, options: ConnectionOptions, signal: AbortSignal): Promise<Socket> {
   const { connect } = process.getBuiltinModule('node:tls');
-  return established(connect({ ...options, socket, host }), 'secureConnect', signal);
+  return established(connect({ ...options, socket }), 'secureConnect', signal);
 }
 
 function established(socket: Socket, event: string, signal: AbortSignal): Promise<Socket> {

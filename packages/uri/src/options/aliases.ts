@@ -23,6 +23,9 @@ const ALIASES: Readonly<Record<string, readonly string[]>> = {
     'receiveBufferSize',
   ],
   'wireFormat.maxInactivityDurationInitalDelay': ['wireFormat.maxInactivityDurationInitialDelay'],
+  soWriteTimeout: ['writeTimeout'],
+  'socket.enabledProtocols': ['enabledProtocols'],
+  'socket.enabledCipherSuites': ['enabledCipherSuites'],
   'transport.enabledProtocols': ['enabledProtocols'],
   'transport.enabledCipherSuites': ['enabledCipherSuites'],
   initialReconnectDelay: ['reconnectDelay'],
@@ -31,6 +34,13 @@ const ALIASES: Readonly<Record<string, readonly string[]>> = {
   'jms.userName': ['username'],
   'jms.password': ['password'],
   'jms.clientID': ['client-id'],
+  'jms.trustStore': ['trustStorePath', 'brokerCertFilename'],
+  'jms.trustStorePassword': ['trustStorePassword'],
+  'jms.trustStoreType': ['trustStoreType'],
+  'jms.keyStore': ['keyStorePath', 'clientCertFilename'],
+  'jms.keyStorePassword': ['keyStorePassword', 'clientCertPassword'],
+  'jms.keyStoreType': ['keyStoreType'],
+  'jms.keyStoreAlias': ['keyStoreAlias'],
   'jms.useAsyncSend': ['jms.asyncSend'],
 };
 

@@ -1,4 +1,4 @@
-import { type Effective, flag, label, millis, option } from './declare.ts';
+import { type Effective, flag, label, matching, millis, option, optional } from './declare.ts';
 
 const BROKER_OPTIONS = {
   'broker.persistent': option(
@@ -14,6 +14,10 @@ const BROKER_OPTIONS = {
 export const VM_OPTIONS = {
   create: option(flag, true, 'Start the broker if none of this name is running.'),
   waitForStart: option(millis(-1), -1, 'With `create=false`, how long to wait for the broker. 0 and -1 do not wait.'),
+  brokerConfig: optional(
+    matching('a file, as in xbean:activemq.xml', /^(?!(broker|properties|(xbean:)?https?):)./i),
+    'The activemq.xml or JSON file from which to start the broker, with its listeners and its store.',
+  ),
   ...BROKER_OPTIONS,
 };
 

@@ -20,7 +20,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
     reason: 'It tunes threads or JMX in a JVM.',
     options: {
       ...all(flag, 'daemon closeAsync threadName dynamicManagement startLogging useQueueForAccept'),
-      ...all(count, 'jmxPort stackSize'),
+      ...all(count, 'jmxPort stackSize sleep'),
       logWriterName: anyText,
     },
   },
@@ -37,7 +37,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
       ...all(flag, 'wireFormat.tightEncodingEnabled wireFormat.cacheEnabled wireFormat.sizePrefixDisabled'),
       ...all(flag, 'wireFormat.stackTraceEnabled wireFormat.includePlatformDetails'),
       'wireFormat.cacheSize': count,
-      'wireFormat.version': matching('12 alone, since the version is negotiated', /^12$/),
+      ...all(count, 'wireFormat.version minmumWireFormatVersion'),
     },
   },
   {
@@ -49,6 +49,46 @@ export const NO_EFFECT: readonly NoEffect[] = [
     levels: ['socket', 'listener'],
     reason: 'A host name is used as it is written.',
     options: { useLocalHost: flag },
+  },
+  {
+    levels: ['socket'],
+    reason: 'It describes the client to the broker, and the client describes itself.',
+    options: all(
+      anyText,
+      'wireFormat.host wireFormat.providerName wireFormat.providerVersion wireFormat.platformDetails',
+    ),
+  },
+  {
+    levels: ['socket'],
+    reason: 'The checks for silence follow the `wireFormat.maxInactivityDuration` that both sides agree on.',
+    options: {
+      ...all(count, 'readCheckTime writeCheckTime initialDelayTime'),
+      ...all(flag, 'ignoreRemoteWireFormat ignoreAllWireFormatInfo'),
+    },
+  },
+  {
+    levels: ['socket'],
+    reason: 'It marks packets or tunes a socket in a way that Node does not offer. The same bytes arrive.',
+    options: {
+      diffServ: anyText,
+      ...all(count, 'typeOfService socket.trafficClass'),
+      ...all(flag, 'socket.reuseAddress socket.OOBInline'),
+    },
+  },
+  {
+    levels: ['socket'],
+    reason: 'It concerns the side that accepts a TLS connection.',
+    options: {
+      ...all(flag, 'needClientAuth wantClientAuth socket.needClientAuth socket.wantClientAuth'),
+      ...all(matching('true alone', /^true$/i), 'socket.useClientMode socket.enableSessionCreation'),
+    },
+  },
+  {
+    levels: ['socket'],
+    reason: "The broker's certificate is always checked.",
+    options: {
+      acceptInvalidBrokerCert: matching('false alone; to trust a certificate, give it as jms.trustStore', /^false$/i),
+    },
   },
   {
     levels: ['listener'],
@@ -136,8 +176,46 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['client'],
-    reason: 'Maps and lists can always be nested.',
-    options: { 'jms.nestedMapAndListEnabled': matching('true alone', /^true$/i) },
+    reason: 'It makes Java refuse some values of properties. All that ActiveMQ carries can be sent.',
+    options: all(flag, 'jms.nestedMapAndListEnabled jms.strictCompliance'),
+  },
+  {
+    levels: ['client'],
+    reason: 'It applies to XA transactions or BlobMessages, which this client never makes.',
+    options: {
+      'jms.rmIdFromConnectionId': flag,
+      ...all(count, 'jms.xaAckMode jms.blobTransferPolicy.bufferSize'),
+      ...all(anyText, 'jms.blobTransferPolicy.uploadUrl jms.blobTransferPolicy.brokerUploadUrl'),
+      'jms.blobTransferPolicy.defaultUploadUrl': anyText,
+    },
+  },
+  {
+    levels: ['client'],
+    reason: "A store's content tells its type.",
+    options: all(anyText, 'jms.trustStoreType jms.keyStoreType'),
+  },
+  {
+    levels: ['client'],
+    reason: '`connectionTimeout` limits the login.',
+    options: { 'jms.connectResponseTimeout': count },
+  },
+  {
+    levels: ['client'],
+    reason: 'The connection id is random, and `jms.clientIDPrefix` names a client.',
+    options: { 'jms.connectionIDPrefix': anyText },
+  },
+  {
+    levels: ['client'],
+    reason: 'A message is never dead-lettered merely for having been dispatched before.',
+    options: { 'jms.redeliveryPolicy.preDispatchCheck': flag },
+  },
+  {
+    levels: ['client'],
+    reason: "As in Java, the string's redelivery policy holds for every destination.",
+    options: {
+      ...all(anyText, 'jms.redeliveryPolicy.queue jms.redeliveryPolicy.topic jms.redeliveryPolicy.destination'),
+      ...all(flag, 'jms.redeliveryPolicy.tempQueue jms.redeliveryPolicy.tempTopic'),
+    },
   },
   {
     levels: ['client'],

@@ -5,12 +5,9 @@ import { findOption, isComposite, LEVELS, levelsWith, lookupKey, NESTED_PREFIX, 
 
 /** Options of other clients that have no counterpart here, with what to do about each. */
 const UNSUPPORTED: readonly (readonly [RegExp, string])[] = [
-  [/blobTransferPolicy/i, 'blob messages are out of scope'],
-  [/cert|keyStore|trustStore/i, 'give certificates and keys in the tls option of connect()'],
+  [/cert|keyStore|trustStore/i, 'name files with jms.trustStore and jms.keyStore, or use the tls option of connect()'],
   [/sslProtocol$/i, 'choose TLS versions with socket.enabledProtocols, and give certificates in the tls option'],
-  [/^brokerConfig$/i, 'use the broker.* options, or start the broker with startBroker()'],
-  [/^jms\.(xaAckMode|rmIdFromConnectionId)$/i, 'XA is out of scope'],
-  [/^jms\.connectResponseTimeout$/i, 'connectionTimeout covers the login'],
+  [/^(jms\.brokerURL|services|discoveryURI)$/i, 'it would replace the address; write that address in its place'],
 ];
 
 /** The candidate that the text is most likely a typo of, if any is close. */
@@ -38,7 +35,7 @@ function suggest(written: string, levels: readonly Level[]): string | undefined 
 }
 
 /** Says why a level does not take an option, and what the user probably meant. */
-export function explainUnknown(written: string, level: Level): string {
+export function explainUnknown(written: string, level: Level, place: string = LEVELS[level].place): string {
   const option = `option ${quote(written)}`;
   const prefix = isComposite(level) ? NESTED_PREFIX.exec(written)?.[0] : undefined;
   if (prefix !== undefined) {
@@ -49,7 +46,7 @@ export function explainUnknown(written: string, level: Level): string {
 
   const [home] = levelsWith(written);
   if (home !== undefined) {
-    const misplaced = `${option} belongs on ${LEVELS[home].place}, not on ${LEVELS[level].place}`;
+    const misplaced = `${option} belongs on ${LEVELS[home].place}, not on ${place}`;
     const nested = findOption(level, `nested.${written}`);
     if (nested) return `${misplaced}; write ${nested.name} to set it for every address`;
     if (level === 'listener' || !isComposite(home)) return misplaced;
@@ -62,5 +59,5 @@ export function explainUnknown(written: string, level: Level): string {
   const forMembers = isComposite(level) ? suggest(written, ['socket']) : undefined;
   const meant =
     suggest(written, level === 'listener' ? [level] : [level, 'client']) ?? (forMembers && `nested.${forMembers}`);
-  return `unknown ${option} on ${LEVELS[level].place}${meant ? `; did you mean ${meant}?` : ''}`;
+  return `unknown ${option} on ${place}${meant ? `; did you mean ${meant}?` : ''}`;
 }
