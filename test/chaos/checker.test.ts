@@ -45,6 +45,7 @@ const SECOND_MISSING = { handled: at('live', 0) };
 const SWAPPED = { handled: at('live', 1, 0) };
 const TWO_COPIES = { dispatches: [dispatch('x'), dispatch('y')] };
 const RESENT = { writes: [write, write] };
+const copied = (first) => ({ streams: [{ ...sends(first).streams[0], isCopied: true }] });
 const IN_DOUBT = { outcome: 'unknown', transaction: 0 };
 const failedTimes = (count) => ({
   ...FIRST_MISSING,
@@ -73,6 +74,10 @@ describe('the rules of the uniform workload', () => {
       'a second copy of a plain send whose broker was killed',
       { dispatches: [dispatch('x', { isTransacted: false }), dispatch('y', { brokerRun: 'two' })] },
     ],
+    [
+      'a second copy of a composite send whose broker was killed',
+      { ...TWO_COPIES, ...copied(RESENT), ...strike('kill', 105) },
+    ],
   ])('accept %s', (_, changes) => {
     expect(broken(ONE_STORE_RULES, changes)).toEqual([]);
   });
@@ -90,6 +95,7 @@ describe('the rules of the uniform workload', () => {
     ['storedOnce', { audited: at('audit', 0, 1, 0), ...sends(RESENT), ...strike('kill', 105) }],
     ['storedOnce', { dispatches: [dispatch('x'), dispatch('y', { brokerRun: 'two' })] }],
     ['storedOnce', { dispatches: [dispatch('x', { isTransacted: false }), dispatch('y')] }],
+    ['storedOnce', { ...TWO_COPIES, ...copied(RESENT) }],
     ['handledOnce', { handled: at('live', 0, 1, 0) }],
     ['deadLettersEarned', dead()],
     ['allSettled', sends({}, { outcome: 'pending' })],
@@ -167,6 +173,18 @@ describe('the rules of a mixed workload', () => {
       'a restart hid its confirmation',
       [TWO_COPIES, sends(RESENT), strike('kill', 111)],
       strike('kill', 105),
+    ],
+    [
+      'storedOnceUnlessInDoubt',
+      'the broker copies it, and a second link was lost',
+      [TWO_COPIES, copied(RESENT)],
+      copied({ writes: [write, write, write] }),
+    ],
+    [
+      'storedOnceUnlessInDoubt',
+      'the broker copies it, and may refuse a copy',
+      [TWO_COPIES, copied(RESENT)],
+      { broker: { refusesWhenFull: true } },
     ],
     ['storedOnceUnlessInDoubt', 'it was resent', [TWO_COPIES, strike('kill', 105)], sends(RESENT)],
     [

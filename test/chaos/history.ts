@@ -37,6 +37,8 @@ export interface Stream {
   readonly name: string;
   /** The places that should get each message. */
   readonly places: readonly string[];
+  /** The broker copies each message to its places: it goes to a topic, or to a composite or virtual destination. */
+  readonly isCopied?: boolean;
   readonly sends: Send[];
 }
 

@@ -39,6 +39,15 @@ export function mayBeDoubled(history: History, send: Send): boolean {
   return writes.length > 1 && (!persistent || delay > 0 || restartedBetween(history, writes[0].at, settledAt));
 }
 
+/** Whether the broker's copying may have been cut short, so that the client resent without letting it drop the resend. */
+export function mayBeCopiedTwice(history: History, label: string): boolean {
+  const { name, index } = parseLabel(label);
+  const stream = history.streams.find((candidate) => candidate.name === name);
+  const { writes = [], settledAt = history.endedAt } = stream?.sends[index] ?? {};
+  if (!stream?.isCopied || writes.length < 2) return false;
+  return writes.length > 2 || history.broker.refusesWhenFull || restartedBetween(history, writes[0].at, settledAt);
+}
+
 /** Whether the broker's own retries, each of which stores the message again, account for a second copy. */
 export function isRetriedByBroker({ broker, failed }: History, label: string): boolean {
   return broker.redeliveries !== undefined && failed.some((failure) => failure.label === label);

@@ -5,6 +5,7 @@ import {
   hasExpiredBy,
   hasUsedItsTries,
   isRetriedByBroker,
+  mayBeCopiedTwice,
   mayBeDoubled,
   sequenceOf,
   sourceOf,
@@ -45,9 +46,10 @@ export function* orderKept(history: History): Iterable<string> {
 }
 
 /** No store held two copies of a message: not at once in an audit queue, and not one after the other in a live one. */
-export function* storedOnce({ audited, dispatches }: History): Iterable<string> {
-  for (const [, duplicate] of duplicatesIn(audited)) yield whereIs(duplicate);
-  for (const [earlier, dispatch] of secondCopiesIn(dispatches)) {
+export function* storedOnce(history: History): Iterable<string> {
+  const isCertain = ([, { label }]: [Delivery, Delivery]): boolean => !mayBeCopiedTwice(history, label);
+  for (const [, duplicate] of [...duplicatesIn(history.audited)].filter(isCertain)) yield whereIs(duplicate);
+  for (const [earlier, dispatch] of secondCopiesIn(history.dispatches).filter(isCertain)) {
     // ActiveMQ dispatches a plain send before it stores it, so a kill can take a copy that was seen and never stored.
     const mayHaveDiedUnstored = !earlier.isTransacted && earlier.brokerRun !== dispatch.brokerRun;
     if (!mayHaveDiedUnstored) yield `${whereIs(dispatch)}, as ${earlier.copy} and as ${dispatch.copy}`;
@@ -58,7 +60,10 @@ export function* storedOnce({ audited, dispatches }: History): Iterable<string> 
 export function* storedOnceUnlessInDoubt(history: History): Iterable<string> {
   for (const [earlier, later] of [...duplicatesIn(history.audited), ...secondCopiesIn(history.dispatches)]) {
     const send = sendOf(history, later.label);
-    const isInDoubt = send && (mayBeDoubled(history, send) || isRetriedByBroker(history, later.label));
+    const isInDoubt =
+      (send && mayBeDoubled(history, send)) ||
+      mayBeCopiedTwice(history, later.label) ||
+      isRetriedByBroker(history, later.label);
     const keptItsId = earlier.id === later.id || history.places[later.place]?.isRelayed;
     if (!isInDoubt || !keptItsId) yield `${whereIs(later)}, as ${earlier.id} and as ${later.id}`;
   }

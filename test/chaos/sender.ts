@@ -31,7 +31,8 @@ export class Sender {
       this.#movedAt = Date.now();
     });
     this.plan = plan;
-    this.stream = { name: plan.name, places: plan.places, sends: [] };
+    const { name, places } = plan;
+    this.stream = { name, places, isCopied: places.length > 1, sends: [] };
   }
 
   get pending(): number {
