@@ -17,6 +17,8 @@ import type { OpenProducer, Producers } from './producers.ts';
 
 /** How long a transaction may block the connection: once it is abandoned, and while consumers need the connection. */
 const BLOCKED_TIMEOUT = { abandoned: 1000, unwanted: 10_000 };
+/** How ActiveMQ refuses a message that it had set aside. It is in turn if room came before the next command was read. */
+const SET_ASIDE_REFUSAL = 'Send transaction completed while waiting for space';
 
 /**
  *     new -> open -> committing -> ended
@@ -176,7 +178,8 @@ export class LocalTransaction implements BrokerTransaction {
     let refusal: SteadywireError | undefined;
     const expect = (turn: number): OnResponse => {
       return (error) => {
-        if (turn !== responses++ && this.#state === 'open') {
+        const wasSetAside = turn !== responses++ || error?.message.startsWith(SET_ASIDE_REFUSAL);
+        if (wasSetAside && this.#state === 'open') {
           this.#isRetryable = true;
           // At once, since its other messages hold memory that the one set aside may be waiting for.
           this.rollback();
