@@ -1,9 +1,10 @@
 // ActiveMQ sets a send aside while its destination is full, and responds later. These are the ways in which that goes wrong.
 import { expect, it } from 'vitest';
 import { deadLettersOf } from '../client/helpers.ts';
-import { collect, describeWithActiveMq, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
+import { collect, describeWithActiveMq, failureOf, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
 import {
   DEFAULT,
+  drainJson,
   exchangeOf,
   FILLER,
   FULL_QUEUES,
@@ -17,6 +18,10 @@ import {
 
 describeWithActiveMq('a send that waits at a full queue', () => {
   const broker = sharedActiveMq({ policies: FULL_QUEUES });
+  const impatient = sharedActiveMq({
+    policies: FULL_QUEUES,
+    xml: '<systemUsage><systemUsage sendFailIfNoSpaceAfterTimeout="1500"/></systemUsage>',
+  });
 
   async function setUp(on = broker) {
     const [sender, observer] = [await openSender(on, DEFAULT), await openObserver(on)];
@@ -44,5 +49,26 @@ describeWithActiveMq('a send that waits at a full queue', () => {
     await until(async () => received.length > 1 || (await deadLettersOf(observer, input)).length > 0);
     expect(await deadLettersOf(observer, input)).toEqual([]);
     expect(received).toEqual(['filler', 'order']);
+  });
+
+  // The broker keeps them by id. The first copy's timer would remove the resend, and refuse it on the old connection.
+  it('is refused in time after a lost link, under sendFailIfNoSpaceAfterTimeout', async () => {
+    const { mq, cut, queue } = await setUp(impatient);
+    const failure = failureOf(mq.send(queue, 'order', { timeout: 15_000 }));
+    await sendIsWaitingAt(impatient, queue);
+    await cut();
+
+    expect(await failure).toMatchObject({ code: 'BROKER_FULL' });
+  });
+
+  it('is stored once after a lost link', async () => {
+    const { mq, cut, observer, queue } = await setUp();
+    const sent = mq.send(queue, 1);
+    await sendIsWaitingAt(broker, queue);
+    await cut();
+    await (await observer.receive(queue)).ack();
+    await sent;
+
+    expect(await drainJson(observer, queue)).toEqual([1]);
   });
 });

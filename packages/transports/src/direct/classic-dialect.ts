@@ -50,15 +50,25 @@ export class ClassicDialect implements Dialect {
     // A later job that has fired has raised the stored sequence too.
     if (isScheduled(message)) return { checksSequence: false, hasNewId: !keepsId };
     if (lost.isAtomic) return { checksSequence: true, hasNewId: !keepsId };
+    const brokerId = this.#connection.broker.id;
     return this.#isPlainQueue(message).then(async (isPlainQueue) => {
-      if (isPlainQueue) return { checksSequence: true, hasNewId: !keepsId };
+      if (isPlainQueue) {
+        // A full queue may still hold the first copy aside, by its id. Under `sendFailIfNoSpaceAfterTimeout`, that
+        // copy's timer would remove the resend, with no response. A dry run waits behind it until it is gone.
+        if ((lost.brokerId ?? brokerId) === brokerId) await this.hasRoomFor(message);
+        return { checksSequence: true, hasNewId: !keepsId };
+      }
       // A broker that has stayed up has finished its copying, unless one of the queues refused or was blocked.
-      const hasStayedUp =
-        lost.brokerId?.startsWith(GENERATED_ID) === true && lost.brokerId === this.#connection.broker.id;
+      const hasStayedUp = lost.brokerId?.startsWith(GENERATED_ID) === true && lost.brokerId === brokerId;
       const mayTrust = hasStayedUp && !lost.hasBrokerFailed && !mayRefuseWhenFull;
-      const isTrusted = mayTrust && !(await new LocalTransaction(this.#connection, this.#producers).dryRun([message]));
+      const isTrusted = mayTrust && (await this.hasRoomFor(message));
       return { checksSequence: isTrusted, hasNewId: true };
     });
+  }
+
+  /** Whether the broker would take the message at once. If a destination is full, the answer waits until it is not. */
+  async hasRoomFor(message: Message): Promise<boolean> {
+    return !(await new LocalTransaction(this.#connection, this.#producers).dryRun([message]));
   }
 
   /** A broker without a scheduler ignores the delay, and delivers at once. With one, no destination sees the probe. */
