@@ -1,7 +1,9 @@
 // ActiveMQ sets a send aside while its destination is full, and responds later. These are the ways in which that goes wrong.
+import { ConnectionId, DestinationInfo, DestinationOperation } from '@steadywire/openwire';
 import { expect, it } from 'vitest';
-import { deadLettersOf } from '../client/helpers.ts';
+import { deadLettersOf, drain, open } from '../client/helpers.ts';
 import { collect, describeWithActiveMq, failureOf, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
+import { queueNamed, WirePeer } from '../support/wire-peer.ts';
 import {
   DEFAULT,
   drainJson,
@@ -70,5 +72,28 @@ describeWithActiveMq('a send that waits at a full queue', () => {
     await sent;
 
     expect(await drainJson(observer, queue)).toEqual([1]);
+  });
+
+  // A queue that is deleted takes in as many of them as it has memory for, and never responds to the rest.
+  it('goes again when an operator deletes the queue, or holds up nothing if it was given up', async () => {
+    await using operator = await WirePeer.logIn(broker.uri);
+    const queue = uniqueName('full');
+    await operator.send(queueNamed(queue), FILLER);
+    void operator.send(queueNamed(queue), FILLER).catch(() => {});
+    await sendIsWaitingAt(broker, queue);
+    const [patient, hasty, giveUp] = [await open(broker), await open(broker), new AbortController()];
+    const sent = patient.send(queue, 'waited');
+    const failure = failureOf(hasty.send(queue, 'given up', { signal: giveUp.signal }));
+    // The broker reads a connection in order, so it has set both aside once these are confirmed.
+    await Promise.all([patient, hasty].map((mq) => mq.send(uniqueName('other'), 0)));
+    giveUp.abort();
+    const connectionId = ConnectionId.create({ value: operator.id });
+    const removal = { connectionId, destination: queueNamed(queue), operationType: DestinationOperation.remove };
+    await operator.request(DestinationInfo.create(removal));
+    expect(await failure).toMatchObject({ outcome: 'unknown' });
+    await Promise.all([sent, hasty.send(queue, 'later')]);
+
+    expect((await drain(patient, queue)).sort()).toEqual(['later', 'waited']);
+    expect(patient.status.counters.interruptions).toBe(0);
   });
 });

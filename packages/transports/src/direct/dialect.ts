@@ -17,6 +17,8 @@ export interface Dialect {
   mayPipeline(message: Message): boolean;
   /** Rejects if the broker would take the message but not do what it asks. Undefined where that is known to be fine. */
   checkSupport(message: Message): Promise<void> | undefined;
+  /** Asks whether the broker would take the message at once. Only for a broker that can forget a send that waits. */
+  hasRoomFor?(message: Message): Promise<boolean>;
   /** It is a promise where the broker must be asked. */
   planResend(message: Message, lost: SendAttempt, mayRefuseWhenFull: boolean): ResendPlan | Promise<ResendPlan>;
 }

@@ -1,3 +1,4 @@
+import type { Message } from '@steadywire/openwire';
 import type { PendingSend } from '../sending/pending-send.ts';
 
 /** While other destinations are in use, one may have this much in flight, and more for each millisecond of distance. */
@@ -8,11 +9,16 @@ const IN_USE_FOR = 1000;
 const GREED = 4;
 
 /** One destination's messages that await a response, those of sends that have timed out included. */
-interface Flow {
+export interface Flow {
+  /** The first of them. */
+  readonly message: Message;
   bytes: number;
   /** Whether the message in flight must have its response before another follows. */
   isExclusive: boolean;
 }
+
+/** Takes a send out of the window. False if its flow was abandoned, so that its response no longer counts. */
+export type Vacate = () => boolean;
 
 /** Decides whether a connection has room for a send. Every destination has room for one. */
 export class SendWindow {
@@ -32,6 +38,11 @@ export class SendWindow {
     return this.#flows.size;
   }
 
+  /** By destination. */
+  get flows(): ReadonlyMap<string, Flow> {
+    return this.#flows;
+  }
+
   isBusy(key: string): boolean {
     return this.#flows.has(key);
   }
@@ -47,8 +58,8 @@ export class SendWindow {
   }
 
   /** Counts a send as in flight. Returns what to call at its response. */
-  occupy({ key, size }: PendingSend, mayPipeline: boolean, now: number): () => void {
-    const flow = this.#flows.get(key) ?? this.#openFlow(key);
+  occupy({ key, size, message }: PendingSend, mayPipeline: boolean, now: number): Vacate {
+    const flow = this.#flows.get(key) ?? this.#openFlow(key, message);
     const isAlone = flow.bytes === 0;
     flow.bytes += size;
     flow.isExclusive = !mayPipeline;
@@ -56,15 +67,23 @@ export class SendWindow {
     this.#latestKey = key;
     this.#bytes += size;
     return () => {
+      if (this.#flows.get(key) !== flow) return false;
       if (isAlone) this.#roundTrip = Math.min(this.#roundTrip, performance.now() - now);
       flow.bytes -= size;
       this.#bytes -= size;
       if (flow.bytes === 0) this.#flows.delete(key);
+      return true;
     };
   }
 
-  #openFlow(key: string): Flow {
-    const flow = { bytes: 0, isExclusive: false };
+  /** Stops waiting for one destination's responses. */
+  abandon(key: string): void {
+    this.#bytes -= this.#flows.get(key)?.bytes ?? 0;
+    this.#flows.delete(key);
+  }
+
+  #openFlow(key: string, message: Message): Flow {
+    const flow = { message, bytes: 0, isExclusive: false };
     this.#flows.set(key, flow);
     return flow;
   }

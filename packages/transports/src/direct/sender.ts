@@ -1,4 +1,4 @@
-import type { SteadywireError } from '@steadywire/errors';
+import { SteadywireError } from '@steadywire/errors';
 import { isMultiTarget } from '@steadywire/openwire';
 import { deferred } from '../deferred.ts';
 import type { Identity } from '../identity.ts';
@@ -7,10 +7,11 @@ import type { PendingSend, SendAttempt } from '../sending/pending-send.ts';
 import type { SendQueue } from '../sending/send-queue.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 import type { Dialect, ResendPlan } from './dialect.ts';
+import { ForgottenSendWatch } from './forgotten-send-watch.ts';
 import { GroupCommit } from './group-commit.ts';
 import type { Producers } from './producers.ts';
 import { Resender } from './resender.ts';
-import { SendWindow } from './send-window.ts';
+import { SendWindow, type Vacate } from './send-window.ts';
 
 /** One destination writes this much before the next has its turn. */
 const TURN_BYTES = 64 * 1024;
@@ -32,6 +33,7 @@ export class Sender {
   readonly #window: SendWindow;
   readonly #resender: Resender;
   readonly #groupCommit: GroupCommit | undefined;
+  readonly #watch: ForgottenSendWatch | undefined;
   readonly #attempt: SendAttempt;
   #state: 'sending' | 'finishing' | 'stopped' = 'sending';
   readonly #finished = deferred();
@@ -46,6 +48,10 @@ export class Sender {
     this.#attempt = { brokerId: connection.broker.id, isAtomic: false, hasBrokerFailed: false };
     if (createConnection && dialect.allowsGroupCommit)
       this.#groupCommit = new GroupCommit(queue, { connection, createConnection }, this.#scheduleDrain);
+    const hasRoomFor = dialect.hasRoomFor?.bind(dialect);
+    const onForgotten = (key: string): void => this.#resendForgotten(key);
+    this.#watch =
+      hasRoomFor && new ForgottenSendWatch({ connection, queue, window: this.#window, hasRoomFor, onForgotten });
     queue.attach(this.#scheduleDrain);
   }
 
@@ -60,6 +66,7 @@ export class Sender {
   /** The connection has ended. */
   stop(cause: SteadywireError): void {
     this.#state = 'stopped';
+    this.#watch?.stop();
     this.#groupCommit?.stop(cause);
     this.#queue.detach(cause);
   }
@@ -127,13 +134,12 @@ export class Sender {
   ): Promise<void> {
     const vacate = this.#window.occupy(send, false, performance.now());
     const [refusal, plan] = await Promise.all([support?.catch((error: SteadywireError) => error), planning]);
-    if (this.#state !== 'sending') return;
+    if (this.#state !== 'sending' || !this.#vacate(send, vacate)) return;
     if (refusal) send.fail('not-sent', refusal);
-    if (send.isSettled) this.#vacate(send, vacate);
-    else this.#write(destination, send, plan, vacate);
+    if (!send.isSettled) this.#write(destination, send, plan, this.#window.occupy(send, false, performance.now()));
   }
 
-  #write(destination: DestinationQueue, send: PendingSend, plan: ResendPlan | undefined, vacate: () => void): void {
+  #write(destination: DestinationQueue, send: PendingSend, plan: ResendPlan | undefined, vacate: Vacate): void {
     const checkAgainst = plan && this.#resender.prepare(send, plan);
     destination.advance();
     send.markSent(this.#attempt);
@@ -144,10 +150,9 @@ export class Sender {
     this.#vacate(send, vacate);
   }
 
-  #onResponse(send: PendingSend, error: SteadywireError | undefined, vacate: () => void): void {
+  #onResponse(send: PendingSend, error: SteadywireError | undefined, vacate: Vacate): void {
     // The end of the connection is no verdict on the send, which has been rewound.
-    if (this.#state === 'stopped') return;
-    this.#vacate(send, vacate);
+    if (this.#state === 'stopped' || !this.#vacate(send, vacate)) return;
     if (error?.code === 'BROKER_FULL') this.#queue.hasMetFullBroker = true;
     // A broker that copies a message to several queues stops at the first that refuses, and leaves it in the others.
     if (error)
@@ -159,9 +164,18 @@ export class Sender {
     this.#parts.connection.emit('response', send.message, error);
   }
 
-  #vacate({ key }: PendingSend, vacate: () => void): void {
-    vacate();
+  #vacate({ key }: PendingSend, vacate: Vacate): boolean {
     this.#queue.wake(key);
     if (this.#state === 'finishing') this.#scheduleDrain();
+    return vacate();
+  }
+
+  #resendForgotten(key: string): void {
+    if (this.#state === 'stopped') return;
+    const text = `The broker never responded to a send to ${key}, which has room again. Was it deleted while full?`;
+    const cause = new SteadywireError('TIMEOUT', text);
+    this.#window.abandon(key);
+    this.#queue.rewind(key, cause);
+    this.#parts.connection.emit('warning', cause);
   }
 }

@@ -37,6 +37,11 @@ export class SendQueue implements SendOwner {
     return this.#destinations.has(key);
   }
 
+  oldestInFlight(key: string): PendingSend | undefined {
+    const { first, next } = this.#destinations.get(key) ?? {};
+    return first === next ? undefined : first;
+  }
+
   add(send: PendingSend): void {
     let destination = this.#destinations.get(send.key);
     if (!destination) {
