@@ -8,7 +8,14 @@ const NO_SCHEDULER = { code: 'UNSUPPORTED', outcome: 'not-sent', message: expect
 const LATER = [{ delay: HOUR }, { schedule: { cron: '0 0 1 1 *' } }, { schedule: { period: HOUR, repeat: 2 } }];
 
 describeWithActiveMq('a message for later', () => {
-  const plain = sharedActiveMq({ scheduler: false });
+  const plain = sharedActiveMq({
+    scheduler: false,
+    xml: `<destinationInterceptors><virtualDestinationInterceptor><virtualDestinations>
+      <compositeQueue name="filtered">
+        <forwardTo><filteredDestination selector="wanted = true" queue="wanted"/></forwardTo>
+      </compositeQueue>
+    </virtualDestinations></virtualDestinationInterceptor></destinationInterceptors>`,
+  });
   const scheduling = sharedActiveMq({ scheduler: true });
 
   // Such a broker confirms the message, and delivers it at once.
@@ -23,6 +30,13 @@ describeWithActiveMq('a message for later', () => {
 
       expect(failure).toMatchObject(NO_SCHEDULER);
       expect(await drain(mq, queue)).toEqual(['before', 'after']);
+    });
+
+    it('is refused after one that a <compositeQueue> has filtered out', async () => {
+      const mq = await open(plain, '', { groupCommit });
+      await mq.send('filtered', 'unwanted', { delay: HOUR });
+
+      expect(await failureOf(mq.send(uniqueName('later'), 'later', { delay: HOUR }))).toMatchObject(NO_SCHEDULER);
     });
 
     it('is refused in sendAll', async () => {

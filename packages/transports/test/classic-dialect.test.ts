@@ -69,13 +69,13 @@ describe('ClassicDialect', () => {
   });
 
   it.each([
-    [true, undefined],
-    [false, 'UNSUPPORTED'],
-  ])('asks once whether the broker has a scheduler (%s)', async (hasScheduler, code) => {
+    [true, undefined, 2],
+    [false, 'UNSUPPORTED', 1],
+  ])('asks once whether the broker has a scheduler (%s)', async (hasScheduler, code, probes) => {
     const { peer, dialect } = await setUp({ hasScheduler });
     const check = () => dialect.checkSupport(message(1, DELAYED))?.catch((error) => error.code);
     expect(dialect.checkSupport(message(1))).toBeUndefined();
-    expect([await check(), await check(), peer.all('Message').length]).toEqual([code, code, 1]);
+    expect([await check(), await check(), peer.all('Message').length]).toEqual([code, code, probes]);
   });
 });
 

@@ -77,6 +77,8 @@ export class ClassicDialect implements Dialect {
       const refusal = await this.#probe(message);
       // Any other refusal is of this message alone, such as the scheduler's of a schedule that it cannot use.
       if (refusal && !NO_PRODUCER_REFUSAL.test(refusal.message)) throw refusal;
+      // A <compositeQueue> whose selectors all decline a message takes it too, which shows nothing.
+      if (!refusal && !(await this.#probe({ ...message, marshalledProperties: null }))) return;
       this.#hasScheduler = !refusal;
     }
     if (this.#hasScheduler) return;
