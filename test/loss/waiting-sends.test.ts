@@ -75,7 +75,7 @@ describeWithActiveMq('a send that waits at a full queue', () => {
   });
 
   // A queue that is deleted takes in as many of them as it has memory for, and never responds to the rest.
-  it('goes again when an operator deletes the queue, or holds up nothing if it was given up', async () => {
+  it('goes again when an operator deletes the queue, also in a transaction, or holds up nothing if given up', async () => {
     await using operator = await WirePeer.logIn(broker.uri);
     const queue = uniqueName('full');
     await operator.send(queueNamed(queue), FILLER);
@@ -84,16 +84,25 @@ describeWithActiveMq('a send that waits at a full queue', () => {
     const [patient, hasty, giveUp] = [await open(broker), await open(broker), new AbortController()];
     const sent = patient.send(queue, 'waited');
     const failure = failureOf(hasty.send(queue, 'given up', { signal: giveUp.signal }));
-    // The broker reads a connection in order, so it has set both aside once these are confirmed.
-    await Promise.all([patient, hasty].map((mq) => mq.send(uniqueName('other'), 0)));
+    // With a consumer, a transaction must not block the connection, so its messages are set aside too.
+    const { mq: worker, onFrame } = await openSender(broker, DEFAULT);
+    await collect(worker, uniqueName('unrelated'));
+    let isWritten = false;
+    onFrame((frame) => {
+      isWritten ||= isAddressedTo(frame, queue);
+    });
+    const committed = worker.transaction((tx) => tx.send(queue, 'transacted'));
+    await until(() => isWritten);
+    // The broker reads a connection in order, so it has set them aside once these are confirmed.
+    await Promise.all([patient, hasty, worker].map((mq) => mq.send(uniqueName('other'), 0)));
     giveUp.abort();
     const connectionId = ConnectionId.create({ value: operator.id });
     const removal = { connectionId, destination: queueNamed(queue), operationType: DestinationOperation.remove };
     await operator.request(DestinationInfo.create(removal));
     expect(await failure).toMatchObject({ outcome: 'unknown' });
-    await Promise.all([sent, hasty.send(queue, 'later')]);
+    await Promise.all([sent, committed, hasty.send(queue, 'later')]);
 
-    expect((await drain(patient, queue)).sort()).toEqual(['later', 'waited']);
+    expect((await drain(patient, queue)).sort()).toEqual(['later', 'transacted', 'waited']);
     expect(patient.status.counters.interruptions).toBe(0);
   });
 });

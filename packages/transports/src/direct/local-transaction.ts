@@ -14,6 +14,7 @@ import type { BrokerTransaction, OnResponse } from '../transport.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 import type { Dialect } from './dialect.ts';
 import type { OpenProducer, Producers } from './producers.ts';
+import { STALL_TICK, Stall } from './stall.ts';
 
 /** How long a transaction may block the connection: once it is abandoned, and while consumers need the connection. */
 const BLOCKED_TIMEOUT = { abandoned: 1000, unwanted: 10_000 };
@@ -85,7 +86,7 @@ export class LocalTransaction implements BrokerTransaction {
 
   async write(messages: readonly Message[], mayBlock: boolean): Promise<void> {
     if (this.#mustWait(messages, mayBlock)) await this.#waitForRoom(messages, mayBlock);
-    if (asksForResponses(messages, mayBlock)) await this.#writeConfirmed(messages);
+    if (asksForResponses(messages, mayBlock)) await this.#unlessForgotten(messages, this.#writeConfirmed(messages));
     else await this.#writeThen(messages, mayBlock, (onResponse) => this.#connection.ping(onResponse));
   }
 
@@ -132,7 +133,7 @@ export class LocalTransaction implements BrokerTransaction {
     let mayBeFull = !mayBlock && !asksForResponses(messages, mayBlock);
     while (mayBeFull && this.#state !== 'ended' && !this.#connection.signal.aborted) {
       const trial = this.#another();
-      await trial.dryRun(messages);
+      await trial.#unlessForgotten(messages, trial.dryRun(messages)).catch(() => {});
       mayBeFull = trial.isRetryable;
     }
   }
@@ -194,6 +195,17 @@ export class LocalTransaction implements BrokerTransaction {
     this.#addAll(messages, expect);
     this.#connection.ping(expect(messages.length));
     return result.promise;
+  }
+
+  /** Waits for responses, but rejects as they would if the broker has forgotten a message that it had set aside. */
+  #unlessForgotten<T>(messages: readonly Message[], responses: Promise<T>): Promise<T> {
+    const [stall, forgotten] = [new Stall(), deferred<never>()];
+    const hasRoom = async (): Promise<boolean> => !(await this.#another().dryRun(messages));
+    const timer = setInterval(async () => {
+      if (this.#isRetryable && stall.tick() && (await stall.isForgotten(hasRoom)))
+        forgotten.reject(this.#discardLateMessages());
+    }, STALL_TICK).unref();
+    return Promise.race([responses, forgotten.promise]).finally(() => clearInterval(timer));
   }
 
   /** A message that was stored after the rollback would pin its journal file until the broker restarts. */
