@@ -2,7 +2,15 @@
 import { ConnectionId, DestinationInfo, DestinationOperation } from '@steadywire/openwire';
 import { expect, it } from 'vitest';
 import { deadLettersOf, drain, open } from '../client/helpers.ts';
-import { collect, describeWithActiveMq, failureOf, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
+import {
+  collect,
+  describeWithActiveMq,
+  eventually,
+  failureOf,
+  sharedActiveMq,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
 import { queueNamed, WirePeer } from '../support/wire-peer.ts';
 import {
   DEFAULT,
@@ -51,6 +59,31 @@ describeWithActiveMq('a send that waits at a full queue', () => {
     await until(async () => received.length > 1 || (await deadLettersOf(observer, input)).length > 0);
     expect(await deadLettersOf(observer, input)).toEqual([]);
     expect(received).toEqual(['filler', 'order']);
+  });
+
+  // While the connection is busy in any transaction, the broker adds the message to its own, even if that is over.
+  it("does not keep the queue's memory for good when room comes during another transaction", async () => {
+    const { mq, onFrame, observer, queue } = await setUp();
+    let [order, hasResponse] = [undefined, false];
+    onFrame((frame) => {
+      if (isAddressedTo(frame, queue)) order ??= frame;
+      hasResponse ||= order !== undefined && isResponse(frame) && exchangeOf(frame) === exchangeOf(order);
+    });
+    const elsewhere = uniqueName('full');
+    await observer.send(elsewhere, FILLER);
+    const consumer = await mq.consume(uniqueName('unrelated'), () => {});
+    const first = mq.transaction((tx) => tx.send(queue, 'order'.padEnd(FILLER.length)));
+    await sendIsWaitingAt(broker, queue);
+    // With no consumer, the second blocks the connection, and so stays the broker's present transaction.
+    await consumer.close();
+    const second = mq.transaction((tx) => tx.send(elsewhere, 'other'));
+    await sendIsWaitingAt(broker, elsewhere);
+    const received = await collect(observer, queue, {}, trimmed);
+    await until(() => hasResponse);
+    await collect(observer, elsewhere);
+    await Promise.all([first, second]);
+
+    await eventually(() => received).toEqual(['filler', 'order']);
   });
 
   // The broker keeps them by id. The first copy's timer would remove the resend, and refuse it on the old connection.

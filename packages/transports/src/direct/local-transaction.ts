@@ -36,6 +36,8 @@ export class LocalTransaction implements BrokerTransaction {
   readonly #held = new Set<OpenProducer>();
   #state: TransactionState = 'new';
   #isRetryable = false;
+  /** Whether the broker has taken any of its messages. */
+  #holdsMemory = false;
   /** Whether the broker has yet to show that it has read messages that asked for no response. */
   #mayBeBlocking = false;
   #stopWaiting: (() => void) | undefined;
@@ -150,6 +152,7 @@ export class LocalTransaction implements BrokerTransaction {
     const result = deferred();
     this.#addAll(messages);
     this.#mayBeBlocking = messages.length > 0;
+    this.#holdsMemory ||= messages.length > 0;
     request((error) => {
       this.#mayBeBlocking = false;
       if (error) result.reject(error);
@@ -170,8 +173,10 @@ export class LocalTransaction implements BrokerTransaction {
 
   /**
    * ActiveMQ sets a message aside if it asks for a response and its destination is full. Once there is room, it
-   * refuses the message, or adds it to whichever transaction the connection is in just then. So a response out of turn
-   * dooms the transaction, even if it reports success. It rejects when the last has come, and there is room to retry.
+   * refuses the message, unless the connection is busy in any transaction just then. So a response out of turn dooms
+   * the transaction, even if it reports success. It rejects when the last has come, and there is room to retry.
+   *
+   * The rollback waits too, if it can: a message that is taken after it keeps its queue's memory until a restart.
    */
   async #writeConfirmed(messages: readonly Message[]): Promise<void> {
     const result = deferred();
@@ -179,12 +184,11 @@ export class LocalTransaction implements BrokerTransaction {
     let refusal: SteadywireError | undefined;
     const expect = (turn: number): OnResponse => {
       return (error) => {
-        const wasSetAside = turn !== responses++ || error?.message.startsWith(SET_ASIDE_REFUSAL);
-        if (wasSetAside && this.#state === 'open') {
-          this.#isRetryable = true;
-          // At once, since its other messages hold memory that the one set aside may be waiting for.
-          this.rollback();
-        }
+        const wasSetAside = turn !== responses++ || error?.message.startsWith(SET_ASIDE_REFUSAL) === true;
+        this.#isRetryable ||= wasSetAside && this.#state === 'open';
+        this.#holdsMemory ||= turn < messages.length && !error;
+        // The message that was set aside may be waiting for the very memory that the others hold.
+        if (this.#isRetryable && this.#holdsMemory) this.rollback();
         refusal ??= error;
         if (responses <= messages.length) return;
         if (this.#isRetryable) result.reject(this.#discardLateMessages());
@@ -210,6 +214,7 @@ export class LocalTransaction implements BrokerTransaction {
 
   /** A message that was stored after the rollback would pin its journal file until the broker restarts. */
   #discardLateMessages(): SteadywireError {
+    this.rollback();
     this.#send('begin');
     this.#send('rollback');
     return new SteadywireError('BROKER_FULL', 'a destination was full');
