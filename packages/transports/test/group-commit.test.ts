@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { BatchSize } from '../src/direct/batch-size.ts';
-import { SendQueue } from '../src/index.ts';
+import { Identity, SendQueue } from '../src/index.ts';
 import { DELAYED, KIB, LOST, numberOf, pending, takeAll, useFakeClock } from './fixtures.ts';
 import { connected, elapse, quiet, stackOf } from './scripted-peer.ts';
 
@@ -40,8 +40,8 @@ describe('BatchSize', () => {
 
 describe('group commit', () => {
   /** A transport whose second connection is open and idle. `add` makes sends numbered from 1. */
-  async function warm() {
-    const [stack, queue] = [await connected({ groupCommit: true }), new SendQueue()];
+  async function warm(context = {}) {
+    const [stack, queue] = [await connected({ groupCommit: true, ...context }), new SendQueue()];
     stack.transport.takeFrom(queue);
     for (let number = 0; number < 8; number++) queue.add(pending(number));
     await quiet();
@@ -65,6 +65,21 @@ describe('group commit', () => {
     }
     return [...groups.values()];
   }
+
+  it('reconnects if the credentials function gives no answer for ending a failed batch connection', async () => {
+    let isMute = false;
+    const credentials = () => (isMute ? new Promise(() => {}) : {});
+    const { transport, peer, add } = await warm({ identity: new Identity({ credentials }) });
+    peer.hold('ConnectionControl');
+    add([{}, {}]);
+    await quiet();
+    isMute = true;
+    [...peer.links].at(-1).destroy(LOST);
+    await elapse(9000);
+    expect(transport.state).toBe('connected');
+    await elapse(1000);
+    expect([transport.state, transport.signal.reason.code]).toEqual(['closed', 'TIMEOUT']);
+  });
 
   const [TRANSIENT, TEMPORARY] = [{ persistent: false }, { destination: { kind: 'temp-queue', name: 't' } }];
   const OTHER = { destination: { kind: 'queue', name: 'other' } };

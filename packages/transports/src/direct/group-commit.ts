@@ -211,9 +211,16 @@ export class GroupCommit {
     const connectionId = this.#lastConnections.get(main.broker.id);
     if (!connectionId) return;
     this.#state = { name: 'evicting' };
+    const { timeout, uri } = main.endpoint;
+    const overdue = `${uri}: the credentials function gave no answer within ${timeout} ms`;
+    const timer =
+      timeout > 0
+        ? setTimeout(() => main.destroy(new SteadywireError('TIMEOUT', overdue)), timeout).unref()
+        : undefined;
     const failure = await main.identity
       .createCompanion()
       .connectionInfo()
+      .finally(() => clearTimeout(timer))
       .then((login) => main.request(ConnectionInfo.create({ ...login, connectionId })))
       .then((refusal) => refusal ?? main.request(RemoveInfo.create({ objectId: connectionId })))
       .catch((error: SteadywireError) => error);
