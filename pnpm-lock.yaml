@@ -8,48 +8,9 @@ importers:
 
   .:
     dependencies:
-      '@rgrove/parse-xml':
-        specifier: 4.2.3
-        version: 4.2.3
-      '@standard-schema/spec':
-        specifier: 1.1.0
-        version: 1.1.0
-      commander:
-        specifier: 14.0.3
-        version: 14.0.3
-      denque:
-        specifier: 2.1.0
-        version: 2.1.0
-      dot-properties:
-        specifier: 1.1.2
-        version: 1.1.2
-      eventemitter3:
-        specifier: 5.0.4
-        version: 5.0.4
-      fastest-levenshtein:
-        specifier: 1.0.16
-        version: 1.0.16
       fs-native-extensions:
         specifier: 1.5.1
         version: 1.5.1
-      jks-js:
-        specifier: 1.1.7
-        version: 1.1.7
-      jsonc-parser:
-        specifier: 3.3.1
-        version: 3.3.1
-      node-forge:
-        specifier: 1.7.0
-        version: 1.7.0
-      p-retry:
-        specifier: 7.1.1
-        version: 7.1.1
-      tinyqueue:
-        specifier: 3.0.0
-        version: 3.0.0
-      zod:
-        specifier: 4.6.7
-        version: 4.6.7
     devDependencies:
       '@biomejs/biome':
         specifier: 2.6.12
@@ -63,21 +24,57 @@ importers:
       '@opentelemetry/api':
         specifier: 1.9.1
         version: 1.9.1
+      '@rgrove/parse-xml':
+        specifier: 4.2.3
+        version: 4.2.3
+      '@standard-schema/spec':
+        specifier: 1.1.0
+        version: 1.1.0
       '@types/node':
         specifier: 20.19.43
         version: 20.19.43
       '@types/node-forge':
         specifier: 1.3.14
         version: 1.3.14
+      commander:
+        specifier: 14.0.3
+        version: 14.0.3
+      denque:
+        specifier: 2.1.0
+        version: 2.1.0
+      dot-properties:
+        specifier: 1.1.2
+        version: 1.1.2
+      eventemitter3:
+        specifier: 5.0.4
+        version: 5.0.4
       fast-check:
         specifier: 4.11.1
         version: 4.11.1
+      fastest-levenshtein:
+        specifier: 1.0.16
+        version: 1.0.16
+      jks-js:
+        specifier: 1.1.7
+        version: 1.1.7
+      jsonc-parser:
+        specifier: 3.3.1
+        version: 3.3.1
+      node-forge:
+        specifier: 1.7.0
+        version: 1.7.0
+      p-retry:
+        specifier: 7.1.1
+        version: 7.1.1
       reflect-metadata:
         specifier: 0.2.2
         version: 0.2.2
       rxjs:
         specifier: 7.8.2
         version: 7.8.2
+      tinyqueue:
+        specifier: 3.0.0
+        version: 3.0.0
       tsup:
         specifier: 8.5.1
         version: 8.5.1(postcss@8.5.35)(supports-color@7.2.0)(tsx@4.23.18)(typescript@6.0.3)
@@ -90,6 +87,9 @@ importers:
       vitest:
         specifier: 4.1.12
         version: 4.1.12(@opentelemetry/api@1.9.1)(@types/node@20.19.43)(vite@8.4.6(@types/node@20.19.43)(esbuild@0.27.7)(tsx@4.23.18))
+      zod:
+        specifier: 4.6.7
+        version: 4.6.7
 
   bench:
     dependencies:

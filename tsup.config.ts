@@ -1,71 +1,58 @@
-import { readFileSync, rmSync } from 'node:fs';
+// ES modules go to dist/, for Node and for bundlers. CommonJS goes to dist/cjs/, for Jest and wherever else `require`
+// cannot load an ES module. Every library but the native file lock is bundled, which is what keeps start-up short.
+import { rmSync } from 'node:fs';
+import { basename } from 'node:path';
 import { defineConfig, type Options } from 'tsup';
+import { bin } from './package.json';
+import { importBuiltins, licenceNotices, requireChunks, shareTypes, withoutNodeRsa } from './scripts/build-plugins.ts';
 
-const libraries = {
-  index: 'src/index.ts',
-  uri: 'src/uri.ts',
-  transports: 'src/transports.ts',
-  broker: 'src/broker.ts',
-  testing: 'src/testing.ts',
-  otel: 'src/otel.ts',
-};
+const named = (names: string[], folder: string): Record<string, string> =>
+  Object.fromEntries(names.map((name) => [basename(name), `${folder}/${name}.ts`]));
 
-const bins = (...names: string[]): Record<string, string> =>
-  Object.fromEntries(names.map((name) => [name, `packages/cli/src/bin/${name}.ts`]));
+const libraries = named(['index', 'uri', 'transports', 'broker', 'testing', 'otel'], 'src');
+const brokerMain = named(['broker-main'], 'packages/testing/src/brokers');
+// CommonJS only, since it starts sooner, and scripts run mq-send once for each message.
+const commands = named(Object.keys(bin), 'packages/cli/src/bin');
 
 const common: Options = {
-  format: 'esm',
   target: 'node20',
   splitting: true,
   removeNodeProtocol: false,
-};
-
-// Bundled, these load in a fraction of the time.
-const bundled = ['zod', 'fastest-levenshtein', 'denque', 'eventemitter3', 'p-retry'];
-
-/**
- * Gives zod/mini a copy of zod's core. Shared with the broker's full zod, the core would keep all that the broker
- * uses, and every client would load that.
- */
-const separateZodMini: NonNullable<Options['esbuildPlugins']>[number] = {
-  name: 'separate-zod-mini',
-  setup(build) {
-    const COPY = 'mini';
-    build.onLoad({ filter: /node_modules.zod./ }, ({ path, suffix }) =>
-      suffix ? { contents: readFileSync(path), pluginData: COPY } : undefined,
-    );
-    build.onResolve({ filter: /^(zod\/mini$|\.)/ }, async ({ path, kind, resolveDir, pluginData }) => {
-      if (pluginData === 'resolving' || (path !== 'zod/mini' && pluginData !== COPY)) return undefined;
-      return { ...(await build.resolve(path, { kind, resolveDir, pluginData: 'resolving' })), suffix: `?${COPY}` };
-    });
+  // Names stay, for stack traces, and lines stay short, since Node prints the one that throws.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  inject: ['src/event-loop.ts'],
+  esbuildOptions(options) {
+    options.lineLimit = 160;
+    options.legalComments = 'none';
+    options.mainFields = ['module', 'main'];
   },
 };
+
+rmSync('dist', { recursive: true, force: true });
 
 export default defineConfig([
   {
     ...common,
-    entry: {
-      ...libraries,
-      ...bins('mq-recv', 'mq-stat', 'mq-doctor', 'mq-broker'),
-      'broker-main': 'packages/testing/src/brokers/broker-main.ts',
-    },
-    // The two builds run at once, so this one spares the other's files.
-    clean: ['!mq-send.js', '!mq-send/**'],
-    noExternal: bundled,
-    esbuildPlugins: [separateZodMini],
-    dts: { entry: libraries, compilerOptions: { ignoreDeprecations: '6.0' } },
+    format: 'esm',
+    entry: { ...libraries, ...brokerMain },
+    esbuildPlugins: [importBuiltins, withoutNodeRsa],
+    onSuccess: () => shareTypes(Object.keys(libraries)),
   },
-  // Scripts run mq-send once per message. A bundle of its own, with no package to look up, halves its start-up time.
   {
     ...common,
-    entry: bins('mq-send'),
-    noExternal: [...bundled, 'commander'],
-    // Commander is CommonJS, and requires some of Node's own modules.
-    banner: { js: 'const require = process.getBuiltinModule;' },
-    minifyWhitespace: true,
-    esbuildOptions(options) {
-      options.chunkNames = 'mq-send/[name]-[hash]';
+    format: 'cjs',
+    outDir: 'dist/cjs',
+    entry: { ...libraries, ...brokerMain, ...commands },
+    define: { 'import.meta.filename': '__filename' },
+    // With this, Rollup converts the chunks to CommonJS. Otherwise Sucrase does, and rewrites `?.` into slow calls.
+    treeshake: { moduleSideEffects: true },
+    plugins: [requireChunks],
+    esbuildPlugins: [withoutNodeRsa, licenceNotices('dist/THIRD-PARTY-NOTICES.txt')],
+    dts: {
+      entry: libraries,
+      resolve: ['eventemitter3', '@standard-schema/spec'],
+      compilerOptions: { ignoreDeprecations: '6.0' },
     },
-    plugins: [{ name: 'clean', buildStart: () => rmSync('dist/mq-send', { recursive: true, force: true }) }],
   },
 ]);

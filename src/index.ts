@@ -1,7 +1,15 @@
+import { Client, Message, SendAllError } from '@steadywire/client';
+import { SendError, SteadywireError } from '@steadywire/errors';
+import { JavaValue } from '@steadywire/openwire';
+import { MissedMessagesError } from '@steadywire/transports';
+import { brand } from './brand.ts';
+
+brand({ Client, JavaValue, Message, MissedMessagesError, SendAllError, SendError, SteadywireError });
+
 export {
   type Body,
   type BrowseOptions,
-  type Client,
+  Client,
   type ClientEvents,
   type ClientState,
   type ClientStatus,
@@ -10,12 +18,12 @@ export {
   type ConsumeOptions,
   type Consumer,
   type Counters,
-  type EncodedBody,
-  type Envelope,
+  EncodedBody,
+  Envelope,
   envelope,
   java,
   type Logger,
-  type Message,
+  Message,
   type MessageHandler,
   type MessageOptions,
   type MessageStream,

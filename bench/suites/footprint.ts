@@ -21,7 +21,7 @@ const script = (source: string): string =>
   `node --input-type=module -e "import { connect } from 'steadywire'; ${source}"`;
 
 async function startUp(url: string): Promise<string[][]> {
-  const commands = { bare: 'node -e 0', imported: script(''), sent: `node dist/mq-send.js --url '${url}' start-up x` };
+  const commands = { bare: 'node -e 0', imported: script(''), sent: `node dist/cjs/mq-send.cjs --url '${url}' start-up x` };
   const samples = await interleave(['bare', 'imported', 'sent'] as const, 30, async (name) => time(commands[name]));
   const extra = (name: keyof typeof commands): string =>
     `${figure(median(samples[name] ?? []) - median(samples.bare ?? []))} ms`;
@@ -38,8 +38,8 @@ async function pipes(url: string, rounds: number): Promise<string[][]> {
   const open = `const mq = await connect('${url}');`;
   const commands = (queue: string): Record<'cli' | 'api', string[]> => ({
     cli: [
-      `cat ${file} | node dist/mq-send.js --url '${url}' ${queue}`,
-      `node dist/mq-recv.js --url '${url}' ${queue} --count ${LINES} | cat`,
+      `cat ${file} | node dist/cjs/mq-send.cjs --url '${url}' ${queue}`,
+      `node dist/cjs/mq-recv.cjs --url '${url}' ${queue} --count ${LINES} | cat`,
     ],
     api: [
       script(

@@ -18,7 +18,7 @@ export function commandsFor(url: () => string) {
       owned(runBin(name, args, withUrl(options)));
   /** Runs a line of bash, in which `mq NAME` is a command and a pipe fails if any part does. */
   const shell = (line: string, options?: ChildOptions): Child => {
-    const prelude = `set -o pipefail; mq() { "${process.execPath}" "${ROOT}/dist/mq-$1.js" "\${@:2}"; }`;
+    const prelude = `set -o pipefail; mq() { "${process.execPath}" "${ROOT}/dist/cjs/mq-$1.cjs" "\${@:2}"; }`;
     return owned(new Child('bash', ['-c', `${prelude}; ${line}`], withUrl(options)));
   };
   return {

@@ -86,7 +86,7 @@ describeWithPrivateNetwork('mq-doctor, with multicast discovery', () => {
     const listener = { uri: 'tcp://127.0.0.1:0', discoveryUri: 'multicast://default' };
     const config = fileWith(JSON.stringify({ name: 'found', listen: [listener] }), 'broker.json');
     const check = `mq doctor 'discovery:(multicast://default)'`;
-    const script = `${check} -t 200; timeout 30 "${process.execPath}" dist/mq-broker.js -c ${config} &
+    const script = `${check} -t 200; timeout 30 "${process.execPath}" dist/cjs/mq-broker.cjs -c ${config} &
       ${check} -t 20000; status=$?; kill $!; exit $status`;
     const lines = await printed(shell(script, { privateNetwork: true }));
     expect(lines.join('\n')).toMatch(/✗ discovery no broker was found.*would not connect.*broker +found .*1 of 1/s);

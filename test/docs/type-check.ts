@@ -49,7 +49,7 @@ function compilerOptions() {
   const { exports } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
   const entries = Object.entries(exports).map(([subpath, built]) => [
     join('steadywire', subpath),
-    [built.replace(/dist\/(.+)\.js$/, 'src/$1.ts')],
+    [(built.import ?? built).replace(/dist\/(.+)\.js$/, 'src/$1.ts')],
   ]);
   return {
     ...options,

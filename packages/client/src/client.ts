@@ -65,7 +65,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   readonly #noTransactions: SteadywireError | undefined;
   readonly #transactionProducer: Producer;
 
-  constructor(uri: string, options: ConnectOptions, openEmbedded?: OpenEmbedded) {
+  constructor(uri: string, options: ConnectOptions = {}, openEmbedded?: OpenEmbedded) {
     super();
     checkConnectOptions(options);
     const tree = parseUri(uri, { customSchemes: Object.keys(options.plugins ?? {}) });

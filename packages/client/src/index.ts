@@ -23,7 +23,7 @@ export {
   type RunOperation,
   type SendOperation,
 } from './operations.ts';
-export { type Body, type EncodedBody, type Envelope, java } from './producing/body.ts';
+export { type Body, EncodedBody, Envelope, java } from './producing/body.ts';
 export { envelope } from './producing/envelope.ts';
 export { SendAllError, type SendAllResult, type SendCounts } from './producing/send-all.ts';
 export type { MessageOptions, Schedule, SendOptions, SendResult } from './producing/send-options.ts';

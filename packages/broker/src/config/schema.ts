@@ -71,10 +71,17 @@ export const brokerSchema = z.strictObject({
   networkConnectors: z.array(networkConnectorSchema).default([]),
 });
 
+type Plain<T> = T extends Uint8Array ? T : T extends object ? { [Key in keyof T]: Plain<T[Key]> } : T;
+
+/** TypeScript spells out a type that it infers, which keeps zod, a bundled library, out of the published types. */
+const spelledOut = <T>(): Plain<T> | undefined => undefined;
+const written = spelledOut<z.input<typeof brokerSchema>>();
+const checked = spelledOut<z.output<typeof brokerSchema>>();
+
 /** A broker's configuration as it is written, in code or JSON. */
-export type BrokerOptions = z.input<typeof brokerSchema>;
+export type BrokerOptions = NonNullable<typeof written>;
 /** A checked configuration with its defaults filled in. It is also valid as `BrokerOptions`. */
-export type BrokerConfig = z.output<typeof brokerSchema>;
+export type BrokerConfig = NonNullable<typeof checked>;
 /** One address that the broker listens on. */
 export type ListenerConfig = BrokerConfig['listen'][number];
 /** The settings of the destinations that match a pattern. */

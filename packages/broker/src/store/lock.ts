@@ -1,6 +1,5 @@
 import { statSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
@@ -15,9 +14,20 @@ export interface Lock {
   release(): Promise<void>;
 }
 
+/** Native code, which only a broker with a journal needs. Loaded in this way, it stays out of users' bundles. */
+function loadFileLocks(): { tryLock(fd: number): boolean } {
+  const { createRequire } = process.getBuiltinModule('node:module');
+  try {
+    // A CommonJS bundle has no import.meta.
+    return createRequire(import.meta.filename ?? join(process.cwd(), 'index.js'))('fs-native-extensions');
+  } catch (cause) {
+    const problem = 'A broker with a dataDir needs the add-on fs-native-extensions, which cannot be loaded';
+    throw new SteadywireError('STORE_FAILED', `${problem}; in a bundle, keep steadywire external`, { cause });
+  }
+}
+
 async function waitForLock({ fd }: FileHandle, { signal, onStandby }: StoreOptions): Promise<void> {
-  // Native code, which only a broker with a journal needs.
-  const { tryLock }: { tryLock(fd: number): boolean } = createRequire(import.meta.url)('fs-native-extensions');
+  const { tryLock } = loadFileLocks();
   signal?.throwIfAborted();
   // A blocking wait would take one of Node's few worker threads, and could not be aborted.
   for (let attempt = 0; !tryLock(fd); attempt++) {

@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { createRequire } from 'node:module';
+import { extname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { BrokerOptions, BrokerStats } from '@steadywire/broker';
 import { SteadywireError } from '@steadywire/errors';
@@ -23,9 +24,10 @@ export interface Observer {
 }
 
 function forkBroker(directory: string): ChildProcess {
-  const isBuilt = !import.meta.url.endsWith('.ts');
-  return fork(new URL(isBuilt ? 'broker-main.js' : 'broker-main.ts', import.meta.url), [directory], {
-    execArgv: isBuilt ? [] : ['--import', pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href],
+  const here = import.meta.filename;
+  const isBuilt = extname(here) !== '.ts';
+  return fork(join(here, '..', `broker-main${extname(here)}`), [directory], {
+    execArgv: isBuilt ? [] : ['--import', pathToFileURL(createRequire(here).resolve('tsx')).href],
     stdio: ['pipe', 'ignore', 'inherit', 'ipc'],
     serialization: 'advanced',
     // Detached, so that Ctrl-C does not end it before it has cleaned up after this process.
