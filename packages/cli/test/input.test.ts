@@ -39,7 +39,6 @@ describe('a record', () => {
     ['{"body":"","priority":"7"}', /"priority"/],
     ['{"body":"not base64!","bodyType":"bytes"}', /not base64/],
     ['{"body":"","properties":{"id":9007199254740993}}', /too large to read exactly/],
-    ['{"body":{"id":9007199254740993}}', /too large to read exactly/],
     ['{"body":"","properties":{"n":{"byte":300}}}', /not a Java byte/],
     ['{"body":"","properties":{"n":{"a":1,"b":2}}}', /must name one type/],
     [`{"bodyType":"stream","body":${'['.repeat(50)}${']'.repeat(50)}}`, /nest at most/],

@@ -36,7 +36,9 @@ const OPTIONS = new Map<string, readonly [keyof DestinationOptions, Parser]>([
 ]);
 
 const PREFIX = /^(?:((?:temp-)?(?:queue|topic)):\/\/|\/(queue|topic)\/)/i;
-const MISTYPED_PREFIX = /^(?:[\w-]+:\/|\/temp-(?:queue|topic)\/)/i;
+// Camel writes topic:prices. Taken for a queue's name, it would be confirmed and reach no subscriber.
+const MISTYPED_PREFIX =
+  /^(?:[\w-]+:\/|\/temp-(?:queue|topic)\/|(?:jms:|activemq:)?(?:temp[-:]?)?(?:queue|topic)\s*(?::|\/\/))/i;
 
 const MAX_CACHED = 1024;
 const cache = new Map<string, Target>();

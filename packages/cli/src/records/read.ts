@@ -3,7 +3,8 @@ import { messageOf } from '@steadywire/errors';
 import type { JavaObject, TypedPrimitive } from '@steadywire/openwire';
 import * as z from 'zod';
 import { misuse } from '../common/failure.ts';
-import { isJsonObject, mapFromJson, readBase64, refuseRounded, valueFromJson } from './values.ts';
+import { bodyAsWritten } from './body-text.ts';
+import { isJsonObject, mapFromJson, readBase64, valueFromJson } from './values.ts';
 
 /** A message to send. */
 export interface Outgoing {
@@ -65,7 +66,7 @@ export function readRecord(line: string, onExpired: () => void): Outgoing {
     groupSequence: record.groupSequence ?? undefined,
     properties: record.properties ? Object.fromEntries(mapFromJson(record.properties)) : undefined,
   };
-  return { body: bodyOf(record), options };
+  return { body: bodyOf(record, line), options };
 }
 
 /** Reads a JSON object as the body of a map message. */
@@ -86,12 +87,12 @@ function mapBody(json: unknown): Map<string, TypedPrimitive> {
   return mapFromJson(json);
 }
 
-function bodyOf({ body, bodyType }: MessageRecord): Body {
+function bodyOf({ body, bodyType }: MessageRecord, line: string): Body {
   if (body === undefined && bodyType !== 'none') throw misuse(`"body" is missing. ${NOT_A_RECORD}`);
   if (body === undefined || body === null) return java.empty(bodyType ?? 'text');
   switch (bodyType ?? 'text') {
     case 'text':
-      return typeof body === 'string' ? body : JSON.stringify(body, (_, value) => refuseRounded(value) ?? value);
+      return typeof body === 'string' ? body : bodyAsWritten(line);
     case 'bytes':
       if (typeof body !== 'string') throw misuse('the body of a bytes message must be a string of base64');
       return readBase64(body);

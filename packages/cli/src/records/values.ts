@@ -53,7 +53,7 @@ export function isJsonObject(json: unknown): json is Record<string, unknown> {
 }
 
 /** JSON.parse has already rounded such a number, so its digits are lost. */
-export function refuseRounded(json: unknown): void {
+function refuseRounded(json: unknown): void {
   if (typeof json === 'number' && Math.abs(json) > Number.MAX_SAFE_INTEGER) {
     throw misuse(`a number near ${json} is too large to read exactly; put it in quotes, as in {"long":"…"}`);
   }

@@ -37,6 +37,10 @@ export class Input {
     if (argument !== undefined && (flags.file || flags.whole || flags.null)) {
       throw misuse('With a BODY, nothing else is read: leave out --file, --whole and --null');
     }
+    // Node has already put this character in place of whatever in the command line was not UTF-8.
+    if (process.argv.some((word) => word.includes('\ufffd'))) {
+      throw misuse('An argument is not UTF-8, or holds U+FFFD. Give the body on stdin, with --encoding or --bytes');
+    }
     this.headers = headersFrom(flags);
     this.#argument = argument;
     this.#flags = flags;

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf, printable, SteadywireError } from '@steadywire/errors';
 import { invalidArgument } from '../checks.ts';
+import { parseExact } from './exact-json.ts';
 
 const BYTE_ORDER_MARK = '\ufeff';
 const MAX_ISSUES_SHOWN = 5;
@@ -8,7 +9,7 @@ const MAX_ISSUES_SHOWN = 5;
 export function parseJson(text: string, schema: StandardSchemaV1 | undefined): unknown {
   let value: unknown;
   try {
-    value = JSON.parse(text.startsWith(BYTE_ORDER_MARK) ? text.slice(1) : text);
+    value = parseExact(text.startsWith(BYTE_ORDER_MARK) ? text.slice(1) : text);
   } catch (cause) {
     throw new SteadywireError('INVALID_BODY', `The body is not JSON: ${printable(messageOf(cause))}`, { cause });
   }

@@ -4,6 +4,7 @@ import * as wire from '@steadywire/openwire';
 import type { Connection } from '../connection.ts';
 import type { Body } from '../producing/body.ts';
 import type { SendOptions, SendResult } from '../producing/send-options.ts';
+import { decodeBytes } from './decode-bytes.ts';
 import type { Delivery } from './delivery.ts';
 import { parseJson } from './json.ts';
 
@@ -149,10 +150,10 @@ export class Message {
     return this.#decode('properties', () => Object.fromEntries(wire.decodeMap(this.#wire.marshalledProperties, true)));
   }
 
-  /** The body of a text message, or that of a bytes message read as UTF-8. */
-  text(): string {
+  /** The body of a text message, or that of a bytes message in this encoding. Bytes that do not fit it are refused. */
+  text(encoding: string = 'utf-8'): string {
     const content = this.#content('text', 'bytes', 'none');
-    if (this.bodyType === 'bytes' || content.length === 0) return content.toString();
+    if (this.bodyType === 'bytes' || content.length === 0) return decodeBytes(content, encoding);
     return this.#decode('text', () => wire.decodeText(content) ?? '');
   }
 

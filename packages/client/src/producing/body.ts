@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { messageOf } from '@steadywire/errors';
+import { messageOf, printable } from '@steadywire/errors';
 import {
   type BodyType,
   encodeJavaObject,
@@ -12,6 +12,7 @@ import {
   type TypedPrimitive,
 } from '@steadywire/openwire';
 import { invalidArgument } from '../checks.ts';
+import { findLoss, survivesJson, typeNameOf } from './json-loss.ts';
 import type { MessageOptions } from './send-options.ts';
 
 /** A body in the form that it has on the wire. `java.object(…)` and its like make one. */
@@ -78,20 +79,14 @@ function toJson(body: unknown): string {
   } catch (cause) {
     throw invalidArgument(`The body cannot be written as JSON: ${messageOf(cause)}`, cause);
   }
-  if (json !== undefined) return json;
-  const type = typeof body === 'object' ? body?.constructor?.name || tagOf(body) : typeof body;
+  if (json !== undefined) {
+    const loss = findLoss(body);
+    if (!loss) return json;
+    const place = printable(loss.path.join('.') || 'body');
+    throw invalidArgument(`The body cannot be written as JSON, which would lose the ${loss.what} at "${place}"`);
+  }
+  const type = typeNameOf(body);
   throw invalidArgument(
     `A body must be a string, a Uint8Array, a Map or a JSON value, and this ${type} is none of these`,
   );
-}
-
-/** JSON.stringify turns NaN, a Set, a Promise, a Blob or a stream into null, {} or its innards, without a word. */
-function survivesJson(body: unknown): boolean {
-  if (typeof body === 'number') return Number.isFinite(body);
-  if (typeof body !== 'object' || body === null || Array.isArray(body) || 'toJSON' in body) return true;
-  return tagOf(body) === '[object Object]' && !(Symbol.asyncIterator in body);
-}
-
-function tagOf(value: unknown): string {
-  return Object.prototype.toString.call(value);
 }
