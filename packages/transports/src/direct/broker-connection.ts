@@ -17,6 +17,7 @@ import { Link, type Tracer } from '../link/link.ts';
 import type { Endpoint } from '../link/socket.ts';
 import type { BrokerDescription, OnResponse } from '../transport.ts';
 import { TransportSupport } from '../transport-support.ts';
+import { PendingResponses } from './pending-responses.ts';
 
 const BROKER_INFO_TIMEOUT = 500;
 
@@ -27,8 +28,7 @@ export class BrokerConnection extends TransportSupport {
   /** Each is called, and forgotten, when the connection stops being `congested`. */
   readonly drainListeners: Set<() => void> = new Set();
   readonly #trace: Tracer | undefined;
-  /** By command id. */
-  readonly #pending = new Map<number, OnResponse>();
+  readonly #pending = new PendingResponses();
   readonly #hasBrokerInfo = deferred();
   #dialling: Promise<void> | undefined;
   #link: Link | undefined;
@@ -110,7 +110,7 @@ export class BrokerConnection extends TransportSupport {
     } catch (thrown) {
       return asSteadywireError(thrown);
     }
-    if (command.responseRequired && onResponse) this.#pending.set(command.commandId, onResponse);
+    if (command.responseRequired && onResponse) this.#pending.add(command.commandId, onResponse);
     return undefined;
   }
 
@@ -168,9 +168,7 @@ export class BrokerConnection extends TransportSupport {
 
   protected release(cause: SteadywireError): void {
     this.#link?.destroy(cause);
-    const pending = [...this.#pending.values()];
-    this.#pending.clear();
-    for (const onResponse of pending) onResponse(cause);
+    for (const onResponse of this.#pending.takeAll()) onResponse(cause);
     this.#onDrain();
   }
 
@@ -219,8 +217,7 @@ export class BrokerConnection extends TransportSupport {
 
   /** A send to several full queues gets a response from each. Only the first finds its request. */
   #onResponse(commandId: number, exception: Throwable | null | undefined): void {
-    const onResponse = this.#pending.get(commandId);
-    this.#pending.delete(commandId);
+    const onResponse = this.#pending.take(commandId);
     this.#responseCount++;
     onResponse?.(exception === undefined ? undefined : toBrokerError(exception));
   }
