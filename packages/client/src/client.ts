@@ -25,6 +25,7 @@ import type { ClientEvents } from './events.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { explainEnd, openConnection } from './open-connection.ts';
 import type { Body } from './producing/body.ts';
+import { BodyPool } from './producing/body-pool.ts';
 import { Outbox } from './producing/outbox.ts';
 import { Producer } from './producing/producer.ts';
 import { BulkSend, type SendAllResult } from './producing/send-all.ts';
@@ -78,7 +79,9 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     this.#hasClientId = (options.clientId ?? connection.options['jms.clientID']) !== undefined;
     this.#noTransactions = whyNoTransactions(tree);
     this.#transactionProducer = new Producer(connection);
-    this.#outbox = new Outbox(connection, { maxPendingMessages, maxPendingBytes });
+    // A plug-in's layer sees messages, and may keep their bodies.
+    const bodyPool = options.plugins ? undefined : new BodyPool();
+    this.#outbox = new Outbox(connection, { maxPendingMessages, maxPendingBytes }, bodyPool);
     this.#subscriptions = new Subscriptions(connection, async (request, body, replyOptions) => {
       const [destination, headers] = addressReply(request, replyOptions);
       return this.send(destination, body, headers);

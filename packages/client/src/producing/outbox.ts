@@ -5,7 +5,8 @@ import type { Connection } from '../connection.ts';
 import type { Target } from '../destination.ts';
 import { channels, traceSend } from '../diagnostics.ts';
 import { limitWait } from '../wait.ts';
-import type { Body } from './body.ts';
+import { type Body, EncodedBody } from './body.ts';
+import type { BodyPool } from './body-pool.ts';
 import { Producer } from './producer.ts';
 import type { SendListener, SendOptions } from './send-options.ts';
 
@@ -25,6 +26,7 @@ export class Outbox {
   readonly queue: SendQueue = new SendQueue();
   readonly #connection: Connection;
   readonly #limits: BacklogLimits;
+  readonly #bodyPool: BodyPool | undefined;
   /**
    * By destination. ActiveMQ drops a resend if it has stored a later id from the same sequence, so with a shared one,
    * a send held up by a full queue could be lost to one that went to another.
@@ -33,9 +35,10 @@ export class Outbox {
   #closeCause: SteadywireError | undefined;
   #nextSettled: Deferred<void> | undefined;
 
-  constructor(connection: Connection, limits: BacklogLimits) {
+  constructor(connection: Connection, limits: BacklogLimits, bodyPool?: BodyPool) {
     this.#connection = connection;
     this.#limits = limits;
+    this.#bodyPool = bodyPool;
     connection.transport.takeFrom(this.queue);
     connection.on('ended', (cause) => this.queue.clear(cause));
   }
@@ -81,8 +84,10 @@ export class Outbox {
     // The scheduler decides when these reach the destination, so they need not wait their turn among the others.
     const key = options.delay || options.schedule ? `${target.key} scheduled` : target.key;
     const producer = this.#producerFor(key);
-    const message = producer.compose(target.destination, body, options);
+    const pooled = this.#bodyPool?.copy(body);
+    const message = producer.compose(target.destination, pooled ? new EncodedBody('bytes', pooled) : body, options);
     const onSettled = (error: SendError | undefined): void => {
+      if (pooled && send.isBodyReleased) this.#bodyPool?.recycle(pooled);
       this.#connection.counters[error ? 'failed' : 'sent']++;
       this.#nextSettled?.resolve();
       this.#nextSettled = undefined;

@@ -56,6 +56,7 @@ export class PendingSend {
   readonly #onSettled: OnSettled;
   #state = WAITING;
   #lostAttempt: SendAttempt | undefined;
+  #wasCopied = false;
 
   constructor(message: Message, key: string, onSettled: OnSettled, mayWait: boolean = true) {
     this.message = message;
@@ -86,6 +87,14 @@ export class PendingSend {
     return state.name === 'copied' ? state.copies.some((copy) => copy.mayBeStored) : state.name !== 'waiting';
   }
 
+  /**
+   * Whether the body's bytes no longer matter: the confirmation of the only attempt shows that the socket is done with
+   * them. A send that failed may still be in a socket's buffer, and a fanout's copies outlive their send.
+   */
+  get isBodyReleased(): boolean {
+    return this.#state === CONFIRMED && !this.#lostAttempt && !this.#wasCopied;
+  }
+
   /** Also for a send whose commit is known to have stored nothing. */
   markStaged(): void {
     if (!this.isSettled) this.#state = STAGED;
@@ -99,6 +108,7 @@ export class PendingSend {
   copy(onSettled: OnSettled): PendingSend {
     const copy = new PendingSend(this.message, this.key, onSettled, this.mayWait);
     copy.#lostAttempt = this.#lostAttempt;
+    this.#wasCopied = true;
     if (this.#state.name === 'copied') this.#state.copies.push(copy);
     else if (!this.isSettled) this.#state = { name: 'copied', copies: [copy] };
     return copy;
