@@ -74,10 +74,7 @@ describe('the rules of the uniform workload', () => {
       'a second copy of a plain send whose broker was killed',
       { dispatches: [dispatch('x', { isTransacted: false }), dispatch('y', { brokerRun: 'two' })] },
     ],
-    [
-      'a second copy of a composite send whose broker was killed',
-      { ...TWO_COPIES, ...copied(RESENT), ...strike('kill', 105) },
-    ],
+    ['a second copy of a composite send that was resent', { ...TWO_COPIES, ...copied(RESENT) }],
   ])('accept %s', (_, changes) => {
     expect(broken(ONE_STORE_RULES, changes)).toEqual([]);
   });
@@ -95,7 +92,7 @@ describe('the rules of the uniform workload', () => {
     ['storedOnce', { audited: at('audit', 0, 1, 0), ...sends(RESENT), ...strike('kill', 105) }],
     ['storedOnce', { dispatches: [dispatch('x'), dispatch('y', { brokerRun: 'two' })] }],
     ['storedOnce', { dispatches: [dispatch('x', { isTransacted: false }), dispatch('y')] }],
-    ['storedOnce', { ...TWO_COPIES, ...copied(RESENT) }],
+    ['storedOnce', { ...TWO_COPIES, ...copied({}) }],
     ['handledOnce', { handled: at('live', 0, 1, 0) }],
     ['deadLettersEarned', dead()],
     ['allSettled', sends({}, { outcome: 'pending' })],
@@ -174,18 +171,7 @@ describe('the rules of a mixed workload', () => {
       [TWO_COPIES, sends(RESENT), strike('kill', 111)],
       strike('kill', 105),
     ],
-    [
-      'storedOnceUnlessInDoubt',
-      'the broker copies it, and a second link was lost',
-      [TWO_COPIES, copied(RESENT)],
-      copied({ writes: [write, write, write] }),
-    ],
-    [
-      'storedOnceUnlessInDoubt',
-      'the broker copies it, and may refuse a copy',
-      [TWO_COPIES, copied(RESENT)],
-      { broker: { refusesWhenFull: true } },
-    ],
+    ['storedOnceUnlessInDoubt', 'the broker copies it', [TWO_COPIES, sends(RESENT)], copied(RESENT)],
     ['storedOnceUnlessInDoubt', 'it was resent', [TWO_COPIES, strike('kill', 105)], sends(RESENT)],
     [
       'storedOnceUnlessInDoubt',

@@ -39,13 +39,11 @@ export function mayBeDoubled(history: History, send: Send): boolean {
   return writes.length > 1 && (!persistent || delay > 0 || restartedBetween(history, writes[0].at, settledAt));
 }
 
-/** Whether the broker's copying may have been cut short, so that the client resent without letting it drop the resend. */
+/** The client never lets a broker drop the resend of what it copies, since the copying may have stopped part way. */
 export function mayBeCopiedTwice(history: History, label: string): boolean {
   const { name, index } = parseLabel(label);
   const stream = history.streams.find((candidate) => candidate.name === name);
-  const { writes = [], settledAt = history.endedAt } = stream?.sends[index] ?? {};
-  if (!stream?.isCopied || writes.length < 2) return false;
-  return writes.length > 2 || history.broker.refusesWhenFull || restartedBetween(history, writes[0].at, settledAt);
+  return stream?.isCopied === true && stream.sends[index]?.writes.length > 1;
 }
 
 /** Whether the broker's own retries, each of which stores the message again, account for a second copy. */

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { drain, expectErrors, open, openThroughProxy, take } from '../client/helpers.ts';
 import { collect, describeWithActiveMq, sharedActiveMq, texts, uniqueName, until } from '../support/vitest.ts';
-import { DEFAULT, loseNextConfirmation, openObserver, openSender } from './helpers.ts';
+import { DEFAULT, FILLER, FULL_QUEUES, loseNextConfirmation, openObserver, openSender } from './helpers.ts';
 
 describeWithActiveMq('a resend that the broker stores beside the first copy', () => {
   const broker = sharedActiveMq();
@@ -44,5 +44,28 @@ describeWithActiveMq('a resend that the broker stores beside the first copy', ()
     await cut();
     await stream.return();
     expect(await drain(mq, queue)).toEqual(['order']);
+  });
+});
+
+describeWithActiveMq('a send to two queues, of which the second refuses as full', () => {
+  const broker = sharedActiveMq({
+    policies: FULL_QUEUES,
+    xml: '<systemUsage><systemUsage sendFailIfNoSpace="true"/></systemUsage>',
+  });
+
+  it('reaches both when the refusal is lost, and there is room by the resend', async () => {
+    const [{ mq, proxy, onFrame }, observer] = [await openSender(broker, DEFAULT), await openObserver(broker)];
+    const [roomy, full] = [uniqueName(), uniqueName('full')];
+    await observer.send(full, FILLER);
+    onFrame(async ({ kind }) => {
+      if (kind !== 'ExceptionResponse') return;
+      onFrame(undefined);
+      await (await observer.receive(full)).ack();
+      await observer.send(uniqueName(), 'behind the acknowledgement');
+      proxy.cut();
+    });
+    await mq.send(`${roomy},${full}`, 'order');
+
+    expect([await drain(mq, roomy), await drain(mq, full)]).toEqual([['order'], ['order']]);
   });
 });

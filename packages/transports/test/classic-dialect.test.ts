@@ -13,13 +13,12 @@ const [QUEUE, TOPIC, COMPOSITE] = [to('queue', 'work'), to('topic', 'news'), to(
 const VIRTUAL = to('queue', 'virtual');
 
 /** Over a peer that refuses a message from an unknown producer as ActiveMQ does. */
-async function setUp({ id = 'ID:a', isFull = false, hasScheduler = false } = {}) {
+async function setUp({ hasScheduler = false } = {}) {
   const { transport, peer } = await connected();
-  Object.defineProperty(transport, 'broker', { value: { id } });
+  Object.defineProperty(transport, 'broker', { value: { id: 'ID:a' } });
   peer.script = ({ kind, producerId, destination, marshalledProperties }) => {
     if (kind !== 'Message' || (hasScheduler && marshalledProperties)) return undefined;
-    if (peer.all('ProducerInfo').some((info) => formatId(info.producerId) === formatId(producerId)))
-      return isFull ? { className: 'ResourceAllocationException' } : undefined;
+    if (peer.all('ProducerInfo').some((info) => formatId(info.producerId) === formatId(producerId))) return undefined;
     const name = formatDestination(destination).replace('virtual', 'real');
     return { className: 'JMSException', message: `Cannot send message to ${name} with invalid (null) producer state` };
   };
@@ -32,29 +31,22 @@ describe('ClassicDialect', () => {
   const [RESTARTED, FAILED, ATOMIC] = [{ brokerId: 'ID:old' }, { hasBrokerFailed: true }, { isAtomic: true }];
 
   it.each([
-    // What, the message, the lost attempt, the broker, checksSequence, hasNewId.
-    ['a queue', QUEUE, {}, {}, true, false],
-    ['a queue after a restart', QUEUE, RESTARTED, {}, true, false],
-    ['a queue after a failure of the store', QUEUE, FAILED, {}, true, true],
-    ['a queue, not persistent', { ...QUEUE, persistent: false }, {}, {}, false, true],
-    ['a queue, scheduled', { ...QUEUE, ...DELAYED }, RESTARTED, {}, false, false],
-    ['a temporary queue', to('temp-queue', 't'), {}, {}, false, true],
-    ['a topic, not persistent', { ...TOPIC, persistent: false }, {}, {}, false, true],
-    ['a topic', TOPIC, {}, {}, true, true],
-    ['a topic after a restart', TOPIC, RESTARTED, {}, false, true],
-    ['a topic after a restart, from a batch', TOPIC, { ...RESTARTED, ...ATOMIC }, {}, true, true],
-    ['a topic after a failure of the store', TOPIC, FAILED, {}, false, true],
-    ['a topic after attempts on two brokers', TOPIC, { brokerId: undefined }, {}, false, true],
-    ['a topic on a broker with a configured id', TOPIC, { brokerId: 'fixed' }, { id: 'fixed' }, false, true],
-    ['a composite', COMPOSITE, {}, {}, true, true],
-    ['a composite that fails the dry run', COMPOSITE, {}, { isFull: true }, false, true],
-    ['a composite on a broker that has refused for space', COMPOSITE, {}, { hasRefused: true }, false, true],
-    ['a virtual queue', VIRTUAL, {}, {}, true, true],
-    ['a virtual queue after a restart', VIRTUAL, RESTARTED, {}, false, true],
-  ])('plans a resend to %s', async (_, fields, lost, broker, checksSequence, hasNewId) => {
-    const { peer, dialect } = await setUp(broker);
+    // What, the message, the lost attempt, checksSequence, hasNewId.
+    ['a queue', QUEUE, {}, true, false],
+    ['a queue after a restart', QUEUE, RESTARTED, true, false],
+    ['a queue after a failure of the store', QUEUE, FAILED, true, true],
+    ['a queue, not persistent', { ...QUEUE, persistent: false }, {}, false, true],
+    ['a queue, scheduled', { ...QUEUE, ...DELAYED }, RESTARTED, false, false],
+    ['a temporary queue', to('temp-queue', 't'), {}, false, true],
+    ['a topic, not persistent', { ...TOPIC, persistent: false }, {}, false, true],
+    ['a topic', TOPIC, {}, false, true],
+    ['a topic after a restart, from a batch', TOPIC, { ...RESTARTED, ...ATOMIC }, true, true],
+    ['a composite', COMPOSITE, {}, false, true],
+    ['a virtual queue', VIRTUAL, {}, false, true],
+  ])('plans a resend to %s', async (_, fields, lost, checksSequence, hasNewId) => {
+    const { peer, dialect } = await setUp();
     const resend = message(1, { persistent: true, bytes: 10, ...fields });
-    const plan = await dialect.planResend(resend, { ...ATTEMPT, ...lost }, broker.hasRefused ?? false);
+    const plan = await dialect.planResend(resend, { ...ATTEMPT, ...lost });
     expect(plan).toEqual({ checksSequence, hasNewId });
 
     await quiet();

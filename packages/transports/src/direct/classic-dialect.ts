@@ -6,8 +6,6 @@ import type { Dialect, ResendPlan } from './dialect.ts';
 import { headersOf, LocalTransaction } from './local-transaction.ts';
 import type { Producers } from './producers.ts';
 
-/** How an id begins that ActiveMQ made itself, and so changes with each start. A configured one does not. */
-const GENERATED_ID = 'ID:';
 /** How a queue, and how a topic, refuses a producer that the broker does not know. */
 const NO_PRODUCER_REFUSAL = /^Cannot send message to |\(NullPointerException\)$/;
 
@@ -39,9 +37,10 @@ export class ClassicDialect implements Dialect {
 
   /**
    * The stored sequence rises when the *first* queue stores a message, so it proves nothing of the others to which
-   * the broker copies it. Where it cannot be trusted, the resend may be a duplicate, which is better than a loss.
+   * the broker copies it: the broker may have died in between, or one of them may have refused. Such a resend may be
+   * a duplicate, which is better than a loss.
    */
-  planResend(message: Message, lost: SendAttempt, mayRefuseWhenFull: boolean): ResendPlan | Promise<ResendPlan> {
+  planResend(message: Message, lost: SendAttempt): ResendPlan | Promise<ResendPlan> {
     const { persistent, destination } = message;
     // Given an id that it holds, a durable subscription deletes the first copy along with the second. And after a
     // failed write, a store's audit remembers an id that it does not hold.
@@ -50,19 +49,13 @@ export class ClassicDialect implements Dialect {
     // A later job that has fired has raised the stored sequence too.
     if (isScheduled(message)) return { checksSequence: false, hasNewId: !keepsId };
     if (lost.isAtomic) return { checksSequence: true, hasNewId: !keepsId };
-    const brokerId = this.#connection.broker.id;
     return this.#isPlainQueue(message).then(async (isPlainQueue) => {
-      if (isPlainQueue) {
-        // A full queue may still hold the first copy aside, by its id. Under `sendFailIfNoSpaceAfterTimeout`, that
-        // copy's timer would remove the resend, with no response. A dry run waits behind it until it is gone.
-        if ((lost.brokerId ?? brokerId) === brokerId) await this.hasRoomFor(message);
-        return { checksSequence: true, hasNewId: !keepsId };
-      }
-      // A broker that has stayed up has finished its copying, unless one of the queues refused or was blocked.
-      const hasStayedUp = lost.brokerId?.startsWith(GENERATED_ID) === true && lost.brokerId === brokerId;
-      const mayTrust = hasStayedUp && !lost.hasBrokerFailed && !mayRefuseWhenFull;
-      const isTrusted = mayTrust && (await this.hasRoomFor(message));
-      return { checksSequence: isTrusted, hasNewId: true };
+      if (!isPlainQueue) return { checksSequence: false, hasNewId: true };
+      // A full queue may still hold the first copy aside, by its id. Under `sendFailIfNoSpaceAfterTimeout`, that
+      // copy's timer would remove the resend, with no response. A dry run waits behind it until it is gone.
+      const brokerId = this.#connection.broker.id;
+      if ((lost.brokerId ?? brokerId) === brokerId) await this.hasRoomFor(message);
+      return { checksSequence: true, hasNewId: !keepsId };
     });
   }
 

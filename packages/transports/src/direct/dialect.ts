@@ -20,5 +20,5 @@ export interface Dialect {
   /** Asks whether the broker would take the message at once. Only for a broker that can forget a send that waits. */
   hasRoomFor?(message: Message): Promise<boolean>;
   /** It is a promise where the broker must be asked. */
-  planResend(message: Message, lost: SendAttempt, mayRefuseWhenFull: boolean): ResendPlan | Promise<ResendPlan>;
+  planResend(message: Message, lost: SendAttempt): ResendPlan | Promise<ResendPlan>;
 }

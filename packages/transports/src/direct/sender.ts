@@ -117,7 +117,7 @@ export class Sender {
       const mayPipeline = dialect.mayPipeline(message);
       if (!this.#window.hasRoomFor(send, mayPipeline, now)) return false;
       const support = dialect.checkSupport(message);
-      const plan = lostAttempt && dialect.planResend(message, lostAttempt, this.#queue.hasMetFullBroker);
+      const plan = lostAttempt && dialect.planResend(message, lostAttempt);
       if (support || plan instanceof Promise) void this.#writeWhenChecked(destination, send, support, plan);
       else this.#write(destination, send, plan, this.#window.occupy(send, mayPipeline, now));
       written += send.size;
@@ -153,7 +153,6 @@ export class Sender {
   #onResponse(send: PendingSend, error: SteadywireError | undefined, vacate: Vacate): void {
     // The end of the connection is no verdict on the send, which has been rewound.
     if (this.#state === 'stopped' || !this.#vacate(send, vacate)) return;
-    if (error?.code === 'BROKER_FULL') this.#queue.hasMetFullBroker = true;
     // A broker that copies a message to several queues stops at the first that refuses, and leaves it in the others.
     if (error)
       send.fail(

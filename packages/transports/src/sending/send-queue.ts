@@ -8,8 +8,6 @@ import type { PendingSend, SendOwner } from './pending-send.ts';
 export class SendQueue implements SendOwner {
   /** The destinations that the taker should look at, in turn. It deletes those that it can do nothing for. */
   readonly ready: Set<DestinationQueue> = new Set();
-  /** Whether a broker has refused a send for want of space, and so is set to refuse rather than to wait. */
-  hasMetFullBroker = false;
   readonly #destinations = new Map<string, DestinationQueue>();
   readonly #oversizeGuard = new OversizeSendGuard();
   #onReady: (() => void) | undefined;
