@@ -82,7 +82,8 @@ describeWithActiveMq('closing', () => {
         }, { concurrency: 3 });`),
     );
     await worker.waitForLines(3);
-    expect(await worker.kill('SIGTERM')).toEqual({ code: 0, signal: null, lines: ['0', '1', '2'], stderr: '' });
+    const stderr = expect.stringContaining('closed with 1 of its handlers still running');
+    expect(await worker.kill('SIGTERM')).toEqual({ code: 0, signal: null, lines: ['0', '1', '2'], stderr });
     expect([await browseJson(mq, `${queue}.done`), await browseJson(mq, `${queue}.last`)]).toEqual([
       [0, 2],
       [1, 2, 3],
