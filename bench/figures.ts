@@ -17,7 +17,7 @@ export function figure(value: number): string {
 /** The median, and half the range as a share of it. */
 export function withSpread(samples: readonly number[] | undefined): string {
   if (!samples) return '-';
-  const spread = (Math.max(...samples) - Math.min(...samples)) / 2 / median(samples);
+  const spread = (Math.max(...samples) - Math.min(...samples)) / 2 / median(samples) || 0;
   return `${figure(median(samples))} ±${Math.round(spread * 100)}%`;
 }
 
@@ -29,19 +29,29 @@ export function table(header: readonly string[], rows: readonly (readonly string
   return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
-/** Runs each contender in turn, starting with another one each round, after a first round that only warms up. */
-export async function interleave<Name extends string, T>(
+/** Runs each contender in turn, starting with another one each round. */
+export async function alternate<Name extends string, T>(
   names: readonly Name[],
   rounds: number,
   run: (name: Name) => Promise<T>,
 ): Promise<Partial<Record<Name, T[]>>> {
   const results: Partial<Record<Name, T[]>> = {};
-  for (let round = 0; round <= rounds; round++) {
+  for (let round = 0; round < rounds; round++) {
     for (let turn = 0; turn < names.length; turn++) {
       const name = names[(round + turn) % names.length] as Name;
       const result = await run(name);
-      if (round > 0) results[name] = [...(results[name] ?? []), result];
+      results[name] = [...(results[name] ?? []), result];
     }
   }
   return results;
+}
+
+/** The same, after a round that only warms up. */
+export async function interleave<Name extends string, T>(
+  names: readonly Name[],
+  rounds: number,
+  run: (name: Name) => Promise<T>,
+): Promise<Partial<Record<Name, T[]>>> {
+  await alternate(names, 1, run);
+  return alternate(names, rounds, run);
 }

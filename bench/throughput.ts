@@ -1,20 +1,30 @@
 import {
+  ACTIVEMQ_VERSION,
   type ActiveMq,
   type ActiveMqOptions,
-  startActiveMq,
   testCertificates,
   uniqueName,
 } from '../test/support/index.ts';
+import { DelayProxies } from './delay-proxies.ts';
 import { figure, interleave, median, rate, table, times, withSpread } from './figures.ts';
 import type { Job, Result } from './job.ts';
+import { boundByTime } from './sizing.ts';
 import type { Settings } from './suite.ts';
 import { CLIENTS, type ClientName, type JobSpec, TITLES, type Workers } from './workers.ts';
 
 export interface Row {
   readonly title: string;
+  /** Its `count` is the most that a run may have. */
   readonly job: Partial<Job> & Pick<Job, 'work' | 'count'>;
-  /** For the other clients, where they would take too long over as many as ours. */
-  readonly peerCount?: number;
+  /** How long a run should take: each client gets the count that it manages in that time. Without it, all get the most. */
+  readonly milliseconds?: number;
+  /**
+   * Adds a row in which our client sends this many with group commit, against the same runs of the others. It is not
+   * bounded by time, since a short run would measure only the opening of the second connection.
+   */
+  readonly groupedCount?: number;
+  /** Milliseconds that a proxy adds to each round trip. Without it, there is no proxy. */
+  readonly roundTrip?: number;
   readonly tls?: boolean;
   readonly only?: readonly ClientName[];
 }
@@ -24,13 +34,34 @@ export interface Measured {
   readonly results: Partial<Record<ClientName, Result[]>>;
 }
 
-export const BENCH_BROKER: ActiveMqOptions = { fullJit: true, stomp: true, ssl: true };
+/** A client, or ours with group commit. */
+type Contender = ClientName | 'grouped';
+type Run = () => Promise<Result>;
 
-export function addressFor(client: ClientName, broker: ActiveMq, tls: boolean = false): Pick<Job, 'url' | 'trust'> {
-  if (client === 'stompit' || client === 'stompjs') return { url: `127.0.0.1:${broker.stompPort}`, trust: '' };
-  if (!tls) return { url: `failover:(${broker.uri})`, trust: '' };
+/** The tests fetch the AMQP connector for this line only. */
+const HAS_AMQP = ACTIVEMQ_VERSION === '6.3';
+const MAX_PENDING_BYTES = 2 ** 26;
+
+export const BENCH_BROKER: ActiveMqOptions = { fullJit: true, stomp: true, amqp: HAS_AMQP, ssl: true };
+
+export function portFor(client: ClientName, broker: ActiveMq, tls: boolean = false): number {
+  if (client === 'rhea') return tls ? broker.amqpSslPort : broker.amqpPort;
+  if (client === 'stompit' || client === 'stompjs') return tls ? broker.stompSslPort : broker.stompPort;
+  return tls ? broker.sslPort : broker.port;
+}
+
+export function addressAt(client: ClientName, port: number, tls: boolean = false): Pick<Job, 'url' | 'trust'> {
+  const isOpenWire = client === 'steadywire' || client === 'java';
+  const url = isOpenWire ? `failover:(${tls ? 'ssl' : 'tcp'}://127.0.0.1:${port})` : `127.0.0.1:${port}`;
+  if (!tls) return { url, trust: '' };
   const { certFile, pkcs12File } = testCertificates().ca;
-  return { url: `failover:(${broker.sslUri})`, trust: client === 'java' ? pkcs12File : certFile };
+  return { url, trust: client === 'java' ? pkcs12File : certFile };
+}
+
+/** Makes a backlog of the job's messages as fast as our client can. */
+export async function fill(workers: Workers, job: JobSpec): Promise<void> {
+  const window = Math.min(1000, Math.ceil(MAX_PENDING_BYTES / (job.size ?? 1)));
+  await workers.run('steadywire', { ...job, work: 'send', trust: '', window, groupCommit: true });
 }
 
 /** Our client, at `home`, fills the queue before a drain and empties it after a send, which also checks the count. */
@@ -40,62 +71,129 @@ export async function runOnEmptyQueue(
   job: JobSpec,
   home: string,
 ): Promise<Result> {
-  const own = { ...job, url: home, trust: '', window: 1000, destination: uniqueName('bench') };
-  if (job.work === 'drain')
+  const { work, count = 1, delayEvery, topic } = job;
+  const destination = uniqueName('bench');
+  const own = { ...job, url: home, trust: '', destination, hasConsumer: false };
+  if (work === 'drain' || work === 'forward') await fill(workers, own);
+  const result = await workers.run(client, { ...job, destination });
+  const sent = (work === 'send' || work === 'transact' || work === 'forward') && !topic ? count : 0;
+  const due = delayEvery ? sent - Math.floor(sent / delayEvery) : sent;
+  if (due > 0) {
     await workers.run('steadywire', {
       ...own,
-      work: 'send',
-      window: Math.min(1000, Math.ceil(2 ** 26 / (job.size ?? 1))),
+      work: 'drain',
+      destination: work === 'forward' ? `${destination}.out` : destination,
+      count: due,
+      // Java has no JSON of its own, and sends plain text in its place.
+      body: job.body === 'json' ? 'text' : (job.body ?? 'bytes'),
     });
-  const result = await workers.run(client, { ...job, destination: own.destination });
-  // Java has no JSON of its own, and sends plain text in its place.
-  const body = job.body === 'json' ? 'text' : (job.body ?? 'bytes');
-  if ((job.work === 'send' || job.work === 'transact') && !job.topic)
-    await workers.run('steadywire', { ...own, work: 'drain', body });
+  }
   return result;
 }
 
-export async function measure(
-  rows: readonly Row[],
-  { workers, rounds, clients, includes }: Settings,
-): Promise<Measured[]> {
-  await using broker = await startActiveMq(BENCH_BROKER);
+/** A JVM reaches its full speed only after more work than a row has, and the broker and the Java client are JVMs. */
+export async function warmUp(workers: Workers, broker: ActiveMq, clients: readonly ClientName[]): Promise<void> {
+  for (const [client, count] of [
+    ['java', 120_000],
+    ['stompit', 20_000],
+  ] as const) {
+    if (!clients.includes(client)) continue;
+    const job = {
+      ...addressAt(client, portFor(client, broker)),
+      destination: uniqueName('warm'),
+      persistent: false,
+      count,
+    };
+    for (const work of ['send', 'drain'] as const) await workers.run(client, { ...job, work });
+  }
+}
+
+async function measureRow(row: Row, settings: Settings, broker: ActiveMq, proxies: DelayProxies): Promise<Measured[]> {
+  const { title, job, milliseconds, roundTrip, tls, groupedCount = 0, only = CLIENTS } = row;
+  const contenders: Contender[] = only.filter(
+    (each) => settings.clients.includes(each) && (HAS_AMQP || each !== 'rhea'),
+  );
+  if (groupedCount && contenders.includes('steadywire')) contenders.push('grouped');
+
+  async function run(contender: Contender, count: number): Promise<Result> {
+    const client = contender === 'grouped' ? 'steadywire' : contender;
+    const direct = portFor(client, broker, tls);
+    const port = roundTrip === undefined ? direct : await proxies.portTo(direct, roundTrip);
+    const spec = { groupCommit: contender === 'grouped', ...job, count, ...addressAt(client, port, tls) };
+    return runOnEmptyQueue(settings.workers, client, spec, `failover:(${broker.uri})`);
+  }
+
+  function sized(contender: Contender): Run | Promise<Run> {
+    if (contender === 'grouped') return () => run(contender, groupedCount);
+    if (milliseconds === undefined) return () => run(contender, job.count);
+    const unit = job.work === 'transact' || job.work === 'forward' ? (job.window ?? 1) : 1;
+    const size = { maxCount: job.count, unit, milliseconds: milliseconds * settings.scale };
+    return boundByTime(size, (count) => run(contender, count));
+  }
+
+  const runs: Partial<Record<Contender, Run>> = {};
+  const { grouped, ...results } = await interleave(contenders, settings.rounds, async (contender) => {
+    runs[contender] ??= await sized(contender);
+    return runs[contender]();
+  });
+  const plain = { title, results };
+  return grouped ? [plain, { title: `${title}, group commit`, results: { ...results, steadywire: grouped } }] : [plain];
+}
+
+/** Shows a row's rates while the suite still runs. */
+export function logProgress({ title, results }: Measured): void {
+  const rates = Object.entries(results).map(([client, each]) => `${client} ${figure(median(each.map(rate)))}`);
+  console.error(`${title}: ${rates.join(', ')}`);
+}
+
+/** Runs the rows that the command line asks for, by default on the broker that the suites share. */
+export async function measure(rows: readonly Row[], settings: Settings, broker?: ActiveMq): Promise<Measured[]> {
+  await using proxies = new DelayProxies();
   const measured: Measured[] = [];
-  for (const { title, job, peerCount = job.count, tls, only = CLIENTS } of rows.filter((row) => includes(row.title))) {
-    const results = await interleave(
-      only.filter((client) => clients.includes(client)),
-      rounds,
-      (client) => {
-        const count = client === 'steadywire' ? job.count : peerCount;
-        return runOnEmptyQueue(
-          workers,
-          client,
-          { ...job, count, ...addressFor(client, broker, tls) },
-          `failover:(${broker.uri})`,
-        );
-      },
-    );
-    measured.push({ title, results });
-    console.error(
-      `${title}: ${Object.entries(results)
-        .map(([client, each]) => `${client} ${figure(median(each.map(rate)))}`)
-        .join(', ')}`,
-    );
+  for (const row of rows.filter(({ title }) => settings.includes(title))) {
+    const found = await measureRow(row, settings, broker ?? (await settings.sharedBroker()), proxies);
+    found.forEach(logProgress);
+    measured.push(...found);
   }
   return measured;
 }
 
-/** One figure for each client, and ours over the best Node client's and over Java's. */
+/** One figure for each client that ran, and ours over the best Node client's and over Java's. */
 export function comparison(
   heading: string,
   measured: readonly Measured[],
   of: (result: Result) => number,
   best: (...values: number[]) => number,
 ): string {
+  const shown = CLIENTS.filter((client) => measured.some(({ results }) => results[client]));
+  const nodePeers = shown.filter((client) => client !== 'steadywire' && client !== 'java');
   const rows = measured.map(({ title, results }) => {
-    const samples = CLIENTS.map((client) => results[client]?.map(of));
-    const [ours = Number.NaN, java = Number.NaN, ...node] = samples.map((each) => (each ? median(each) : Number.NaN));
-    return [title, ...samples.map(withSpread), times(ours / best(...node)), times(ours / java)];
+    const middle = (client: ClientName): number => median(results[client]?.map(of) ?? []);
+    const node = nodePeers.filter((client) => results[client]).map(middle);
+    return [
+      title,
+      ...shown.map((client) => withSpread(results[client]?.map(of))),
+      times(node.length > 0 ? middle('steadywire') / best(...node) : Number.NaN),
+      times(middle('steadywire') / middle('java')),
+    ];
   });
-  return table([heading, ...CLIENTS.map((client) => TITLES[client]), 'Over best Node', 'Over Java'], rows);
+  return table([heading, ...shown.map((client) => TITLES[client]), 'Over best Node', 'Over Java'], rows);
+}
+
+/** The tables of rates and of the clients' CPU time. */
+export function ratesAndCpu(measured: readonly Measured[]): string {
+  const microseconds = ({ cpu, count }: Result): number => (cpu * 1000) / count;
+  return [
+    comparison('Messages a second', measured, rate, Math.max),
+    comparison('Client CPU, µs a message', measured, microseconds, Math.min),
+  ].join('\n\n');
+}
+
+/** A row of non-persistent sends, and one that drains the same. */
+export function bothWays(title: string, job: Omit<Row['job'], 'work'>, rest: Omit<Row, 'title' | 'job'>): Row[] {
+  return (['send', 'drain'] as const).map((work) => ({
+    title: `${title}, ${work}`,
+    job: { ...job, work, persistent: false },
+    ...rest,
+  }));
 }

@@ -1,8 +1,9 @@
 import { join } from 'node:path';
+import { build } from 'tsup';
 import { type Child, compileJava, ROOT, runJava, runNode, STORE_PASSWORD, uniqueName } from '../test/support/index.ts';
 import { DEFAULT_JOB, type Job, type Result } from './job.ts';
 
-export const CLIENTS = ['steadywire', 'java', 'stompit', 'stompjs'] as const;
+export const CLIENTS = ['steadywire', 'java', 'stompit', 'stompjs', 'rhea'] as const;
 export type ClientName = (typeof CLIENTS)[number];
 
 export const TITLES: Record<ClientName, string> = {
@@ -10,16 +11,57 @@ export const TITLES: Record<ClientName, string> = {
   java: 'Java',
   stompit: 'stompit',
   stompjs: 'stompjs',
+  rhea: 'rhea',
 };
 
 export type JobSpec = Partial<Job> & Pick<Job, 'work' | 'url'>;
 
 const JOB_TIMEOUT = 180_000;
 
-async function start(client: ClientName): Promise<Child> {
-  if (client !== 'java') return runNode('bench/clients/worker.ts', [client]);
+const BUNDLE_FOLDER = join(ROOT, 'bench/node_modules/.cache/worker');
+
+let bundling: Promise<void> | undefined;
+
+/** Node clients run on plain Node, as users' programs do. A TypeScript loader would slow their start and fill their heap. */
+function bundleWorker(): Promise<void> {
+  bundling ??= build({
+    config: false,
+    entry: [join(ROOT, 'bench/clients/worker.ts')],
+    outDir: BUNDLE_FOLDER,
+    outExtension: () => ({ js: '.mjs' }),
+    format: 'esm',
+    target: 'node20',
+    skipNodeModulesBundle: true,
+    removeNodeProtocol: false,
+    clean: true,
+    silent: true,
+  });
+  return bundling;
+}
+
+async function start(client: ClientName, jvmFlags: string[] = []): Promise<Child> {
+  if (client !== 'java') {
+    await bundleWorker();
+    return runNode(join(BUNDLE_FOLDER, 'worker.mjs'), [client], { built: true });
+  }
   const classes = compileJava(join(ROOT, 'bench/clients/Worker.java'));
-  return runJava('Worker', [], { classes, fullJit: true, jvmFlags: [`-DtrustStorePassword=${STORE_PASSWORD}`] });
+  return runJava('Worker', [], {
+    classes,
+    fullJit: true,
+    jvmFlags: [`-DtrustStorePassword=${STORE_PASSWORD}`, ...jvmFlags],
+  });
+}
+
+async function runOn(child: Child, spec: JobSpec, meanwhile?: () => Promise<void>): Promise<Result> {
+  const from = child.lines.length;
+  const limit = setTimeout(() => child.kill(), JOB_TIMEOUT);
+  child.process.stdin.write(`${JSON.stringify({ ...DEFAULT_JOB, destination: uniqueName('bench'), ...spec })}\n`);
+  try {
+    if (meanwhile) await child.waitForLine(/^started$/, from).then(meanwhile);
+    return JSON.parse(await child.waitForLine(/^\{/, from));
+  } finally {
+    clearTimeout(limit);
+  }
 }
 
 /** One long-lived process per client, started when it first has a job. */
@@ -28,17 +70,16 @@ export class Workers implements AsyncDisposable {
 
   /** `meanwhile` runs once the job has said that it has started. */
   async run(client: ClientName, spec: JobSpec, meanwhile?: () => Promise<void>): Promise<Result> {
-    const child = this.#children.get(client) ?? (await start(client));
+    const known = this.#children.get(client);
+    const child = known?.running ? known : await start(client);
     this.#children.set(client, child);
-    const from = child.lines.length;
-    const limit = setTimeout(() => child.kill(), JOB_TIMEOUT);
-    child.process.stdin.write(`${JSON.stringify({ ...DEFAULT_JOB, destination: uniqueName('bench'), ...spec })}\n`);
-    try {
-      if (meanwhile) await child.waitForLine(/^started$/, from).then(meanwhile);
-      return JSON.parse(await child.waitForLine(/^\{/, from));
-    } finally {
-      clearTimeout(limit);
-    }
+    return runOn(child, spec, meanwhile);
+  }
+
+  /** Runs a job as the first of a fresh process. */
+  async runCold(client: ClientName, spec: JobSpec): Promise<Result> {
+    await using child = await start(client, ['-XX:-AlwaysPreTouch']);
+    return await runOn(child, spec);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -17,6 +17,7 @@ import org.apache.activemq.AsyncCallback;
 
 /** Runs the jobs of job.ts on the official client. It stays alive between them, so that its JIT is warm. */
 public class Worker {
+    private static final long DELAY = 3_600_000;
     private static final Pattern FIELD = Pattern.compile("\"(\\w+)\":(?:\"([^\"]*)\"|([^,}]*))");
 
     private final Map<String, String> job = new HashMap<>();
@@ -45,13 +46,14 @@ public class Worker {
         String work = job.get("work");
         double connectStart = now();
         for (int index = 0; index < (work.equals("connect") ? count : 1); index++) open();
-        Session session = connections.get(0).createSession(work.equals("transact"), Session.AUTO_ACKNOWLEDGE);
+        Session session = connections.get(0).createSession(work.equals("transact") || work.equals("forward"), Session.AUTO_ACKNOWLEDGE);
         double start = now(), cpuBefore = cpu();
         switch (work) {
             case "send" -> send(session);
             case "drain" -> drain(session);
             case "transact" -> transact(session);
-            case "request" -> request(session);
+            case "forward" -> forward(session);
+            case "request", "burst" -> request(session);
             case "subscribe" -> subscribe(session);
             case "stream" -> stream(session);
             default -> stay(start - connectStart);
@@ -71,15 +73,20 @@ public class Worker {
             public void onSuccess() { room.release(); }
             public void onException(JMSException error) { error.printStackTrace(); System.exit(1); }
         };
-        for (int index = 0; index < count; index++) {
+        int delayEvery = number("delayEvery");
+        double start = now();
+        for (int index = 1; index <= count; index++) {
+            Message message = message(session);
+            if (delayEvery > 0 && index % delayEvery == 0) message.setLongProperty("AMQ_SCHEDULED_DELAY", DELAY);
             if (window == 1 && flag("persistent")) {
-                producer.send(message(session));
+                producer.send(message);
             } else {
                 room.acquire();
-                producer.send(message(session), confirmed);
+                producer.send(message, confirmed);
             }
         }
         room.acquire(window);
+        result.put("elapsed", now() - start);
     }
 
     void drain(Session session) throws Exception {
@@ -100,8 +107,23 @@ public class Worker {
 
     void transact(Session session) throws Exception {
         MessageProducer producer = producer(session);
+        if (flag("hasConsumer")) {
+            Session consuming = connections.get(0).createSession(false, Session.AUTO_ACKNOWLEDGE);
+            consuming.createConsumer(consuming.createQueue(job.get("destination") + ".idle"));
+        }
+        double start = now();
         for (int sent = 1, size = number("window"); sent <= count; sent++) {
             producer.send(message(session));
+            if (sent % size == 0) session.commit();
+        }
+        result.put("elapsed", now() - start);
+    }
+
+    void forward(Session session) throws Exception {
+        MessageProducer producer = session.createProducer(session.createQueue(job.get("destination") + ".out"));
+        MessageConsumer consumer = session.createConsumer(destination(session));
+        for (int sent = 1, size = number("window"); sent <= count; sent++) {
+            producer.send(consumer.receive());
             if (sent % size == 0) session.commit();
         }
     }
@@ -120,18 +142,28 @@ public class Worker {
         });
         MessageConsumer replies = session.createConsumer(replyTo);
         MessageProducer producer = producer(session);
-        double[] times = new double[count];
-        for (int index = 0; index < count; index++) {
-            double start = now();
-            Message request = message(session);
-            request.setJMSReplyTo(replyTo);
-            producer.send(request);
-            replies.receive();
-            times[index] = now() - start;
+        if (job.get("work").equals("burst")) {
+            roundTrips(1, session, producer, replyTo, replies);
+            result.put("elapsed", roundTrips(count, session, producer, replyTo, replies));
+            return;
         }
+        double[] times = new double[count];
+        for (int index = 0; index < count; index++) times[index] = roundTrips(1, session, producer, replyTo, replies);
         Arrays.sort(times);
         result.put("p50", times[count / 2]);
         result.put("p99", times[(int) (count * 0.99)]);
+    }
+
+    /** The time until requests that are sent at once have all been answered. */
+    double roundTrips(int requests, Session session, MessageProducer producer, Destination replyTo, MessageConsumer replies) throws JMSException {
+        double start = now();
+        for (int index = 0; index < requests; index++) {
+            Message request = message(session);
+            request.setJMSReplyTo(replyTo);
+            producer.send(request);
+        }
+        for (int index = 0; index < requests; index++) replies.receive();
+        return now() - start;
     }
 
     void subscribe(Session session) throws Exception {

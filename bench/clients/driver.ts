@@ -4,11 +4,13 @@ export type Body = Buffer | string | object;
 
 /** One connection of a Node client library, used the way that its own manual shows. */
 export interface Connection {
-  /** Calls back when the broker has confirmed it. */
-  send(body: Body, done: () => void): void;
+  /** Calls back when the broker has confirmed it. `isDelayed` schedules it. */
+  send(body: Body, done: () => void, isDelayed?: boolean): void;
   /** Reads each body, and acknowledges each message after `onMessage`. Resolves once the broker has the consumer. */
   consume(destination: string, onMessage: () => void): Promise<void>;
   transact(body: Body, count: number): Promise<void>;
+  /** Resolves once the job's messages have all been forwarded. Closing waits for the last commit. */
+  forward?(): Promise<void>;
   /** Answers each request with its own body. */
   respond(): Promise<void>;
   request(body: Body): Promise<unknown>;

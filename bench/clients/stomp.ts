@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { connect as connectTcp, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
-import { type Job, PREFETCH } from '../job.ts';
+import { DELAY, type Job, PREFETCH } from '../job.ts';
 import { type Body, type Connection, propertiesOf } from './driver.ts';
 
 export type Headers = Record<string, string>;
@@ -24,15 +24,18 @@ export function openSocket({ url, trust }: Job): Socket {
 export function overStomp(job: Job, client: StompClient): Connection {
   const destination = `/${job.topic ? 'topic' : 'queue'}/${job.destination}`;
   const headers = { destination, persistent: String(job.persistent), ...propertiesOf(job) };
+  const delayed = { ...headers, AMQ_SCHEDULED_DELAY: String(DELAY) };
   const subscription = { ack: 'client-individual', 'activemq.prefetchSize': String(PREFETCH) };
   const encode = (body: Body): Buffer | string =>
     job.body === 'json' ? JSON.stringify(body) : (body as Buffer | string);
   // A connection's frames are handled in order, so this receipt shows that the subscriptions before it stand.
   const barrier = (): Promise<void> =>
     new Promise((resolve) => client.send({ destination: '/topic/barrier' }, '', resolve));
-  let onReply: (() => void) | undefined;
+  // One responder answers in order.
+  const awaitingReply: (() => void)[] = [];
+  let hasReplyQueue = false;
   return {
-    send: (body, done) => client.send(headers, encode(body), done),
+    send: (body, done, isDelayed) => client.send(isDelayed ? delayed : headers, encode(body), done),
     consume(name, onMessage) {
       client.subscribe({ ...subscription, destination: `/queue/${name}` }, (_, body) => {
         if (job.body === 'json') JSON.parse(body as string);
@@ -49,9 +52,10 @@ export function overStomp(job: Job, client: StompClient): Connection {
     },
     request(body) {
       const replyTo = '/temp-queue/replies';
-      if (!onReply) client.subscribe({ ...subscription, destination: replyTo }, () => onReply?.());
+      if (!hasReplyQueue) client.subscribe({ ...subscription, destination: replyTo }, () => awaitingReply.shift()?.());
+      hasReplyQueue = true;
       return new Promise<void>((resolve) => {
-        onReply = resolve;
+        awaitingReply.push(resolve);
         client.send({ ...headers, 'reply-to': replyTo }, encode(body), () => {});
       });
     },

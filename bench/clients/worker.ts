@@ -13,23 +13,31 @@ function pump(
   connection: Connection,
   window: number,
   next: () => ReturnType<typeof bodyOf> | undefined,
+  delayEvery: number = 0,
 ): Promise<undefined> {
   return new Promise((resolve) => {
-    let lanes = window;
+    let [lanes, sent] = [window, 0];
     const step = (): void => {
       const body = next();
-      if (body !== undefined) connection.send(body, step);
+      if (body !== undefined) connection.send(body, step, delayEvery > 0 && ++sent % delayEvery === 0);
       else if (--lanes === 0) resolve(undefined);
     };
     for (let lane = 0; lane < window; lane++) step();
   });
 }
 
+/** For work that is over before the connection closes. */
+async function timed(work: () => Promise<unknown>): Promise<Partial<Result>> {
+  const start = performance.now();
+  await work();
+  return { elapsed: performance.now() - start };
+}
+
 const WORK: Record<Exclude<Job['work'], 'connect'>, Work> = {
   send(connection, job) {
     const body = bodyOf(job);
     let sent = 0;
-    return pump(connection, job.window, () => (sent++ < job.count ? body : undefined));
+    return timed(() => pump(connection, job.window, () => (sent++ < job.count ? body : undefined), job.delayEvery));
   },
   async drain(connection, job) {
     let received = 0;
@@ -39,7 +47,24 @@ const WORK: Record<Exclude<Job['work'], 'connect'>, Work> = {
   },
   async transact(connection, job) {
     const body = bodyOf(job);
-    for (let sent = 0; sent < job.count; sent += job.window) await connection.transact(body, job.window);
+    if (job.hasConsumer) await connection.consume(`${job.destination}.idle`, () => {});
+    return timed(async () => {
+      for (let sent = 0; sent < job.count; sent += job.window) await connection.transact(body, job.window);
+    });
+  },
+  async forward(connection) {
+    if (!connection.forward) throw new Error(`${process.argv[2]} has no driver for forwarding`);
+    await connection.forward();
+  },
+  async burst(connection, job) {
+    const responder = await open(job);
+    await responder.respond();
+    const body = bodyOf(job);
+    // The first request also opens the reply queue.
+    await connection.request(body);
+    const result = await timed(() => Promise.all(Array.from({ length: job.count }, () => connection.request(body))));
+    await responder.close();
+    return result;
   },
   async request(connection, job) {
     const responder = await open(job);

@@ -16,7 +16,7 @@ export default async function bridge({ workers, rounds }: Settings): Promise<Rep
 
   const { ours = [], theirs = [] } = await interleave(['ours', 'theirs'] as const, rounds, async (name) => {
     const [near, far] = pairs[name];
-    const job = { destination: uniqueName('bridged'), count: COUNT };
+    const job = { destination: uniqueName('bridged'), count: COUNT, groupCommit: true };
     await workers.run('steadywire', { ...job, work: 'send', url: near.uri });
     return rate(await workers.run('steadywire', { ...job, work: 'drain', url: far.uri }));
   });

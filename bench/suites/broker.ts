@@ -1,4 +1,4 @@
-import { runScript, scratchDirectory, startActiveMq, uniqueName } from '../../test/support/index.ts';
+import { runScript, scratchDirectory, uniqueName } from '../../test/support/index.ts';
 import { megabytes } from '../bulk.ts';
 import { rssOf, startBundledBroker } from '../bundled-broker.ts';
 import { figure, interleave, median, rate, table, times, withSpread } from '../figures.ts';
@@ -7,13 +7,14 @@ import { runOnEmptyQueue } from '../throughput.ts';
 import type { ClientName, JobSpec, Workers } from '../workers.ts';
 
 const WORK: [title: string, client: ClientName, job: Omit<JobSpec, 'url'>][] = [
-  ['Java client: persistent sends a second, 1,000 pending', 'java', { work: 'send', count: 15_000 }],
-  ['Java client: non-persistent confirmed sends', 'java', { work: 'send', count: 60_000, persistent: false }],
-  ['Java client: drain a non-persistent backlog', 'java', { work: 'drain', count: 60_000, persistent: false }],
-  ['Steadywire: persistent sends', 'steadywire', { work: 'send', count: 40_000 }],
-  ['Steadywire: drain a persistent backlog', 'steadywire', { work: 'drain', count: 40_000 }],
-  ['Steadywire: non-persistent sends', 'steadywire', { work: 'send', count: 60_000, persistent: false }],
-  ['Steadywire: drain a non-persistent backlog', 'steadywire', { work: 'drain', count: 60_000, persistent: false }],
+  ['Java client: persistent sends a second, 1,000 pending', 'java', { work: 'send', count: 2000 }],
+  ['Java client: non-persistent confirmed sends', 'java', { work: 'send', count: 20_000, persistent: false }],
+  ['Java client: drain a non-persistent backlog', 'java', { work: 'drain', count: 20_000, persistent: false }],
+  ['Steadywire: persistent sends', 'steadywire', { work: 'send', count: 500 }],
+  ['Steadywire: the same with group commit', 'steadywire', { work: 'send', count: 8000, groupCommit: true }],
+  ['Steadywire: drain a persistent backlog', 'steadywire', { work: 'drain', count: 8000 }],
+  ['Steadywire: non-persistent sends', 'steadywire', { work: 'send', count: 20_000, persistent: false }],
+  ['Steadywire: drain a non-persistent backlog', 'steadywire', { work: 'drain', count: 20_000, persistent: false }],
 ];
 
 /** The first call in a fresh process, once the module is loaded. */
@@ -25,7 +26,7 @@ async function startTime(): Promise<number> {
 
 async function backlog(workers: Workers): Promise<string[][]> {
   const dataDir = scratchDirectory();
-  const job = { destination: uniqueName('backlog'), count: 1_000_000 };
+  const job = { destination: uniqueName('backlog'), count: 300_000, groupCommit: true };
   let peak: number;
   {
     await using broker = await startBundledBroker({ dataDir });
@@ -38,7 +39,7 @@ async function backlog(workers: Workers): Promise<string[][]> {
   await workers.run('steadywire', { ...job, work: 'drain', url: reopened.uri });
   return [
     [
-      'Peak RSS while a backlog of 1,000,000 is stored, reopened and drained',
+      'Peak RSS while a backlog of 300,000 is stored, reopened and drained',
       megabytes(Math.max(peak, rssOf(reopened, 'VmHWM'))),
       '-',
       '-',
@@ -47,10 +48,10 @@ async function backlog(workers: Workers): Promise<string[][]> {
   ];
 }
 
-export default async function broker({ workers, rounds, includes }: Settings): Promise<Report> {
+export default async function broker({ workers, rounds, includes, sharedBroker }: Settings): Promise<Report> {
   const { ready = [] } = await interleave(['ready'], 9, startTime);
   await using bundled = await startBundledBroker({ dataDir: scratchDirectory() });
-  await using real = await startActiveMq({ fullJit: true });
+  const real = await sharedBroker();
   const rows = [
     ['`startBroker()` is ready', `${figure(median(ready))} ms`, '-', '-'],
     ['Idle RSS', megabytes(rssOf(bundled, 'VmRSS')), '-', '-'],
@@ -62,6 +63,6 @@ export default async function broker({ workers, rounds, includes }: Settings): P
     });
     rows.push([title, withSpread(ours), withSpread(theirs), times(median(ours) / median(theirs))]);
   }
-  if (includes('backlog of a million')) rows.push(...(await backlog(workers)));
+  if (includes('stored backlog')) rows.push(...(await backlog(workers)));
   return { markdown: table(['What', 'Bundled broker', 'ActiveMQ', 'Ratio'], rows) };
 }

@@ -3,30 +3,38 @@ import { bulkSend, megabytes } from '../bulk.ts';
 import { interleave, median, rate, table, times, withSpread } from '../figures.ts';
 import type { Report, Settings } from '../suite.ts';
 
-const COUNTS = { steadywire: 20_000, java: 2000 };
+const COUNTS = { steadywire: 600, grouped: 6000, java: 600 };
+const BULK = 300_000;
 
-export default async function fanout({ workers, rounds }: Settings): Promise<Report> {
-  await using a = await startActiveMq({ fullJit: true });
+export default async function fanout({ workers, rounds, sharedBroker }: Settings): Promise<Report> {
+  const a = await sharedBroker();
   await using b = await startActiveMq({ fullJit: true });
   await using c = await startActiveMq({ fullJit: true });
   const members = [a.uri, b.uri, c.uri];
   const url = `fanout:(static:(${members.join()}))?fanOutQueues=true&minAckCount=3`;
 
-  const { steadywire = [], java = [] } = await interleave(['steadywire', 'java'] as const, rounds, async (client) => {
-    const job = { destination: uniqueName('fanout'), count: COUNTS[client] };
-    const result = await workers.run(client, { ...job, work: 'send', url });
+  const names = ['steadywire', 'grouped', 'java'] as const;
+  const {
+    steadywire = [],
+    grouped = [],
+    java = [],
+  } = await interleave(names, rounds, async (name) => {
+    const job = { destination: uniqueName('fanout'), count: COUNTS[name], groupCommit: name === 'grouped' };
+    const result = await workers.run(name === 'java' ? name : 'steadywire', { ...job, work: 'send', url });
     for (const member of members) await workers.run('steadywire', { ...job, work: 'drain', url: member });
     return rate(result);
   });
-  const { heaps } = await bulkSend(url, 1_000_000, ['--expose-gc']);
+  const { heaps } = await bulkSend(url, BULK, ['--expose-gc']);
+  const row = (title: string, ours: number[]): string[] => [
+    title,
+    withSpread(ours),
+    withSpread(java),
+    times(median(ours) / median(java)),
+  ];
   const rows = [
-    [
-      'Persistent sends a second to a queue, 1,000 pending',
-      withSpread(steadywire),
-      withSpread(java),
-      times(median(steadywire) / median(java)),
-    ],
-    ['Heap after 100,000 and after 1,000,000 messages', `${megabytes(heaps[0])}, ${megabytes(heaps.at(-1))}`, '-', '-'],
+    row('Persistent sends a second to a queue', steadywire),
+    row('The same with group commit', grouped),
+    ['Heap after 30,000 and after 300,000 messages', `${megabytes(heaps[0])}, ${megabytes(heaps.at(-1))}`, '-', '-'],
   ];
   return { markdown: table(['Three brokers, each confirming', 'Steadywire', 'Java', 'Over Java'], rows) };
 }

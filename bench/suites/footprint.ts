@@ -1,12 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ROOT, scratchDirectory, startActiveMq, uniqueName } from '../../test/support/index.ts';
+import { ROOT, scratchDirectory, uniqueName } from '../../test/support/index.ts';
 import { bulkSend, megabytes } from '../bulk.ts';
-import { figure, interleave, median, table, times } from '../figures.ts';
+import { alternate, figure, interleave, median, table, times } from '../figures.ts';
 import type { Report, Settings } from '../suite.ts';
 
-const LINES = 200_000;
+const LINES = 30_000;
 const LINE = 'x'.repeat(1023);
 
 /** Milliseconds from the start of a shell command to its end. */
@@ -22,7 +22,7 @@ const script = (source: string): string =>
 
 async function startUp(url: string): Promise<string[][]> {
   const commands = { bare: 'node -e 0', imported: script(''), sent: `node dist/cjs/mq-send.cjs --url '${url}' start-up x` };
-  const samples = await interleave(['bare', 'imported', 'sent'] as const, 30, async (name) => time(commands[name]));
+  const samples = await interleave(['bare', 'imported', 'sent'] as const, 15, async (name) => time(commands[name]));
   const extra = (name: keyof typeof commands): string =>
     `${figure(median(samples[name] ?? []) - median(samples.bare ?? []))} ms`;
   return [
@@ -35,10 +35,10 @@ async function startUp(url: string): Promise<string[][]> {
 async function pipes(url: string, rounds: number): Promise<string[][]> {
   const file = join(scratchDirectory(), 'lines');
   writeFileSync(file, `${LINE}\n`.repeat(LINES));
-  const open = `const mq = await connect('${url}');`;
+  const open = `const mq = await connect('${url}', { groupCommit: true });`;
   const commands = (queue: string): Record<'cli' | 'api', string[]> => ({
     cli: [
-      `cat ${file} | node dist/cjs/mq-send.cjs --url '${url}' ${queue}`,
+      `cat ${file} | node dist/cjs/mq-send.cjs --group-commit --url '${url}' ${queue}`,
       `node dist/cjs/mq-recv.cjs --url '${url}' ${queue} --count ${LINES} | cat`,
     ],
     api: [
@@ -50,10 +50,10 @@ async function pipes(url: string, rounds: number): Promise<string[][]> {
       ),
     ],
   });
-  const samples = await interleave(['cli', 'api'] as const, rounds, async (name) =>
+  const samples = await alternate(['cli', 'api'] as const, rounds, async (name) =>
     commands(uniqueName('pipe'))[name].map(time),
   );
-  return ['`mq-send` from a pipe', '`mq-recv` into a pipe'].map((title, step) => {
+  return ['`mq-send --group-commit` from a pipe', '`mq-recv` into a pipe'].map((title, step) => {
     const [cli, api] = [samples.cli, samples.api].map(
       (each = []) => (LINES * 1000) / median(each.map((pair) => pair[step] as number)),
     ) as [number, number];
@@ -61,14 +61,14 @@ async function pipes(url: string, rounds: number): Promise<string[][]> {
   });
 }
 
-export default async function footprint({ rounds, includes }: Settings): Promise<Report> {
-  await using broker = await startActiveMq({ fullJit: true });
+export default async function footprint({ rounds, includes, sharedBroker }: Settings): Promise<Report> {
+  const broker = await sharedBroker();
   const url = `failover:(${broker.uri})`;
   const rows = [
     ...(includes('pipes') ? await pipes(url, rounds) : []),
     ...(includes('start-up') ? await startUp(url) : []),
   ];
   if (includes('memory'))
-    rows.push(['Peak RSS, 5,000,000 messages through `sendAll`', megabytes((await bulkSend(url, 5_000_000)).peakRss)]);
+    rows.push(['Peak RSS, 1,000,000 messages through `sendAll`', megabytes((await bulkSend(url, 1_000_000)).peakRss)]);
   return { markdown: table(['What', 'Measured'], rows) };
 }

@@ -42,8 +42,10 @@ export interface ActiveMqOptions extends JvmOptions {
   connectorQuery?: string;
   /** Attributes of the OpenWire connectors, such as `updateClusterClients` or `discoveryUri`. */
   connectorAttributes?: Attributes;
-  /** Also listens for STOMP, on `stompPort`. */
+  /** Also listens for STOMP, on `stompPort`, and with `ssl` on `stompSslPort`. */
   stomp?: boolean;
+  /** The same for AMQP, on `amqpPort` and `amqpSslPort`. Only on 6.3. */
+  amqp?: boolean;
   /** Also listens for TLS, on `sslPort`: by default as `testCertificates().server`, asking for no client certificate. */
   ssl?: boolean | { identity?: Identity; needClientAuth?: boolean };
   /** Requires a login. `groups` is a comma-separated list, `users` by default. */
@@ -58,6 +60,9 @@ export interface Placement {
   port: number;
   stompPort: number;
   sslPort: number;
+  stompSslPort: number;
+  amqpPort: number;
+  amqpSslPort: number;
   dataDir: string;
 }
 
@@ -98,13 +103,17 @@ function connectors(options: ActiveMqOptions, at: Placement): string {
     return element('transportConnector', { name, uri, ...options.connectorAttributes });
   };
   const clientAuth = typeof options.ssl === 'object' && options.ssl.needClientAuth ? 'needClientAuth=true' : '';
-  const stomp = `stomp://127.0.0.1:${at.stompPort}?transport.tcpNoDelay=true`;
+  const other = (name: string, port: number): string =>
+    element('transportConnector', { name, uri: `${name}://127.0.0.1:${port}?transport.tcpNoDelay=true` });
   return element(
     'transportConnectors',
     {},
     openWire('tcp', at.port, options.connectorQuery),
     options.ssl ? openWire('ssl', at.sslPort, options.connectorQuery, clientAuth) : '',
-    options.stomp ? element('transportConnector', { name: 'stomp', uri: stomp }) : '',
+    options.stomp ? other('stomp', at.stompPort) : '',
+    options.stomp && options.ssl ? other('stomp+ssl', at.stompSslPort) : '',
+    options.amqp ? other('amqp', at.amqpPort) : '',
+    options.amqp && options.ssl ? other('amqp+ssl', at.amqpSslPort) : '',
   );
 }
 

@@ -57,3 +57,10 @@ export function activeMqJars(version: ActiveMqVersion): string[] {
   if (version === '5.17') return installedJars();
   return fetchArtifacts(`activemq-${version}`, [...ARTIFACTS[version], ...LOGGING]);
 }
+
+/** What 6.3 needs for an AMQP connector. Only the benchmarks fetch it. */
+export function amqpJars(): string[] {
+  return fetchArtifacts('activemq-amqp', modules('6.3.3', 'amqp')).filter((jar) =>
+    /(amqp|proton-j)-[\d.]+jar$/.test(jar),
+  );
+}

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type ActiveMqOptions, activeMqXml } from './activemq-config.ts';
-import { ACTIVEMQ_VERSION } from './activemq-versions.ts';
+import { ACTIVEMQ_VERSION, amqpJars } from './activemq-versions.ts';
 import type { Child } from './child.ts';
 import { activeMqLibraries, runJava } from './jvm.ts';
 import { JvmBroker, JvmBrokerPair } from './jvm-broker.ts';
@@ -15,17 +15,22 @@ export function whyNoActiveMq(version = ACTIVEMQ_VERSION): string | undefined {
   return whyNot(() => activeMqLibraries(version));
 }
 
+type Ports = [tcp: number, ssl: number, stomp: number, stompSsl: number, amqp: number, amqpSsl: number];
+
 /** A real ActiveMQ Classic. */
 export class ActiveMq extends JvmBroker<ActiveMqOptions> {
   readonly stompPort: number;
+  readonly stompSslPort: number;
+  readonly amqpPort: number;
+  readonly amqpSslPort: number;
   readonly sslPort: number;
   readonly sslUri: string;
   readonly dataDir: string;
   protected readonly servingLine = /Apache ActiveMQ .* started$/;
 
-  constructor(options: ActiveMqOptions, [port, stompPort, sslPort]: [number, number, number]) {
+  constructor(options: ActiveMqOptions, [port, sslPort, ...others]: Ports) {
     super(options, options.name ?? uniqueName('broker'), port);
-    this.stompPort = stompPort;
+    [this.stompPort, this.stompSslPort, this.amqpPort, this.amqpSslPort] = others;
     this.sslPort = sslPort;
     this.sslUri = `ssl://127.0.0.1:${sslPort}`;
     this.dataDir = options.dataDir ?? join(this.directory, 'data');
@@ -39,7 +44,7 @@ export class ActiveMq extends JvmBroker<ActiveMqOptions> {
     const libraries = activeMqLibraries(options.version);
     const config = join(this.directory, 'activemq.xml');
     writeFileSync(config, activeMqXml(options, this));
-    const classes = options.jdbc ? postgresDriver() : [];
+    const classes = [options.jdbc ? postgresDriver() : [], options.amqp ? amqpJars() : []].flat();
     const args = [`xbean:file:${config}?validate=false`];
     return runJava('RunActiveMq', args, { ...options, libraries, classes, cwd: this.directory });
   }
@@ -49,7 +54,7 @@ export type ActiveMqPair = JvmBrokerPair<ActiveMq>;
 
 /** A broker that has its addresses but is not started, for clients that come first and for brokers that name each other. */
 export async function createActiveMq(options: ActiveMqOptions = {}): Promise<ActiveMq> {
-  return new ActiveMq(options, await Promise.all([claimPort(), claimPort(), claimPort()]));
+  return new ActiveMq(options, (await Promise.all(Array.from({ length: 6 }, () => claimPort()))) as Ports);
 }
 
 /** A broker that accepts clients. */
