@@ -91,13 +91,18 @@ export async function runOnEmptyQueue(
   return result;
 }
 
+function canRun(client: ClientName, wanted: readonly ClientName[]): boolean {
+  return wanted.includes(client) && (HAS_AMQP || client !== 'rhea');
+}
+
 /** A JVM reaches its full speed only after more work than a row has, and the broker and the Java client are JVMs. */
 export async function warmUp(workers: Workers, broker: ActiveMq, clients: readonly ClientName[]): Promise<void> {
   for (const [client, count] of [
     ['java', 120_000],
     ['stompit', 20_000],
+    ['rhea', 15_000],
   ] as const) {
-    if (!clients.includes(client)) continue;
+    if (!canRun(client, clients)) continue;
     const job = {
       ...addressAt(client, portFor(client, broker)),
       destination: uniqueName('warm'),
@@ -110,9 +115,7 @@ export async function warmUp(workers: Workers, broker: ActiveMq, clients: readon
 
 async function measureRow(row: Row, settings: Settings, broker: ActiveMq, proxies: DelayProxies): Promise<Measured[]> {
   const { title, job, milliseconds, roundTrip, tls, groupedCount = 0, only = CLIENTS } = row;
-  const contenders: Contender[] = only.filter(
-    (each) => settings.clients.includes(each) && (HAS_AMQP || each !== 'rhea'),
-  );
+  const contenders: Contender[] = only.filter((each) => canRun(each, settings.clients));
   if (groupedCount && contenders.includes('steadywire')) contenders.push('grouped');
 
   async function run(contender: Contender, count: number): Promise<Result> {

@@ -12,7 +12,11 @@ const ROWS: Row[] = [
   { title: 'Drain a persistent backlog', job: { work: 'drain', count: 40_000 } },
   { title: 'Drain a non-persistent backlog', job: { work: 'drain', count: 100_000, persistent: false } },
   { title: 'One persistent send at a time', job: { work: 'send', count: 3000, window: 1 } },
-  { title: 'Hand-written transactions of 500', job: { work: 'transact', count: 30_000, window: 500 } },
+  {
+    title: 'Hand-written transactions of 500',
+    job: { work: 'transact', count: 30_000, window: 500 },
+    only: ['steadywire', 'java', 'stompit', 'stompjs'],
+  },
 ];
 
 export default async function core(settings: Settings): Promise<Report> {

@@ -21,7 +21,11 @@ const script = (source: string): string =>
   `node --input-type=module -e "import { connect } from 'steadywire'; ${source}"`;
 
 async function startUp(url: string): Promise<string[][]> {
-  const commands = { bare: 'node -e 0', imported: script(''), sent: `node dist/cjs/mq-send.cjs --url '${url}' start-up x` };
+  const commands = {
+    bare: 'node -e 0',
+    imported: script(''),
+    sent: `node dist/cjs/mq-send.cjs --url '${url}' start-up x`,
+  };
   const samples = await interleave(['bare', 'imported', 'sent'] as const, 15, async (name) => time(commands[name]));
   const extra = (name: keyof typeof commands): string =>
     `${figure(median(samples[name] ?? []) - median(samples.bare ?? []))} ms`;
