@@ -43,7 +43,7 @@ describeWithActiveMq('TLS with a private authority', () => {
     for (const [identity, cause] of [
       [expired, /certificate has expired/],
       [wrongName, /does not match certificate's altnames/],
-      [unknownCa, /unable to verify the first certificate|self-signed/],
+      [unknownCa, /unable to get local issuer certificate|self-signed/],
     ]) {
       await a.restart({ ssl: { identity, needClientAuth: true } });
       await until(() => cause.test(mq.status.retry?.cause.message));
