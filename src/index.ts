@@ -7,6 +7,8 @@ import { brand } from './brand.ts';
 brand({ Client, JavaValue, Message, MissedMessagesError, SendAllError, SendError, SteadywireError });
 
 export {
+  type BatchHandler,
+  type BatchOptions,
   type Body,
   type BrowseOptions,
   Client,
@@ -17,6 +19,7 @@ export {
   type ConnectOptions,
   type ConsumeOptions,
   type Consumer,
+  type ConsumerStatus,
   type Counters,
   EncodedBody,
   Envelope,
@@ -29,10 +32,12 @@ export {
   type MessageStream,
   type Operation,
   type ProcessOperation,
+  type RateLimit,
   type ReceiveOperation,
   type ReceiveOptions,
   type RedeliveryOptions,
   type RequestOptions,
+  type RetryOptions,
   type RunOperation,
   type Schedule,
   type SelectorValue,
@@ -42,12 +47,15 @@ export {
   type SendOperation,
   type SendOptions,
   type SendResult,
+  type SettleOperation,
   type SubscriptionOptions,
   selector,
   type TemporaryDestination,
+  type TransactedBatchHandler,
   type TransactedHandler,
   type Transaction,
   type Typed,
+  type TypedDestination,
   type WaitOptions,
 } from '@steadywire/client';
 export { type ErrorCode, SendError, type SendOutcome, SteadywireError } from '@steadywire/errors';

@@ -11,6 +11,8 @@ export const END = 'end';
 const POLL_INTERVAL = 20;
 const RETRY_DELAY = 5;
 const SLOW_CALL = 10;
+const BATCH_WAIT = 5;
+const PAUSE = 300;
 /** A visitor leaves when nothing has come for this long, or when it has caught up with what had gathered. */
 const QUIET = 250;
 const BROWSE_TIMEOUT = 3000;
@@ -26,6 +28,7 @@ export class Reader {
   readonly #site: string;
   readonly #history: History;
   readonly #failures = new Map<string, number>();
+  #consumer: Consumer | undefined;
   #readAt = 0;
   #latestSentAt = 0;
   #mustStay = false;
@@ -37,9 +40,20 @@ export class Reader {
     this.#history = history;
   }
 
-  consume(): Promise<Consumer> {
-    const { destination, durable, concurrency, prefetch, isRelay } = this.plan;
-    const options: ConsumeOptions = { durable, concurrency, prefetch, redelivery: this.#redelivery() };
+  async consume(): Promise<Consumer> {
+    this.#consumer = await this.#start();
+    return this.#consumer;
+  }
+
+  #start(): Promise<Consumer> {
+    const { destination, durable, concurrency, prefetch, isRelay, batchSize, guards } = this.plan;
+    const options: ConsumeOptions = { durable, concurrency, prefetch, redelivery: this.#redelivery(), ...guards };
+    const batch = { ...options, size: batchSize, wait: BATCH_WAIT };
+    const relayAll = async (messages: Message[], tx: Transaction): Promise<void> => {
+      for (const message of messages) await this.#relay(message, tx, messages.length === 1);
+    };
+    if (batchSize && isRelay) return this.#client.consumeBatch(destination, relayAll, { ...batch, ack: 'transacted' });
+    if (batchSize) return this.#client.consumeBatch(destination, (messages) => this.#handleBatch(messages), batch);
     return isRelay
       ? this.#client.consume(destination, (message, tx) => this.#relay(message, tx), { ...options, ack: 'transacted' })
       : this.#client.consume(destination, (message) => this.#handle(message), options);
@@ -97,23 +111,37 @@ export class Reader {
     }
   }
 
+  /** A batch with a message that is to fail does nothing else, as if it were one write to a database. */
+  async #handleBatch(messages: Message[]): Promise<void> {
+    const fails = (message: Message): boolean =>
+      !message.text().startsWith(END) && this.#isToFail(labelIn(this.#history, message.text()));
+    if (messages.length > 1 && messages.some(fails)) throw new PlannedFailure('a batch with a bad message');
+    await Promise.all(messages.map((message) => this.#handle(message)));
+  }
+
   #handle(message: Message): Promise<void> | void {
     if (message.text().startsWith(END)) return void this.markers.add(message.text());
     const delivery = this.#note(message);
     this.#readAt = delivery.at;
     this.#latestSentAt = sendOf(this.#history, delivery.label)?.sentAt ?? 0;
+    if (this.plan.retries && this.#isToFail(delivery.label)) {
+      const isLast = this.#countFailure(delivery) > this.#redeliveries;
+      return isLast ? message.deadLetter('its last try') : message.retry({ delay: RETRY_DELAY });
+    }
     this.#failIfPlanned(delivery);
+    if (this.progress % this.plan.pauseEvery === 0) this.#pause();
     (this.plan.attends === 'afterwards' ? this.#history.audited : this.#history.handled).push(delivery);
     if (this.progress % this.plan.slowEvery === 0) return sleep(SLOW_CALL);
   }
 
   /** It fails after its send, which the rollback must then undo. */
-  async #relay(message: Message, tx: Transaction): Promise<void> {
+  async #relay(message: Message, tx: Transaction, isAlone = true): Promise<void> {
     const delivery = this.#note(message);
     await tx.send(this.plan.place, message.text()).catch((error) => {
       if (error.code === 'BROKER_FULL') this.#history.failed.push(delivery);
       throw error;
     });
+    if (!isAlone && this.#isToFail(delivery.label)) throw new PlannedFailure('a batch with a bad message');
     this.#failIfPlanned(delivery);
   }
 
@@ -123,12 +151,26 @@ export class Reader {
     return { site: this.#site, place: this.plan.place, label, at: Date.now(), id: message.id };
   }
 
-  #failIfPlanned(delivery: Delivery): void {
-    if (this.#redeliveries === undefined) return;
-    const failures = this.#failures.get(delivery.label) ?? 0;
-    if (failures >= (sendOf(this.#history, delivery.label)?.failures ?? 0)) return;
-    this.#failures.set(delivery.label, failures + 1);
+  #pause(): void {
+    const consumer = this.#consumer;
+    consumer.pause();
+    setTimeout(() => consumer.resume(), PAUSE);
+  }
+
+  #isToFail(label: string): boolean {
+    const planned = this.#redeliveries === undefined ? 0 : (sendOf(this.#history, label)?.failures ?? 0);
+    return (this.#failures.get(label) ?? 0) < planned;
+  }
+
+  #countFailure(delivery: Delivery): number {
+    const failures = (this.#failures.get(delivery.label) ?? 0) + 1;
+    this.#failures.set(delivery.label, failures);
     this.#history.failed.push(delivery);
-    throw new PlannedFailure(`failure ${failures + 1} of ${delivery.label}`);
+    return failures;
+  }
+
+  #failIfPlanned(delivery: Delivery): void {
+    if (this.#isToFail(delivery.label))
+      throw new PlannedFailure(`failure ${this.#countFailure(delivery)} of ${delivery.label}`);
   }
 }

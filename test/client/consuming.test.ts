@@ -21,7 +21,7 @@ describeWithActiveMq('consuming', () => {
   async function prefetched(query, sends) {
     const { mq, proxy } = await openThroughProxy(broker, query);
     const [queue, dispatches] = [uniqueName(), record(proxy, 'MessageDispatch')];
-    const stream = mq.messages(queue);
+    const stream = mq.messages(queue, { prefetch: 10 });
     for (const [body, options] of sends) await mq.send(queue, body, options);
     await until(() => dispatches.length === sends.length);
     await mq.send(uniqueName(), 'answered after the dispatches');

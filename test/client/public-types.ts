@@ -112,3 +112,14 @@ expectTypeOf<Layer>().toExtend<Transport>();
 await connect('layer://a', { plugins: { layer: { createTransport: (_, build) => new Layer(build('vm://a')) } } });
 // @ts-expect-error the event is called response
 expectTypeOf((layer: Layer) => layer.on('answer', () => {}));
+
+export async function typedDestinations(mq: Client): Promise<void> {
+  const orders = mq.queue('orders', z.object({ sku: z.number() }));
+  await orders.send({ sku: 7 });
+  // @ts-expect-error: the body does not match the schema.
+  await orders.send({ sku: '7' });
+  await orders.consume((order) => order.sku.toFixed());
+  // @ts-expect-error: the schema has no such field.
+  await orders.consume((order) => order.price);
+  await orders.consumeBatch((_, messages, tx) => tx.send('copies', messages.length), { ack: 'transacted' });
+}

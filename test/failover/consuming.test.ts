@@ -54,10 +54,14 @@ describeWithActiveMq('deliveries across a lost link', () => {
     const [handled, slow] = [[], deferred()];
     let dispatched = 0;
     proxy.onFrame(({ decode }) => void (decode().kind === 'MessageDispatch' && dispatched++));
-    const consumer = await mq.consume(queue, async (message) => {
-      handled.push([message.json(), message.redelivered]);
-      await slow.promise;
-    });
+    const consumer = await mq.consume(
+      queue,
+      async (message) => {
+        handled.push([message.json(), message.redelivered]);
+        await slow.promise;
+      },
+      { prefetch: 100 },
+    );
     await until(() => handled.length === 1 && dispatched === 51);
     await cutAndResume(proxy, mq);
     slow.resolve();

@@ -123,7 +123,7 @@ describe("an address's options", () => {
     );
     await connected(`failover:(${broker.uri})?nested.wireFormat.maxInactivityDuration=4321&jms.clientIDPrefix=two`);
     expect(broker.peers.map(({ link }) => link.format)).toMatchObject([
-      { maxInactivityDuration: 10_000, tcpNoDelay: true },
+      { maxInactivityDuration: 14_000, tcpNoDelay: true },
       { maxInactivityDuration: 0, tcpNoDelay: false, maxFrameSize: 5000 },
       { maxInactivityDuration: 4321 },
     ]);

@@ -90,7 +90,7 @@ describeWithActiveMq('a consumer', () => {
   it('whose clock is behind skips and counts what has really expired', async () => {
     const { mq, proxy } = await openThroughProxy(broker);
     const [queue, dispatches] = [uniqueName(), record(proxy, 'MessageDispatch')];
-    const stream = mq.messages(queue);
+    const stream = mq.messages(queue, { prefetch: 10 });
     await mq.send(queue, 'brief', { ttl: 5 * MINUTE });
     await mq.send(queue, 'lasting', { ttl: 7 * MINUTE });
     await until(() => dispatches.length === 2);

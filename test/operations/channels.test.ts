@@ -46,7 +46,7 @@ describe('diagnostics channels', () => {
     const heard = listenTo('send');
     const result = await mq.send('/topic/news', 'one', { priority: 9 });
     expect(phasesOf(heard)).toBe('start end asyncStart asyncEnd');
-    const details = { clientId: 'shop', destination: 'topic://news', options: { priority: 9 } };
+    const details = { clientId: 'shop', uri: mq.status.uri, destination: 'topic://news', options: { priority: 9 } };
     expect(heard.splice(0).at(-1)[1]).toEqual({ client: mq, ...details, result });
 
     await block();

@@ -142,6 +142,11 @@ describe('status', () => {
       deadLettered: 1,
       expired: 0,
       suppressed: 0,
+      retried: 0,
+      handlerTimeouts: 0,
+      circuitOpened: 0,
+      resubscribed: 0,
+      repliesDropped: 0,
       interruptions: 1,
     };
     expect([before.sent, mq.status.counters]).toEqual([0, totals]);

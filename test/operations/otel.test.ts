@@ -42,6 +42,17 @@ beforeEach(() => {
 describe('OpenTelemetry', () => {
   const broker = shared(() => startBroker());
 
+  it('links a batch to its messages, and shows a retry and a dead letter within it', async () => {
+    const mq = await open(broker);
+    await mq.sendAll('rows', ['later', 'never']);
+    const settle = ([later, never]) => Promise.all([later.retry({ delay: 600_000 }), never.deadLetter('bad row')]);
+    await mq.consumeBatch('rows', settle, { size: 2, wait: 60_000 });
+    const batch = await spanNamed('process rows');
+    expect([batch.attributes['messaging.batch.message_count'], parentOf(batch)]).toEqual([2, undefined]);
+    expect(linksOf(batch)).toEqual(named('send rows').slice(0, 2).map(idOf));
+    expect([...named('retry rows'), ...named('dead-letter rows')].map(parentOf)).toEqual([idOf(batch), idOf(batch)]);
+  });
+
   it('carries one trace from the caller, through the send, into the handler', async () => {
     // The span in which a client was opened must not adopt its handlers.
     const mq = await inSpan('start-up', () => open(broker, '', { clientId: 'shop' }));

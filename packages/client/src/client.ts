@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { SteadywireError } from '@steadywire/errors';
 import { RemoveSubscriptionInfo } from '@steadywire/openwire';
 import { type OpenEmbedded, type TransportStatus, whyNoTransactions } from '@steadywire/transports';
@@ -8,16 +9,26 @@ import { type CloseOptions, closeTimeout } from './closing.ts';
 import { type ConnectOptions, checkConnectOptions, DEFAULT_BACKLOG } from './connect-options.ts';
 import type { ClientState, Connection, Counters } from './connection.ts';
 import {
+  type BatchOptions,
   type BrowseOptions,
   type ConsumeOptions,
+  checkBatchOptions,
   checkBrowseOptions,
   checkConsumeOptions,
   checkReceiveOptions,
   type ReceiveOptions,
 } from './consuming/consume-options.ts';
-import { type Consumer, HandlerPool, type MessageHandler } from './consuming/consumer.ts';
+import type {
+  BatchHandler,
+  Consumer,
+  MessageHandler,
+  TransactedBatchHandler,
+  TransactedHandler,
+} from './consuming/consumer.ts';
+import type { ConsumerStatus } from './consuming/consumer-status.ts';
 import type { Message } from './consuming/message.ts';
 import { MessageIterator, type MessageStream } from './consuming/message-stream.ts';
+import { assertHandler, startConsumer, type Work } from './consuming/start-consumer.ts';
 import { Subscriptions } from './consuming/subscriptions.ts';
 import { parseDestination, type Target } from './destination.ts';
 import { channels, traced } from './diagnostics.ts';
@@ -30,12 +41,13 @@ import { Outbox } from './producing/outbox.ts';
 import { Producer } from './producing/producer.ts';
 import { BulkSend, type SendAllResult } from './producing/send-all.ts';
 import { SEND_RULES, type SendOptions, type SendResult } from './producing/send-options.ts';
-import { addressReply } from './reply.ts';
+import { sendReply } from './reply.ts';
 import { Reporter } from './reporter.ts';
 import { REQUEST_RULES, Requester, type RequestOptions } from './requester.ts';
 import { checkWaitOptions } from './schemas.ts';
 import { createTemporary, type TemporaryDestination } from './temporary.ts';
 import { type Transaction, TransactionRunner } from './transaction.ts';
+import { TypedDestination } from './typed-destination.ts';
 import { aborted, countDown, WAIT_RULES, type WaitOptions, within } from './wait.ts';
 
 /** A health check's answer. */
@@ -46,12 +58,11 @@ export interface ClientStatus extends TransportStatus {
   readonly unconfirmed: number;
   /** Their bytes, each counting 1 KiB more than its body and properties. */
   readonly unconfirmedBytes: number;
+  /** Each `consume`, `consumeBatch` and `messages` that has not been closed. */
+  readonly consumers: readonly ConsumerStatus[];
   /** Totals since the client was made. */
   readonly counters: Readonly<Counters>;
 }
-
-/** Handles one message within a transaction that holds its acknowledgement. */
-export type TransactedHandler = (message: Message, transaction: Transaction) => unknown;
 
 const NO_OPTIONS = {};
 
@@ -82,9 +93,9 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     // A plug-in's layer sees messages, and may keep their bodies.
     const bodyPool = options.plugins ? undefined : new BodyPool();
     this.#outbox = new Outbox(connection, { maxPendingMessages, maxPendingBytes }, bodyPool);
-    this.#subscriptions = new Subscriptions(connection, async (request, body, replyOptions) => {
-      const [destination, headers] = addressReply(request, replyOptions);
-      return this.send(destination, body, headers);
+    this.#subscriptions = new Subscriptions(connection, tree.options, {
+      send: (destination, body, sendOptions) => this.send(destination, body, sendOptions),
+      reply: (request, body, replyOptions) => sendReply(connection, this.#outbox, request, body, replyOptions),
     });
     this.#requester = new Requester(connection, this.#outbox, this.#subscriptions);
     this.#lifecycle = new Lifecycle(connection, this.#outbox, this.#subscriptions);
@@ -99,6 +110,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
       ...transport.status,
       unconfirmed: this.#outbox.queue.count,
       unconfirmedBytes: this.#outbox.queue.bytes,
+      consumers: this.#subscriptions.status,
       counters: { ...counters },
     };
   }
@@ -154,22 +166,39 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     handler: TransactedHandler,
     options: ConsumeOptions = NO_OPTIONS,
   ): Promise<Consumer> {
-    if (typeof handler !== 'function')
-      throw invalidArgument('consume takes a destination, a handler function, and then options');
+    assertHandler('consume', handler);
     checkConsumeOptions(options);
-    const { ack = 'auto', concurrency = 1 } = options;
-    if (ack === 'transacted' && this.#noTransactions) throw this.#noTransactions;
-    const transacted: MessageHandler = (message) =>
-      this.transaction(async (transaction) => {
-        await transaction.ack(message);
-        await handler(message, transaction);
-      });
-    const pool = new HandlerPool(this.#subscriptions.open(this.#consumable(destination, options), options), {
-      handler: ack === 'transacted' ? transacted : (handler as MessageHandler),
-      concurrency,
-      acknowledgesOnReturn: ack === 'auto',
-    });
-    return pool.start(options);
+    return this.#startConsumer(destination, { each: handler }, options);
+  }
+
+  /**
+   * Runs a handler for each batch of up to `size` messages. A batch whose handler throws is delivered again in halves,
+   * so that only a message that fails alone uses up its redeliveries.
+   */
+  consumeBatch(
+    destination: string,
+    handler: TransactedBatchHandler,
+    options: BatchOptions & { ack: 'transacted' },
+  ): Promise<Consumer>;
+  consumeBatch(destination: string, handler: BatchHandler, options?: BatchOptions): Promise<Consumer>;
+  async consumeBatch(
+    destination: string,
+    handler: TransactedBatchHandler,
+    options: BatchOptions = NO_OPTIONS,
+  ): Promise<Consumer> {
+    assertHandler('consumeBatch', handler);
+    checkBatchOptions(options);
+    return this.#startConsumer(destination, { batch: handler }, options);
+  }
+
+  /** A queue whose bodies are JSON of one Standard Schema, checked and typed when sent and when received. */
+  queue<Input, Output>(name: string, schema: StandardSchemaV1<Input, Output>): TypedDestination<Input, Output> {
+    return new TypedDestination(this, 'queue', name, schema);
+  }
+
+  /** A topic whose bodies are JSON of one Standard Schema, checked and typed when sent and when received. */
+  topic<Input, Output>(name: string, schema: StandardSchemaV1<Input, Output>): TypedDestination<Input, Output> {
+    return new TypedDestination(this, 'topic', name, schema);
   }
 
   /** The next message, or undefined once `timeout` is up. Follow with `message.ack()` or `message.nack()`. */
@@ -253,10 +282,12 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
 
   /**
    * Lets running handlers, transactions and unconfirmed sends finish, then disconnects. Whatever is unfinished when the
-   * time is up, or when there is no link, rejects with `CLOSED`. Safe to repeat.
+   * time is up, or when there is no link, rejects with `CLOSED`. Safe to repeat. Called from a handler, it resolves
+   * at once, and the client closes when that has returned.
    */
   async close(options: CloseOptions = NO_OPTIONS): Promise<void> {
-    await this.#lifecycle.close(closeTimeout(this.#connection, options));
+    const closing = this.#lifecycle.close(closeTimeout(this.#connection, options));
+    if (!this.#subscriptions.isCalledByHandler) await closing;
   }
 
   /** Closes at the end of an `await using` block. */
@@ -272,6 +303,12 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   /** What `console.log` shows. */
   [Symbol.for('nodejs.util.inspect.custom')](): object {
     return this.status;
+  }
+
+  #startConsumer(destination: string, work: Work, options: BatchOptions): Promise<Consumer> {
+    if (options.ack === 'transacted' && this.#noTransactions) throw this.#noTransactions;
+    const target = this.#consumable(destination, options);
+    return startConsumer(this.#subscriptions, (run) => this.transaction(run), target, work, options);
   }
 
   #consumable(destination: string, { durable }: ReceiveOptions): Target {

@@ -31,12 +31,24 @@ export interface Counters {
   expired: number;
   /** Handled messages that came again after a lost link, and were not handed over. */
   suppressed: number;
+  /** Calls of `retry` that were followed by another try. */
+  retried: number;
+  /** Handlers that ran into their `handlerTimeout`. */
+  handlerTimeouts: number;
+  /** Times that a circuit breaker opened. */
+  circuitOpened: number;
+  /** Times that a broker closed a consumer, which then subscribed again. */
+  resubscribed: number;
+  /** Replies that were dropped, since their caller had gone. */
+  repliesDropped: number;
   /** Outages. */
   interruptions: number;
 }
 
 export interface Recipient {
   onCommand(command: MessageDispatch | ConsumerControl): void;
+  /** Whether an error that the broker reported was this recipient's to deal with. */
+  recoverFrom(error: string): boolean;
 }
 
 interface ConnectionEvents {
@@ -61,10 +73,17 @@ export class Connection extends EventEmitter<ConnectionEvents> {
     deadLettered: 0,
     expired: 0,
     suppressed: 0,
+    retried: 0,
+    handlerTimeouts: 0,
+    circuitOpened: 0,
+    resubscribed: 0,
+    repliesDropped: 0,
     interruptions: 0,
   };
   /** By the number in their consumer id. */
   readonly recipients = new Map<number | bigint, Recipient>();
+  /** When the last outage ended, by `performance.now()`. */
+  resumedAt = Number.NEGATIVE_INFINITY;
   #linked: Deferred<void> = deferred();
   #endCause: SteadywireError | undefined;
   #linkNumber = 0;
@@ -89,6 +108,7 @@ export class Connection extends EventEmitter<ConnectionEvents> {
         reporter.report('interrupted', event);
       })
       .on('resumed', (event) => {
+        this.resumedAt = performance.now();
         this.#linked.resolve();
         reporter.report('resumed', event);
       })
@@ -151,6 +171,8 @@ export class Connection extends EventEmitter<ConnectionEvents> {
     if (command.kind === 'MessageDispatch' || command.kind === 'ConsumerControl') {
       this.recipients.get(command.consumerId.value)?.onCommand(command);
     } else if (command.kind === 'ConnectionError') {
+      const text = command.exception?.message ?? '';
+      if ([...this.recipients.values()].some((recipient) => recipient.recoverFrom(text))) return;
       const cause = toBrokerError(command.exception);
       this.reporter.report(
         'error',

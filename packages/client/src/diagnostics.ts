@@ -9,6 +9,7 @@ export const channels = {
   send: tracingChannel('steadywire:send'),
   receive: tracingChannel('steadywire:receive'),
   process: tracingChannel('steadywire:process'),
+  settle: tracingChannel('steadywire:settle'),
   transaction: tracingChannel('steadywire:transaction'),
 };
 
@@ -20,24 +21,24 @@ interface Outcome {
 /** Runs work as an operation of the channel, or just runs it if nobody subscribes. */
 export function traced<Result>(
   channel: TracingChannel,
-  { reporter, clientId }: Connection,
+  { reporter, clientId, transport }: Connection,
   details: object,
   run: () => Promise<Result>,
 ): Promise<Result> {
   if (!channel.hasSubscribers) return run();
-  const operation = { client: reporter.client, clientId, ...details, run };
+  const operation = { client: reporter.client, clientId, uri: transport.status.uri, ...details, run };
   return channel.tracePromise(() => operation.run(), operation);
 }
 
 /** Starts a send as an operation. What `start` throws is thrown on, and the listener is told no later than otherwise. */
 export function traceSend<Started>(
-  { reporter, clientId }: Connection,
+  { reporter, clientId, transport }: Connection,
   { key }: Target,
   options: SendOptions,
   listener: Outcome,
   start: (options: SendOptions, listener: Outcome) => Started,
 ): Started {
-  const operation = { client: reporter.client, clientId, destination: key, options };
+  const operation = { client: reporter.client, clientId, uri: transport.status.uri, destination: key, options };
   type Done = (error: SendError | undefined, result?: SendResult) => void;
   const send = (done: Done): Started =>
     start(operation.options, { resolve: (result) => done(undefined, result), reject: done });

@@ -11,6 +11,8 @@ export interface Operation<Result = unknown> {
   readonly client: Client;
   /** That client's id on the broker. */
   readonly clientId: string;
+  /** The broker's address, while there is a link. */
+  readonly uri: string | undefined;
   /** There once it has succeeded. */
   readonly result?: Result;
   /** There once it has failed. */
@@ -39,10 +41,20 @@ export interface ReceiveOperation extends RunOperation<Message | undefined> {
 
 /** One call of a handler, on `steadywire:process`. */
 export interface ProcessOperation extends RunOperation {
-  /** What the handler is given. */
+  /** What the handler is given, or the first of its batch. */
   readonly message: Message;
+  /** What the handler of `consumeBatch` is given. */
+  readonly batch: readonly Message[] | undefined;
   /** The name of the durable subscription, if it is one. */
   readonly durable: string | undefined;
+}
+
+/** A `deadLetter` or a `retry`, on `steadywire:settle`. */
+export interface SettleOperation extends RunOperation<void> {
+  /** Which of the two. */
+  readonly name: 'dead-letter' | 'retry';
+  /** The message that it settles. */
+  readonly message: Message;
 }
 
 export type Channel<Published extends object> = TracingChannel<unknown, Published>;
@@ -51,5 +63,6 @@ export const channels = untyped as {
   readonly send: Channel<SendOperation>;
   readonly receive: Channel<ReceiveOperation>;
   readonly process: Channel<ProcessOperation>;
+  readonly settle: Channel<SettleOperation>;
   readonly transaction: Channel<RunOperation>;
 };

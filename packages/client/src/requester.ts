@@ -15,7 +15,7 @@ import { countDown, within } from './wait.ts';
 
 const DEFAULT_TIMEOUT = 30_000;
 
-/** The options of `request`. `timeout` covers the send and the reply together, and defaults to 30,000. */
+/** The options of `request`. `timeout` covers the send and the reply together, and defaults to 30,000. `ttl` defaults to it. */
 export type RequestOptions = Omit<SendOptions, 'replyTo'>;
 
 const { replyTo: _, ...rules } = SEND_RULES;
@@ -63,7 +63,10 @@ export class Requester {
     const keys: string[] = [];
     try {
       await new Promise((resolve, reject) => {
-        const sending = { ...options, ...timeLeft(), replyTo: queue.name };
+        const left = timeLeft();
+        // Nobody waits for the reply any longer than that. A ttl of 0 would be for ever.
+        const ttl = options.ttl ?? (Number.isFinite(timeout) ? Math.max(1, left.timeout ?? 0) : undefined);
+        const sending = { ...options, ...left, ttl, replyTo: queue.name };
         // Services echo either the correlation id or the message id; by default they are the same.
         this.#outbox.add(target, body, sending, { resolve, reject }, (message, id) => {
           message.correlationId = correlationId ?? id;

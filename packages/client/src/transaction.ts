@@ -11,7 +11,7 @@ import { channels, traceSend } from './diagnostics.ts';
 import type { Body } from './producing/body.ts';
 import type { Producer } from './producing/producer.ts';
 import { MESSAGE_RULES, type MessageOptions, type SendResult } from './producing/send-options.ts';
-import { addressReply } from './reply.ts';
+import { addressReply, isCallerGone } from './reply.ts';
 import { type WaitOptions, within } from './wait.ts';
 
 /** Sends and acknowledgements that take effect together or not at all. Only the commit confirms any of them. */
@@ -53,6 +53,8 @@ export class TransactionRunner implements Transaction {
   /** The latest write of a large transaction. */
   #writing: Promise<void> | undefined;
   #sends = 0;
+  /** The requests that it answers. */
+  readonly #requests: Message[] = [];
   #state: 'working' | 'committing' | 'abandoned' = 'working';
   #failure: unknown;
   #isBrokerAtFault = false;
@@ -83,6 +85,7 @@ export class TransactionRunner implements Transaction {
         throw outcomeUnknown(error as SteadywireError);
       }
       if (this.#isBrokerAtFault && this.#deliveries.length > 0) await delay(PUSH_BACK_DELAY);
+      if (commit) this.#dropOrphanedRequest(error);
       this.#giveBack(error);
       const isLimit = error instanceof SteadywireError && (error.code === 'TIMEOUT' || error.code === 'ABORTED');
       throw commit && !(isLimit && this.#isLinkAlive) ? rolledBack(error) : error;
@@ -105,6 +108,7 @@ export class TransactionRunner implements Transaction {
   reply(request: Message, body: Body, options?: MessageOptions): Promise<SendResult> {
     return this.#step(() => {
       const [destination, headers] = addressReply(request, options);
+      this.#requests.push(request);
       return this.send(destination, body, headers);
     });
   }
@@ -212,6 +216,17 @@ export class TransactionRunner implements Transaction {
     if (this.#failure) throw rolledBack(this.#failure);
     if (!this.#isLinkAlive)
       throw rolledBack(this.#connection.endCause ?? new SteadywireError('CONNECTION_LOST', 'its link was lost'));
+  }
+
+  /** The work is rolled back, and no retry could commit it, so a transacted handler's request is dead-lettered. */
+  #dropOrphanedRequest(error: unknown): void {
+    const [request] = this.#requests;
+    if (!request?.replyTo || this.#requests.length > 1 || !isCallerGone(this.#connection, request.replyTo, error))
+      return;
+    // With other sends, the missing destination may be one of theirs.
+    if (this.#sends > 1 && !messageOf(error).includes(request.replyTo)) return;
+    this.#connection.counters.repliesDropped++;
+    void request.deadLetter('Its reply could not be sent, since its caller has gone');
   }
 
   /** A lost link or a full broker is no fault of the messages, so it uses up none of their redeliveries. */

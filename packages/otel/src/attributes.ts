@@ -15,32 +15,33 @@ function serverAttributes(uri: string | undefined): Attributes {
   return port ? { 'server.address': hostname.replace(/^\[|\]$/g, ''), 'server.port': Number(port) } : {};
 }
 
-export function describeOperation(name: string, { client, clientId }: Operation): Description {
+export function describeOperation(name: string, { uri, clientId }: Operation): Description {
   const attributes = {
     'messaging.system': 'activemq',
     'messaging.operation.name': name,
     'messaging.client.id': clientId,
-    ...serverAttributes(client.status.uri),
+    ...serverAttributes(uri),
   };
   return { name, attributes };
 }
 
 /** `destination` is written as `queue://orders`. */
 export function describeMessaging(
-  type: 'send' | 'receive' | 'process',
+  type: 'send' | 'receive' | 'process' | 'settle',
   operation: Operation,
   destination: string,
+  verb: string = type,
 ): Description {
   const name = destination.slice(destination.indexOf('://') + '://'.length);
   const isTemporary = destination.startsWith('temp-');
   const attributes = {
-    ...describeOperation(type, operation).attributes,
+    ...describeOperation(verb, operation).attributes,
     'messaging.operation.type': type,
     'messaging.destination.name': name,
     'messaging.destination.temporary': isTemporary || undefined,
   };
   // Every temporary name is new, and span names must be few.
-  return { name: isTemporary ? type : `${type} ${name}`, attributes };
+  return { name: isTemporary ? verb : `${verb} ${name}`, attributes };
 }
 
 export function messageAttributes({ id, correlationId }: Partial<Pick<Message, 'id' | 'correlationId'>>): Attributes {

@@ -1,4 +1,13 @@
-import { type Context, context, type Link, type Span, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import {
+  type Context,
+  context,
+  type Link,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+} from '@opentelemetry/api';
 import {
   type Channel,
   channels,
@@ -7,6 +16,7 @@ import {
   type ReceiveOperation,
   type RunOperation,
   type SendOperation,
+  type SettleOperation,
 } from '@steadywire/client';
 import { type Description, describeMessaging, describeOperation, errorType, messageAttributes } from './attributes.ts';
 import { contextOf, extract, inject, linksTo } from './propagation.ts';
@@ -46,14 +56,23 @@ function endReceive(span: Span, { result }: ReceiveOperation): void {
   if (result) span.setAttributes(messageAttributes(result)).addLinks(linksTo(contextOf(result)));
 }
 
-/** The context that is active here belongs to whoever opened the socket, and has nothing to do with the message. */
+/** A batch has no one parent, so its span begins a trace, and links to each message's. */
 function startProcess(operation: ProcessOperation): Span {
-  const { message, durable } = operation;
-  const parent = contextOf(message);
+  const { message, batch, durable } = operation;
+  const parent = batch ? ROOT_CONTEXT : contextOf(message);
+  const links = batch ? batch.flatMap((each) => linksTo(contextOf(each))) : linksTo(parent);
   const description = describeMessaging('process', operation, message.destination);
-  const span = startSpan(description, SpanKind.CONSUMER, parent, linksTo(parent));
-  span.setAttributes({ ...messageAttributes(message), 'messaging.destination.subscription.name': durable });
+  const span = startSpan(description, SpanKind.CONSUMER, parent, links);
+  span.setAttributes(batch ? { 'messaging.batch.message_count': batch.length } : messageAttributes(message));
+  span.setAttributes({ 'messaging.destination.subscription.name': durable });
   return runWithin(operation, parent, span);
+}
+
+function startSettle(operation: SettleOperation): Span {
+  const { message, name } = operation;
+  const description = describeMessaging('settle', operation, message.destination, name);
+  const span = startSpan(description, SpanKind.CLIENT, context.active(), linksTo(contextOf(message)));
+  return runWithin(operation, context.active(), span.setAttributes(messageAttributes(message)));
 }
 
 function startTransaction(operation: RunOperation): Span {
@@ -114,6 +133,7 @@ export function instrument(): () => void {
     follow(channels.send, startSend, endSend),
     follow(channels.receive, startReceive, endReceive),
     follow(channels.process, startProcess),
+    follow(channels.settle, startSettle),
     follow(channels.transaction, startTransaction),
   ];
   stopCurrent = () => {

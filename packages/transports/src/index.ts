@@ -8,6 +8,7 @@ export { type Announcement, announce } from './discovery/multicast.ts';
 export { MissedMessagesError, type MissReason } from './fanout/missed.ts';
 export { type Credentials, type CredentialsProvider, Identity } from './identity.ts';
 export { Link, type LinkOptions } from './link/link.ts';
+export { BlockedEventLoopError } from './link/loop-monitor.ts';
 export { createPipe } from './link/pipe.ts';
 export { prepareTls, tlsOptionsOf } from './link/prepare-tls.ts';
 export { type Endpoint, socketEndpoint } from './link/socket.ts';

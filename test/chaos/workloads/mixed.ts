@@ -18,6 +18,7 @@ export const FEATURES = [
   'failures',
   'backlog',
   'browse',
+  'workers',
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 
@@ -173,6 +174,7 @@ class MixedPlan implements Plan {
       concurrency: dice.pick([1, 1, 4]),
       prefetch: choices.attends ? undefined : dice.pick([undefined, undefined, 20, 100]),
       slowEvery: choices.attends ? undefined : dice.between(10, 50),
+      ...(this.#has('workers') && this.#drawWorker(place, choices)),
       ...choices,
     };
     const isRetriedByBroker = this.#terrain.redeliveries !== undefined;
@@ -183,10 +185,27 @@ class MixedPlan implements Plan {
       isRelayed: reader.isRelay,
       ...(mayFail && {
         redeliveries: isRetriedByBroker ? 0 : REDELIVERIES,
-        failuresStepAside: isRetriedByBroker || reader.concurrency > 1,
+        failuresStepAside:
+          isRetriedByBroker || reader.concurrency > 1 || Boolean(reader.retries || reader.guards?.circuitBreaker),
       }),
     };
     return place;
+  }
+
+  #drawWorker(place: string, { isRelay, attends, destination }: ReaderChoices): Partial<ReaderPlan> {
+    const dice = new Dice(this.#seed, `worker of ${destination} ${place}`);
+    const isPlain = this.#terrain.redeliveries === undefined;
+    return {
+      batchSize: dice.pick([undefined, 5, 300]),
+      pauseEvery: attends ? undefined : dice.pick([undefined, 300]),
+      // A scheduled copy has a new id, and may be a duplicate after a crash, which the rules would not excuse.
+      retries: isPlain && !isRelay && !this.#has('scheduler') && dice.chance(0.5),
+      guards: {
+        circuitBreaker: isPlain && dice.chance(0.5),
+        handlerTimeout: dice.pick([undefined, HOUR]),
+        rateLimit: dice.pick([undefined, { count: 200, per: 20 }]),
+      },
+    };
   }
 
   #stream(name: string, destination: string, places: string[], { padding = 0, ...choices }: StreamChoices = {}): void {

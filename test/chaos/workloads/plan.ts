@@ -1,3 +1,4 @@
+import type { ConsumeOptions } from 'steadywire';
 import type { Place, Traits } from '../history.ts';
 
 export interface TransactionPlan {
@@ -46,6 +47,13 @@ export interface ReaderPlan {
   readonly prefetch?: number;
   /** One call of the handler in this many takes some milliseconds, so that faults find handlers running. */
   readonly slowEvery?: number;
+  /** It takes batches of up to this many. */
+  readonly batchSize?: number;
+  readonly guards?: Pick<ConsumeOptions, 'circuitBreaker' | 'handlerTimeout' | 'rateLimit'>;
+  /** It pauses at one message in this many, for long enough to give the rest back. */
+  readonly pauseEvery?: number;
+  /** A planned failure calls `retry`, or on the last try `deadLetter`, in place of throwing. */
+  readonly retries?: boolean;
 }
 
 /** Who sends what, and who reads it. The streams' draws make a plan good for one run. */

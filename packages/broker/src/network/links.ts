@@ -53,6 +53,8 @@ export class InboundLinks extends EventEmitter<InboundEvents> {
       handshakeTimeout: HANDSHAKE_TIMEOUT,
       // A message grows a little on its way through. Whether it is then too large is for its consumer to say.
       checksFrameSize: false,
+      // As ActiveMQ does, so that a client may block for as long in its tests as in production.
+      silenceLimit: (period) => 2 * period,
       offer: {
         maxFrameSize,
         maxInactivityDuration: options['wireFormat.maxInactivityDuration'],

@@ -1,9 +1,22 @@
-import { AckType, type ConsumerInfo, isSameMessageId, MessageAck, type TransactionId } from '@steadywire/openwire';
+import {
+  AckType,
+  type ConsumerInfo,
+  formatId,
+  isSameMessageId,
+  MessageAck,
+  type TransactionId,
+} from '@steadywire/openwire';
 import type { Connection } from '../connection.ts';
 import type { Delivery } from './delivery.ts';
+import { MAX_BUFFERED_BYTES } from './prefetch-window.ts';
+import { Stragglers } from './stragglers.ts';
 
 /** How far a durable subscription runs ahead of an unfinished message. The broker keeps all of that in memory. */
 const MAX_EXTENSION = 10_000;
+/** A flush that passes more unfinished deliveries than this sets them apart. */
+const MAX_PASSED = 512;
+/** How many ranges may be on their way when the broker refuses one. */
+const RANGES_REMEMBERED = 16;
 
 /**
  * Mirrors the broker's list of what it has dispatched to one consumer, and acknowledges from it in ranges, once per turn
@@ -22,6 +35,13 @@ export class Acknowledger {
   readonly #isOrdered: boolean;
   /** In an open transaction that could not carry their acknowledgements. */
   readonly #postponed = new Set<Delivery>();
+  /** Those that wait for their next try and let others go ahead, with their sizes. Each extends the prefetch. */
+  readonly #lent = new Map<Delivery, number>();
+  #lentBytes = 0;
+  #stragglers = new Stragglers();
+  #recentRanges: (readonly Delivery[])[] = [];
+  #arrivalsSinceAck = 0;
+  /** The list, after the stragglers. */
   #dispatched: Delivery[] = [];
   /** How many of them are settled. */
   #settled = 0;
@@ -36,17 +56,65 @@ export class Acknowledger {
     this.#isOrdered = Boolean(info.subscriptionName);
   }
 
-  get dispatched(): readonly Delivery[] {
-    return this.#dispatched;
+  get unsettled(): number {
+    return this.#dispatched.length - this.#settled + this.#stragglers.unsettled;
+  }
+
+  /** How many of the unsettled do not count against the prefetch. */
+  get lent(): number {
+    return this.#lent.size;
+  }
+
+  get arrivalsSinceAck(): number {
+    return this.#arrivalsSinceAck;
+  }
+
+  *[Symbol.iterator](): Iterator<Delivery> {
+    yield* this.#stragglers.all;
+    yield* this.#dispatched;
   }
 
   add(delivery: Delivery): void {
     this.#dispatched.push(delivery);
+    this.#arrivalsSinceAck++;
+  }
+
+  /** Has the broker send another message in the place of one that waits here, within a limit in bytes. */
+  lend(delivery: Delivery, bytes: number): void {
+    // Without a prefetch, credit is a pull.
+    if (this.#info.prefetchSize === 0 || this.#lent.has(delivery)) return;
+    if (this.#lent.size > 0 && this.#lentBytes + bytes > MAX_BUFFERED_BYTES) return;
+    this.#lent.set(delivery, bytes);
+    this.#lentBytes += bytes;
+    this.#flushing ??= setImmediate(() => this.flush());
+  }
+
+  /** Has the broker look for more to dispatch, as any acknowledgement does, with one that changes nothing. */
+  nudge(): void {
+    // One in a transaction may have left the broker's list by the time that this arrives.
+    const named = this.#dispatched.find(({ state }) => state === 'handling' || state === 'ready');
+    if (named) this.#send(AckType.delivered, [named], undefined, 0);
+  }
+
+  /**
+   * ActiveMQ refuses a whole range if one of its messages is gone, as after an operator has deleted the queue. Its
+   * error quotes the range. Acknowledged singly, those that it still has are removed, and the rest are ignored.
+   */
+  resendRefused(error: string): boolean {
+    const quotes = (field: string, id: string): boolean => error.includes(`${field} = ${id},`);
+    const index = this.#recentRanges.findIndex(
+      (range) =>
+        quotes('consumerId', formatId(this.#info.consumerId)) &&
+        quotes('lastMessageId', formatId((range.at(-1) as Delivery).messageId)),
+    );
+    if (index < 0) return false;
+    for (const delivery of this.#recentRanges.splice(index, 1).flat()) this.#send(AckType.individual, [delivery]);
+    return true;
   }
 
   /** Call once a delivery in the list has been settled. */
-  noteSettled(): void {
-    this.#settled++;
+  noteSettled(delivery: Delivery): void {
+    if (!this.#stragglers.noteSettled(delivery)) this.#settled++;
     // Early when half the prefetch is done, so that the broker refills it while we work through the rest.
     if (++this.#settledSinceFlush * 2 >= this.#info.prefetchSize) this.flush();
     else this.#flushing ??= setImmediate(() => this.flush());
@@ -57,7 +125,8 @@ export class Acknowledger {
     this.flush();
     const place = this.#dispatched.findIndex((other) => hasSameId(other, delivery));
     const before = this.#isOrdered && place > 0 ? this.#dispatched[place - 1] : undefined;
-    if (this.#dispatched[place] !== delivery || (before && before.transactionId !== transactionId)) {
+    const first = this.#stragglers.firstWithIdOf(delivery) ?? this.#dispatched[place];
+    if (first !== delivery || (before && before.transactionId !== transactionId)) {
       this.#postponed.add(delivery);
       this.#extendPrefetch();
       return false;
@@ -68,13 +137,16 @@ export class Acknowledger {
     return true;
   }
 
-  /** Call when a delivery's transaction has ended. */
+  /** Call when a delivery's transaction or its delay has ended. */
   delist(delivery: Delivery): void {
+    this.#lentBytes -= this.#lent.get(delivery) ?? 0;
+    this.#lent.delete(delivery);
     this.#postponed.delete(delivery);
   }
 
   flush(): void {
     this.#cancelFlush();
+    if (this.#stragglers.all.size > 0) for (const straggler of this.#stragglers.takeSettled()) this.#sendOne(straggler);
     const kept = new Kept();
     let run: Delivery[] = [];
     let scanned = 0;
@@ -84,18 +156,22 @@ export class Acknowledger {
       if (isSettled) due--;
       else if (this.#isOrdered) break;
       if (state === 'committed') continue;
-      const canGo = isSettled && !kept.hasTwinOf(delivery);
+      const canGo = isSettled && !kept.hasTwinOf(delivery) && !this.#stragglers.firstWithIdOf(delivery);
       if (canGo && state === 'acknowledged') {
         run.push(delivery);
         continue;
       }
       this.#sendRun(run);
       run = [];
-      if (canGo) this.#send(state === 'rejected' ? AckType.poison : AckType.expired, [delivery]);
+      if (canGo) this.#sendOne(delivery);
       else kept.add(delivery);
     }
     this.#sendRun(run);
     this.#settled -= scanned - kept.deliveries.length;
+    for (const passed of kept.deliveries.length > MAX_PASSED ? kept.deliveries.splice(0) : []) {
+      this.#stragglers.add(passed);
+      if (passed.isSettled) this.#settled--;
+    }
     if (scanned > 0) this.#dispatched = kept.deliveries.concat(this.#dispatched.slice(scanned));
     this.#extendPrefetch();
   }
@@ -104,8 +180,11 @@ export class Acknowledger {
   reset(): Delivery[] {
     this.#cancelFlush();
     this.#postponed.clear();
-    this.#settled = this.#extension = 0;
-    return this.#dispatched.splice(0);
+    const all = [...this];
+    this.#lent.clear();
+    this.#settled = this.#extension = this.#lentBytes = this.#arrivalsSinceAck = 0;
+    [this.#dispatched, this.#recentRanges, this.#stragglers] = [[], [], new Stragglers()];
+    return all;
   }
 
   #cancelFlush(): void {
@@ -116,8 +195,18 @@ export class Acknowledger {
 
   /** A `delivered` acknowledgement removes nothing. It must name a message of the list, and its count is the credit. */
   #extendPrefetch(): void {
-    const missing = Math.min(this.#settled + this.#postponed.size, MAX_EXTENSION) - this.#extension;
-    if (this.#isOrdered && missing > 0) this.#send(AckType.delivered, this.#dispatched.slice(-missing));
+    const withheld = this.#isOrdered ? this.#settled + this.#postponed.size : 0;
+    const missing = Math.min(withheld + this.#lent.size, MAX_EXTENSION) - this.#extension;
+    if (missing <= 0) return;
+    const [lent] = this.#lent.keys();
+    if (this.#isOrdered) this.#send(AckType.delivered, this.#dispatched.slice(-missing));
+    else this.#send(AckType.delivered, [lent as Delivery], undefined, missing);
+  }
+
+  #sendOne(delivery: Delivery): void {
+    const { state } = delivery;
+    if (state === 'acknowledged') this.#send(AckType.individual, [delivery]);
+    else if (state !== 'committed') this.#send(state === 'rejected' ? AckType.poison : AckType.expired, [delivery]);
   }
 
   #sendRun(run: readonly Delivery[]): void {
@@ -128,10 +217,13 @@ export class Acknowledger {
     else for (const delivery of run) this.#send(AckType.individual, [delivery]);
   }
 
-  #send(ackType: number, range: readonly Delivery[], transactionId?: TransactionId): void {
+  #send(ackType: number, range: readonly Delivery[], transactionId?: TransactionId, count = range.length): void {
     const { consumerId, destination } = this.#info;
     const [first, last] = [range[0], range.at(-1)] as [Delivery, Delivery];
-    if (ackType === AckType.delivered) this.#extension += range.length;
+    this.#arrivalsSinceAck = 0;
+    if (ackType === AckType.standard && count > 1 && this.#recentRanges.push(range) > RANGES_REMEMBERED)
+      this.#recentRanges.shift();
+    if (ackType === AckType.delivered) this.#extension += count;
     else if (!transactionId) this.#extension = Math.max(0, this.#extension - range.length);
     this.#connection.send(
       MessageAck.create({
@@ -141,7 +233,7 @@ export class Acknowledger {
         // Always both ids: without the first, Classic and Artemis disagree about what is covered.
         firstMessageId: first.messageId,
         lastMessageId: last.messageId,
-        messageCount: range.length,
+        messageCount: count,
         transactionId,
         // The broker instantiates the class that is named here, so it is always this one.
         poisonCause:

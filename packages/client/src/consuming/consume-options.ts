@@ -1,17 +1,19 @@
-import { ConsumerInfo, checkShortText, isTopic } from '@steadywire/openwire';
+import { ConsumerInfo, checkShortText, type Destination, isComposite, isTopic } from '@steadywire/openwire';
 import * as z from 'zod/mini';
-import { invalidArgument, MAX_INT32 } from '../checks.ts';
+import { duration, invalidArgument, MAX_INT32 } from '../checks.ts';
 import type { Connection } from '../connection.ts';
 import type { DestinationOptions, Target } from '../destination.ts';
 import { flag, integer, name, object, optionsCheck, type Shape, text, waitShape } from '../schemas.ts';
 import type { WaitOptions } from '../wait.ts';
+import type { WindowSettings } from './prefetch-window.ts';
+import type { RateLimit } from './rate-limiter.ts';
 import type { RedeliveryOptions } from './redelivery.ts';
 
 /** Which messages a consumer gets, and how. */
 export interface SubscriptionOptions {
   /** A JMS selector. Build it with the `selector` template if it holds users' values. */
   readonly selector?: string | undefined;
-  /** How many unacknowledged messages the broker sends ahead. With 0, each is fetched when it is wanted. */
+  /** How many unacknowledged messages the broker sends ahead; with 0, each is fetched when wanted. Unset, it adapts. */
   readonly prefetch?: number | undefined;
   /** The name of a durable subscription to a topic. It belongs to the client's `clientId`. */
   readonly durable?: string | undefined;
@@ -37,6 +39,20 @@ export interface ConsumeOptions extends SubscriptionOptions, WaitOptions {
    * - `transacted`: the handler gets a transaction that holds the acknowledgement, and commits when it returns.
    */
   readonly ack?: 'auto' | 'manual' | 'transacted' | undefined;
+  /** Milliseconds after which a handler counts as failed, and its `message.signal` aborts. By default there is no limit. */
+  readonly handlerTimeout?: number | undefined;
+  /** How many messages this consumer may start in a period. */
+  readonly rateLimit?: RateLimit | undefined;
+  /** Whether to wait and probe, at no cost in redeliveries, when different messages fail one after another. */
+  readonly circuitBreaker?: boolean | undefined;
+}
+
+/** The options of `consumeBatch`. `concurrency` and `handlerTimeout` count batches, and `rateLimit` messages. */
+export interface BatchOptions extends ConsumeOptions {
+  /** The most messages in a batch. Default 100. */
+  readonly size?: number | undefined;
+  /** Milliseconds that a free handler waits for a batch to fill, from its first message. Default 100. */
+  readonly wait?: number | undefined;
 }
 
 /** The options of `receive` and `messages`. `timeout` is how long to wait for the next message. */
@@ -66,10 +82,27 @@ export const checkBrowseOptions = optionsCheck<BrowseOptions>(() => ({ ...waitSh
 
 export const checkReceiveOptions = optionsCheck(receiveShape);
 
-export const checkConsumeOptions = optionsCheck<ConsumeOptions>(() => ({
+const consumeShape = (): Shape<ConsumeOptions> => ({
   ...receiveShape(),
   concurrency: integer(1, MAX_INT32),
   ack: z.enum(['auto', 'manual', 'transacted'], "'auto' or 'manual' or 'transacted'"),
+  handlerTimeout: integer(1, MAX_INT32),
+  rateLimit: z.custom(isRateLimit, `{ count, per }, with integers from 1 to ${MAX_INT32}`),
+  circuitBreaker: flag(),
+});
+
+function isRateLimit(value: unknown): boolean {
+  const { count, per, ...others } = Object(value);
+  const isPositive = (number: number): boolean => Number.isInteger(number) && number >= 1 && number <= MAX_INT32;
+  return isPositive(count) && isPositive(per) && Object.keys(others).length === 0;
+}
+
+export const checkConsumeOptions = optionsCheck(consumeShape);
+
+export const checkBatchOptions = optionsCheck<BatchOptions>(() => ({
+  ...consumeShape(),
+  size: integer(1, MAX_INT32),
+  wait: z.custom(duration.test, duration.expected),
 }));
 
 const checkDestinationOptions = optionsCheck<DestinationOptions>(() => ({
@@ -84,6 +117,7 @@ export function consumerInfo(
   target: Target,
   given: ConsumeOptions,
   browser: boolean,
+  capacity: number,
 ): ConsumerInfo {
   const { destination, options: written } = target;
   const settings = connection.options;
@@ -97,10 +131,9 @@ export function consumerInfo(
   }
   if (browser && isTopic(destination)) throw invalidArgument('Only a queue can be browsed');
 
-  const role = browser ? 'queueBrowser' : given.durable ? 'durableTopic' : isTopic(destination) ? 'topic' : 'queue';
-  const usualPrefetch = settings[`jms.prefetchPolicy.${role}Prefetch`];
+  const usualPrefetch = settings[prefetchOption(destination, browser, given.durable !== undefined)];
   // Handlers beyond the prefetch would never have work. Zero is kept: it fetches for each free handler.
-  const defaultPrefetch = usualPrefetch === 0 ? 0 : Math.max(usualPrefetch, given.concurrency ?? 1);
+  const defaultPrefetch = usualPrefetch === 0 ? 0 : Math.min(MAX_INT32, Math.max(usualPrefetch, capacity));
   return ConsumerInfo.create({
     responseRequired: true,
     consumerId: connection.identity.newConsumerId(),
@@ -120,4 +153,30 @@ export function consumerInfo(
     retroactive: given.retroactive ?? written.retroactive ?? settings['jms.useRetroactiveConsumer'],
     priority: given.priority ?? written.priority,
   });
+}
+
+/** How a consumer's prefetch adapts. It does not if anyone gave a number. `uriOptions` are the connection string's. */
+export function windowSettings(
+  { destination, browser, subscriptionName, exclusive, priority, prefetchSize }: ConsumerInfo,
+  target: Target,
+  { prefetch, rateLimit }: ConsumeOptions,
+  uriOptions: Readonly<Record<string, unknown>>,
+  capacity: number,
+): WindowSettings | undefined {
+  const names = ['jms.prefetchPolicy.all', prefetchOption(destination, browser, Boolean(subscriptionName))];
+  if (browser || (prefetch ?? target.options.prefetch) !== undefined || names.some((name) => name in uriOptions))
+    return undefined;
+  // A resize makes ActiveMQ 5 create a destination of that very name, and wakes none of those that it stands for.
+  if (isComposite(destination) || /[*>]/.test(destination.name)) return undefined;
+  // Only what has been prefetched can be put in order of priority.
+  const ranks = priority !== 0 || uriOptions['jms.messagePrioritySupported'] === true;
+  const isEager = ranks || (isTopic(destination) && !subscriptionName);
+  const mode = isEager ? 'eager' : destination.kind === 'queue' && !exclusive ? 'paced' : 'bounded';
+  const minInterval = rateLimit ? rateLimit.per / rateLimit.count : 0;
+  return { mode, capacity: Math.min(capacity, prefetchSize), ceiling: prefetchSize, minInterval };
+}
+
+function prefetchOption(destination: Destination, isBrowser: boolean, isDurable: boolean) {
+  const role = isBrowser ? 'queueBrowser' : isDurable ? 'durableTopic' : isTopic(destination) ? 'topic' : 'queue';
+  return `jms.prefetchPolicy.${role}Prefetch` as const;
 }

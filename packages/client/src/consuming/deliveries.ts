@@ -1,14 +1,21 @@
+import type { SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
 import { Acknowledger } from './acknowledger.ts';
 import { Delivery, type DeliveryOwner, type DeliveryState } from './delivery.ts';
+import { DispatchHistory } from './dispatch-history.ts';
 import { Inbox } from './inbox.ts';
 import { Message, type MessageContext } from './message.ts';
 import type { MessageAudit } from './message-audit.ts';
+import type { TimeSlice } from './pacer.ts';
 import type { RedeliveryPolicy } from './redelivery.ts';
+
+/** So many dispatches with no acknowledgement may be a consumer's share of one of the broker's pages. */
+const PAGE_SHARE = 10;
 
 /** What all of a client's consumers share. */
 export interface ConsumerContext extends MessageContext {
   readonly audit: MessageAudit;
+  readonly timeSlice: TimeSlice;
 }
 
 /** What the broker has dispatched to one consumer. It files each delivery where its state says that it belongs. */
@@ -21,6 +28,12 @@ export class Deliveries implements DeliveryOwner {
   readonly #inbox: Inbox;
   readonly #acknowledger: Acknowledger;
   readonly #delayed = new Set<Delivery>();
+  /** Those of the delayed that take up a handler's place. */
+  readonly #blocking = new Set<Delivery>();
+  /** Those that hold their group here, while another consumer of this client finishes what it began before a lost link. */
+  readonly #adopted = new Set<Delivery>();
+  readonly #history: DispatchHistory | undefined;
+  readonly #maxPrefetch: number;
   /** The keys of what a browse has shown, since it starts over on a new link. */
   readonly #browsed = new Set<string>();
   isClosed = false;
@@ -36,6 +49,8 @@ export class Deliveries implements DeliveryOwner {
     this.#wake = wake;
     this.#inbox = new Inbox(context.connection.options['jms.messagePrioritySupported']);
     this.#acknowledger = new Acknowledger(context.connection, info);
+    this.#history = subscriptionName ? new DispatchHistory() : undefined;
+    this.#maxPrefetch = info.prefetchSize;
     context.audit.addPrefetch(info.prefetchSize);
   }
 
@@ -46,12 +61,40 @@ export class Deliveries implements DeliveryOwner {
 
   /** How many failed messages take up a handler's place while they wait for their next try. */
   get blockingDelays(): number {
-    return this.policy.nonBlocking ? 0 : this.#delayed.size;
+    return this.#blocking.size;
+  }
+
+  get delayed(): number {
+    return this.#delayed.size;
+  }
+
+  get buffered(): number {
+    return this.#inbox.size;
+  }
+
+  get takeable(): number {
+    return this.#inbox.takeable;
+  }
+
+  /** How many count against the prefetch, and are not in the inbox. */
+  get held(): number {
+    return this.#acknowledger.unsettled - this.#inbox.size - this.#acknowledger.lent;
+  }
+
+  /** How many the application has, and has not settled. */
+  get open(): number {
+    return Math.max(0, this.#acknowledger.unsettled - this.#inbox.size - this.#delayed.size);
+  }
+
+  /** Whether the next message has been here before, or is a suspect, and so need not wait for a batch to fill. */
+  get isNextRepeated(): boolean {
+    const { next } = this.#inbox;
+    return next !== undefined && (next.wasDelivered || next.isSuspect);
   }
 
   /** Whether the application has no message whose outcome is still to come. */
   get isIdle(): boolean {
-    return this.#acknowledger.dispatched.every(({ state, isSettled }) => isSettled || state === 'ready');
+    return this.#acknowledger.unsettled === this.#inbox.size;
   }
 
   /** Takes in a dispatch. The duplicate of a message from a lost link carries on from that message's state. */
@@ -59,16 +102,18 @@ export class Deliveries implements DeliveryOwner {
     const { audit, connection } = this.#context;
     const arrival = new Delivery(this, message);
     const checksDuplicates = connection.options['jms.checkForDuplicates'];
-    const copy =
-      checksDuplicates && !this.#info.browser ? audit.findCopy(arrival, this.#acknowledger.dispatched) : undefined;
+    const copy = checksDuplicates && !this.#info.browser ? audit.findCopy(arrival, this.#acknowledger) : undefined;
     const earlier = this.#info.browser
       ? undefined
       : (audit.find(arrival) ?? (copy?.awaitsDuplicate ? copy : undefined));
     const delivery = earlier?.awaitsDuplicate ? earlier : arrival;
+    const isAdopted = !delivery.isOwnedBy(this) && delivery.state !== 'ready';
     if (delivery !== arrival) delivery.rebind(arrival);
+    if (isAdopted && this.#inbox.hold(delivery)) this.#adopted.add(delivery);
     this.#acknowledger.add(delivery);
     const isSecondCopy = copy !== undefined && copy !== delivery && !copy.awaitsDuplicate && !delivery.wasDelivered;
-    if (checksDuplicates && (earlier?.state === 'acknowledged' || isSecondCopy)) {
+    const isRepeat = this.#history?.isRepeat(arrival) === true && delivery === arrival;
+    if (checksDuplicates && (earlier?.state === 'acknowledged' || isSecondCopy || isRepeat)) {
       connection.counters.suppressed++;
       delivery.acknowledge();
     } else if (
@@ -82,16 +127,20 @@ export class Deliveries implements DeliveryOwner {
       // The rejection was lost. With a later time, this is the redeliveryPlugin's retry, which keeps the id.
       delivery.reject(earlier.rejection);
     } else if (delivery.state === 'delayed') {
-      this.#delayed.add(delivery);
+      this.#beginDelay(delivery);
     } else if (delivery.state === 'ready') {
       this.#inbox.add(delivery);
     }
   }
 
   /** Delivers the next message. With `holdsGroup`, the rest of its group waits until `releaseGroup`. */
-  take(holdsGroup: boolean): Message | undefined {
+  take(holdsGroup: boolean, fits?: (delivery: Delivery) => boolean): Message | undefined {
     const { options } = this.#context.connection;
     for (let delivery = this.#inbox.take(holdsGroup); delivery; delivery = this.#inbox.take(holdsGroup)) {
+      if (fits && !fits(delivery)) {
+        this.#inbox.addFirst(delivery);
+        return undefined;
+      }
       if (!(delivery.hasExpired && options['jms.consumerExpiryCheckEnabled'])) return this.#deliver(delivery);
       delivery.expire();
       this.#inbox.release(delivery);
@@ -119,24 +168,41 @@ export class Deliveries implements DeliveryOwner {
     if (!isDueAgain) this.#inbox.release(delivery);
   }
 
+  nudge(): void {
+    this.#acknowledger.nudge();
+  }
+
+  /** ActiveMQ reads a queue 200 messages at a time, and goes on only when something happens to that queue. */
+  askForNextPage(): void {
+    if (this.#acknowledger.arrivalsSinceAck >= PAGE_SHARE && !wire.isTopic(this.#info.destination)) this.nudge();
+  }
+
+  /** Whether an error of the broker's was about one of this consumer's acknowledgements, which is now put right. */
+  resendRefused(error: string): boolean {
+    return this.#acknowledger.resendRefused(error);
+  }
+
   enlist(delivery: Delivery, transactionId: wire.TransactionId): boolean {
     return this.#acknowledger.enlist(delivery, transactionId);
   }
 
   onTransition(delivery: Delivery, from: DeliveryState): void {
-    if (from === 'transacted') this.#acknowledger.delist(delivery);
+    if (from === 'transacted' || from === 'delayed') this.#acknowledger.delist(delivery);
     if (delivery.isSettled) {
       if (!this.#info.browser) this.#record(delivery, from);
-      if (!delivery.isStale) this.#acknowledger.noteSettled();
+      if (!delivery.isStale) this.#acknowledger.noteSettled(delivery);
+      if (this.#adopted.size > 0) this.#endAdoption(delivery);
     } else if (delivery.state === 'delayed') {
-      this.#delayed.add(delivery);
+      this.#beginDelay(delivery);
     } else if (delivery.state === 'ready') {
       if (!delivery.isStale) this.#inbox.addFirst(delivery);
+      this.#endAdoption(delivery);
       this.#endDelay(delivery);
     }
   }
 
   onMoved(delivery: Delivery): void {
+    this.#endAdoption(delivery);
     this.#endDelay(delivery);
   }
 
@@ -145,24 +211,37 @@ export class Deliveries implements DeliveryOwner {
     const dispatched = this.#acknowledger.reset();
     for (const delivery of dispatched) delivery.makeStale();
     this.#inbox.clear();
+    this.#history?.clear();
     // A browser's acknowledgements consume nothing, so the audit must not take those messages for handled.
     return this.#info.browser ? [] : dispatched;
   }
 
-  /** Sends the acknowledgements that can be sent, and lets go of the rest. Returns the last that was delivered. */
-  close(): number {
-    const { audit } = this.#context;
+  /**
+   * Sends the acknowledgements that can be sent. Returns the last message that was delivered, so that the merely
+   * prefetched do not come back as redelivered.
+   */
+  flush(): number {
     this.#acknowledger.flush();
+    const delivered = [...this.#acknowledger].filter(({ wasDelivered }) => wasDelivered);
+    const numbers = delivered.map(({ messageId }) => messageId.brokerSequenceId);
+    const last = numbers.at(-1) ?? wire.LastDelivered.none;
+    // With priorities, the order of dispatch is not that of the numbers. Some brokers go by one, some by the other.
+    return numbers.every((number) => number <= last) ? last : wire.LastDelivered.unknown;
+  }
+
+  /** Does what `flush` does, and lets go of the rest. */
+  close(cause?: SteadywireError): number {
+    const { audit } = this.#context;
+    const lastDelivered = this.flush();
     this.isClosed = true;
     const returned = this.reset();
     for (const delivery of this.#delayed) delivery.putBack();
     // A durable subscription's next consumer is sent what was settled behind an unfinished message.
     const withheld = this.#info.subscriptionName ? returned.filter(({ isSettled }) => isSettled) : [];
     if (withheld.length > 0) audit.expect(withheld);
-    audit.addPrefetch(-this.#info.prefetchSize);
-    return returned
-      .filter(({ wasDelivered }) => wasDelivered)
-      .reduce<number>((last, { messageId }) => Math.max(last, messageId.brokerSequenceId), wire.LastDelivered.none);
+    audit.addPrefetch(-this.#maxPrefetch);
+    for (const delivery of returned) if (delivery.state === 'handling') delivery.abort(cause, delivery.count);
+    return lastDelivered;
   }
 
   #deliver(delivery: Delivery): Message {
@@ -176,12 +255,29 @@ export class Deliveries implements DeliveryOwner {
     const { state } = delivery;
     if (state === 'expired') counters.expired++;
     else if (from !== 'ready' && state === 'rejected') counters.deadLettered++;
-    else if (from !== 'ready') counters.acknowledged++;
+    else if (from !== 'ready' && from !== 'rescheduling') counters.acknowledged++;
     // The acknowledgement can be lost with the link, and the broker then redelivers.
     if (state === 'acknowledged' || state === 'rejected') this.#context.audit.remember(delivery);
   }
 
+  #endAdoption(delivery: Delivery): void {
+    if (!this.#adopted.delete(delivery)) return;
+    this.releaseGroup(delivery);
+    this.#wake();
+  }
+
+  #beginDelay(delivery: Delivery): void {
+    this.#delayed.add(delivery);
+    if (delivery.blocksOthers) {
+      this.#blocking.add(delivery);
+      return;
+    }
+    this.#blocking.delete(delivery);
+    if (delivery.message) this.#acknowledger.lend(delivery, wire.sizeOf(delivery.message));
+  }
+
   #endDelay(delivery: Delivery): void {
+    this.#blocking.delete(delivery);
     if (this.#delayed.delete(delivery)) this.releaseGroup(delivery);
     this.#wake();
   }

@@ -1,19 +1,24 @@
 import * as wire from '@steadywire/openwire';
 import { describeThrown } from '../reporter.ts';
 import { type RedeliveryPolicy, redeliveryDelay } from './redelivery.ts';
+import { retryCountOf } from './retry-count.ts';
 
 const MAX_CAUSE_LENGTH = 2000;
+/** A message that the broker has taken back this often may be what killed its consumers. */
+const SUSPICIOUS_REDELIVERIES = 3;
 
 /** The states of a delivery, each with those that may follow it. A state that has none is settled. */
 const TRANSITIONS = {
   /** Waits in the inbox. A duplicate or an expired message is settled from here, without being delivered. */
   ready: ['handling', 'acknowledged', 'rejected', 'expired'],
   /** The application has it. */
-  handling: ['acknowledged', 'transacted', 'delayed', 'rejected', 'ready'],
+  handling: ['acknowledged', 'transacted', 'rescheduling', 'delayed', 'rejected', 'ready'],
   /** The application has acknowledged it in a transaction that is still open, and may have to begin again. */
-  transacted: ['transacted', 'committed', 'acknowledged', 'delayed', 'rejected', 'ready'],
+  transacted: ['transacted', 'committed', 'acknowledged', 'delayed', 'rejected', 'ready', 'handling'],
+  /** A copy is on its way to the broker's scheduler. */
+  rescheduling: ['acknowledged', 'delayed', 'ready'],
   /** It failed, and waits here for its next try, since the broker has no way to take one message back. */
-  delayed: ['ready'],
+  delayed: ['delayed', 'ready'],
   acknowledged: [],
   /** The commit carried the acknowledgement, so the broker need not be told. */
   committed: [],
@@ -61,8 +66,11 @@ export class Delivery implements TransactedDelivery {
   readonly #countOnArrival: number;
   #owner: DeliveryOwner;
   #state: DeliveryState = 'ready';
-  /** How many tries it has used up. One that a lost link cut short is not among them. */
-  #failures: number;
+  #batchLimit = Number.POSITIVE_INFINITY;
+  /** For the signal of the present try, once that is asked for or aborted. */
+  #controller: AbortController | undefined;
+  /** Why the link that its transaction ran on was lost through its own fault. */
+  #blame: unknown;
   #delayTimer: NodeJS.Timeout | undefined;
   /** When the message expires, by `performance.now()`; undefined for never. */
   #expiresAt: number | undefined;
@@ -79,6 +87,19 @@ export class Delivery implements TransactedDelivery {
   transactionId: wire.TransactionId | undefined;
   /** Why it is `rejected`. */
   rejection: string | undefined;
+  /** How many tries it has used up. Not the broker's count, which also rises with each lost link. */
+  failures: number;
+  /** While it is `delayed`: whether it takes up a handler's place. */
+  blocksOthers = false;
+  /** Whether it may kill or block the process, and so must be handled alone. */
+  isSuspect: boolean;
+  /** Whether a rollback that is its fault leaves it `handling`, for its handler's pool to judge. */
+  returnsToHandler = false;
+  /** What its handler asked for while it was `transacted`, to follow the rollback. */
+  verdict: (() => unknown) | undefined;
+  /** The `retry` of the present try, until that is arranged. */
+  retrying: Promise<void> | undefined;
+  wasRetried = false;
 
   constructor(owner: DeliveryOwner, message: wire.Message) {
     this.#destination = message.destination;
@@ -88,7 +109,9 @@ export class Delivery implements TransactedDelivery {
     this.messageId = message.messageId;
     this.brokerInTime = message.brokerInTime;
     this.message = message;
-    this.count = this.#failures = this.#countOnArrival = message.redeliveryCounter;
+    this.failures = retryCountOf(message);
+    this.count = this.#countOnArrival = message.redeliveryCounter + this.failures;
+    this.isSuspect = message.redeliveryCounter >= SUSPICIOUS_REDELIVERIES;
   }
 
   get state(): DeliveryState {
@@ -102,6 +125,16 @@ export class Delivery implements TransactedDelivery {
 
   get wasDelivered(): boolean {
     return this.count > this.#countOnArrival;
+  }
+
+  get isOnLastTry(): boolean {
+    const { maximumRedeliveries } = this.#owner.policy;
+    return maximumRedeliveries >= 0 && this.failures >= maximumRedeliveries;
+  }
+
+  /** The largest batch that it may be part of. */
+  get batchLimit(): number {
+    return this.isSuspect || this.failures > 0 ? 1 : this.#batchLimit;
   }
 
   get hasExpired(): boolean {
@@ -143,6 +176,42 @@ export class Delivery implements TransactedDelivery {
     if (this.#state !== 'ready') throw illegalTransition(this.#state, 'handling');
     this.#state = 'handling';
     this.count++;
+    this.#controller = undefined;
+    this.returnsToHandler = this.wasRetried = false;
+  }
+
+  /** The signal of one try, by its count. That of an earlier try is aborted. */
+  signalOf(count: number): AbortSignal {
+    if (count !== this.count) return AbortSignal.abort();
+    this.#controller ??= new AbortController();
+    return this.#controller.signal;
+  }
+
+  abort(reason: unknown, count: number): void {
+    if (count !== this.count) return;
+    this.#controller ??= new AbortController();
+    this.#controller.abort(reason);
+  }
+
+  limitBatch(size: number): void {
+    this.#batchLimit = size;
+  }
+
+  /** Has the rollback that follows a lost link use up a try after all. */
+  blame(cause: unknown): void {
+    this.#blame = cause;
+  }
+
+  /** After a rollback. Without a verdict of its own, it is delivered again. */
+  carryOutVerdict(): void {
+    const { verdict } = this;
+    this.verdict = undefined;
+    if (verdict) verdict();
+    else this.putBack();
+  }
+
+  beginRescheduling(): void {
+    this.#moveTo('rescheduling');
   }
 
   acknowledge(): void {
@@ -150,7 +219,7 @@ export class Delivery implements TransactedDelivery {
   }
 
   reject(reason: string | undefined): void {
-    this.rejection = reason;
+    this.rejection = reason?.slice(0, MAX_CAUSE_LENGTH);
     this.#moveTo('rejected');
   }
 
@@ -168,27 +237,43 @@ export class Delivery implements TransactedDelivery {
   }
 
   fail(cause: unknown): void {
-    const delay = redeliveryDelay(this.#owner.policy, ++this.#failures);
-    if (this.#owner.isClosed) {
-      // The broker has taken the message back.
-      this.putBack();
-    } else if (delay === undefined) {
-      const reason = describeThrown(cause).slice(0, MAX_CAUSE_LENGTH);
-      this.reject(`Delivery ${this.count} failed, and no redelivery is left: ${reason}`);
-    } else {
-      this.#moveTo('delayed');
-      this.#delayTimer = setTimeout(() => this.putBack(), delay);
+    if (this.returnsToHandler && this.#state === 'transacted') {
+      this.#moveTo('handling');
+      return;
     }
+    const delay = this.useTry(cause);
+    if (delay !== undefined) this.#delay(delay, !this.#owner.policy.nonBlocking);
+  }
+
+  /** Counts a failure, and returns the policy's delay. If no try can follow here, it sees to the message itself. */
+  useTry(cause: unknown): number | undefined {
+    const delay = redeliveryDelay(this.#owner.policy, ++this.failures);
+    // The broker has taken the message back from a closed consumer.
+    if (this.#owner.isClosed) this.putBack();
+    else if (delay !== undefined) return delay;
+    else this.reject(`Delivery ${this.count} failed, and no redelivery is left: ${describeThrown(cause)}`);
+    return undefined;
+  }
+
+  /** Has it delivered again later, while others go ahead. That uses up no try. */
+  postpone(delay: number): void {
+    if (this.#owner.isClosed) this.putBack();
+    else this.#delay(delay, false);
   }
 
   putBack(): void {
+    const blame = this.#blame;
+    this.#blame = undefined;
     clearTimeout(this.#delayTimer);
-    this.#moveTo('ready');
+    if (this.#state === 'transacted' && (blame || (this.verdict && this.returnsToHandler))) this.fail(blame);
+    else this.#moveTo('ready');
   }
 
   makeStale(): void {
     this.isStale = true;
     this.message = undefined;
+    // Should its transaction commit all the same, the broker's next dispatch must still be acknowledged.
+    this.transactionId = undefined;
   }
 
   rebind(duplicate: Delivery): void {
@@ -200,6 +285,13 @@ export class Delivery implements TransactedDelivery {
     this.message = duplicate.message;
     this.isStale = false;
     if (former !== this.#owner) former.onMoved(this);
+  }
+
+  #delay(delay: number, blocksOthers: boolean): void {
+    clearTimeout(this.#delayTimer);
+    this.blocksOthers = blocksOthers;
+    this.#moveTo('delayed');
+    this.#delayTimer = setTimeout(() => this.putBack(), delay);
   }
 
   #moveTo(state: DeliveryState): void {

@@ -13,6 +13,7 @@ export class Inbox {
   readonly #groups = new Map<string, Group>();
   readonly #heldGroups = new Map<Delivery, string>();
   readonly #isByPriority: boolean;
+  #waitingForGroup = 0;
 
   constructor(isByPriority: boolean) {
     this.#isByPriority = isByPriority;
@@ -20,6 +21,19 @@ export class Inbox {
 
   get isEmpty(): boolean {
     return this.#ready.isEmpty();
+  }
+
+  get size(): number {
+    return this.#ready.length + this.#waitingForGroup;
+  }
+
+  /** How many are not known to wait for their group. */
+  get takeable(): number {
+    return this.#ready.length;
+  }
+
+  get next(): Delivery | undefined {
+    return this.#ready.peekFront();
   }
 
   add(delivery: Delivery): void {
@@ -46,8 +60,18 @@ export class Inbox {
         return delivery;
       }
       group.waiting.push(delivery);
+      this.#waitingForGroup++;
     }
     return undefined;
+  }
+
+  /** Has the rest of a group wait for a delivery that another consumer took. False if it holds nothing. */
+  hold(delivery: Delivery): boolean {
+    const groupId = delivery.message?.groupId;
+    if (!groupId || this.#groups.has(groupId)) return false;
+    this.#groups.set(groupId, { holder: delivery, waiting: new Denque() });
+    this.#heldGroups.set(delivery, groupId);
+    return true;
   }
 
   /** Lets the next of the delivery's group go, if it holds one. */
@@ -62,6 +86,7 @@ export class Inbox {
       return;
     }
     group.holder = next;
+    this.#waitingForGroup--;
     this.#heldGroups.set(next, groupId);
     this.addFirst(next);
   }
@@ -69,6 +94,7 @@ export class Inbox {
   /** Drops all that waits. A group stays held while its handler runs or its redelivery is due. */
   clear(): void {
     this.#ready.clear();
+    this.#waitingForGroup = 0;
     for (const { holder, waiting } of this.#groups.values()) {
       waiting.clear();
       if (holder.state === 'ready') this.release(holder);

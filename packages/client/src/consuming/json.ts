@@ -20,6 +20,19 @@ export function parseJson(text: string, schema: StandardSchemaV1 | undefined): u
     result.catch(() => {});
     throw invalidArgument('json() takes only a schema that validates synchronously');
   }
+  return outputOf(result);
+}
+
+/** Checks a parsed body with a schema that may be asynchronous. */
+export function validateJson<Output>(
+  value: unknown,
+  schema: StandardSchemaV1<unknown, Output>,
+): Output | Promise<Output> {
+  const result = schema['~standard'].validate(value);
+  return result instanceof Promise ? result.then(outputOf) : outputOf(result);
+}
+
+function outputOf<Output>(result: StandardSchemaV1.Result<Output>): Output {
   if (!result.issues) return result.value;
   const issues = result.issues.slice(0, MAX_ISSUES_SHOWN).map(describeIssue).join('; ');
   throw new SteadywireError('INVALID_BODY', `The body does not match its schema: ${printable(issues)}`, {

@@ -52,7 +52,7 @@ export class MessageAudit {
    * Another copy of a message that its sender has resent, if that copy is handled or still will be. `open` is what the
    * arrival's consumer holds.
    */
-  findCopy(arrival: Delivery, open: readonly Delivery[]): Delivery | undefined {
+  findCopy(arrival: Delivery, open: Iterable<Delivery>): Delivery | undefined {
     const { messageId } = arrival;
     if (isResend(messageId)) {
       if (this.#resentSequences.size >= UNSYNCED_ACKS) this.#resentSequences.clear();

@@ -10,7 +10,7 @@ import type { Subscription } from './subscription.ts';
 export interface MessageStream extends AsyncIterableIterator<Message>, AsyncDisposable {
   /** Resolves when the broker has accepted the consumer, from when on a topic's messages reach it. */
   readonly ready: Promise<void>;
-  /** Delivers nothing until `resume`. What is prefetched stays with this consumer. */
+  /** Delivers nothing until `resume`. Unless `prefetch` was given, a queue gets its waiting messages back. */
   pause(): void;
   /** Undoes `pause`. */
   resume(): void;

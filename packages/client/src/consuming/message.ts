@@ -1,12 +1,16 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf, SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
+import { checkOptions, duration } from '../checks.ts';
 import type { Connection } from '../connection.ts';
+import { channels, traced } from '../diagnostics.ts';
 import type { Body } from '../producing/body.ts';
 import type { SendOptions, SendResult } from '../producing/send-options.ts';
+import { describeThrown } from '../reporter.ts';
 import { decodeBytes } from './decode-bytes.ts';
 import type { Delivery } from './delivery.ts';
 import { parseJson } from './json.ts';
+import { type RetryOptions, retryLater } from './retry.ts';
 
 const EMPTY = Buffer.alloc(0);
 const [ACKNOWLEDGED, TOO_LATE] = [Promise.resolve(true), Promise.resolve(false)];
@@ -20,11 +24,13 @@ export interface Typed {
 /** What a message needs of the client that received it. */
 export interface MessageContext {
   readonly connection: Connection;
+  send(destination: string, body: Body, options: SendOptions): Promise<SendResult>;
   reply(request: Message, body: Body, options: SendOptions | undefined): Promise<SendResult>;
 }
 
 /** For the rest of this package: what a message keeps from its users. */
 export let wireMessageOf: (message: Message) => wire.Message;
+export let deliveryOf: (message: Message) => Delivery;
 /** Undefined if the message came by another connection, or has had its `ack` or `nack`. */
 export let openDeliveryOf: (message: Message, connection: Connection) => Delivery | undefined;
 
@@ -34,11 +40,13 @@ export class Message {
   readonly #delivery: Delivery;
   readonly #context: MessageContext;
   #properties: Record<string, wire.Primitive> | undefined;
+  #signal: AbortSignal | undefined;
   /** How many times the message has been delivered, this time included. */
   readonly deliveryCount: number;
 
   static {
     wireMessageOf = (message) => message.#wire;
+    deliveryOf = (message) => message.#delivery;
     openDeliveryOf = (message, connection) =>
       message.#context.connection === connection && message.#isCurrent('handling') ? message.#delivery : undefined;
   }
@@ -137,6 +145,12 @@ export class Message {
     return this.#delivery.isStale;
   }
 
+  /** Aborts at `handlerTimeout`, or when its consumer closes without it. Pass it to the work that the message starts. */
+  get signal(): AbortSignal {
+    this.#signal ??= this.#delivery.signalOf(this.deliveryCount);
+    return this.#signal;
+  }
+
   /** Its properties. A long is a number where that is exact, and a bigint beyond 2^53. */
   get properties(): Readonly<Record<string, wire.Primitive>> {
     this.#properties ??= this.#decode('properties', () =>
@@ -210,6 +224,20 @@ export class Message {
     if (this.#isCurrent('handling')) this.#delivery.fail(cause ?? 'nack() was called');
   }
 
+  /** Gives up on the message: the broker dead-letters it with this reason, and no further try. */
+  async deadLetter(reason: unknown = 'deadLetter() was called'): Promise<void> {
+    return this.#settle('dead-letter', async () => this.#delivery.reject(describeThrown(reason)));
+  }
+
+  /**
+   * Uses up one try, and has the message delivered again later, while others go ahead. Where the broker can schedule,
+   * it waits there, as a copy with a new id, and keeps its count across restarts. Elsewhere it waits in this client.
+   */
+  async retry(options: RetryOptions = {}): Promise<void> {
+    checkOptions(options, { delay: duration });
+    return this.#settle('retry', () => this.#retry(options.delay));
+  }
+
   /** Sends a reply to the message's `replyTo`, correlated with it. */
   reply(body: Body, options?: SendOptions): Promise<SendResult> {
     return this.#context.reply(this, body, options);
@@ -229,6 +257,31 @@ export class Message {
   /** A later delivery of the same message has a `Message` of its own, which this one must not speak for. */
   #isCurrent(state: Delivery['state']): boolean {
     return this.#delivery.state === state && this.#delivery.count === this.deliveryCount;
+  }
+
+  /** In a transacted handler the action must wait, and it rolls the transaction back. */
+  #settle(name: 'dead-letter' | 'retry', action: () => Promise<void>): Promise<void> | undefined {
+    const delivery = this.#delivery;
+    const run = (): Promise<void> => traced(channels.settle, this.#context.connection, { name, message: this }, action);
+    if (this.#isCurrent('transacted') && delivery.returnsToHandler) delivery.verdict ??= run;
+    return this.#isCurrent('handling') ? run() : undefined;
+  }
+
+  #retry(delay: number | undefined): Promise<void> {
+    const delivery = this.#delivery;
+    const { counters, reporter } = this.#context.connection;
+    if (!delivery.isOnLastTry) counters.retried++;
+    delivery.wasRetried = true;
+    const retrying = retryLater(delivery, this.#wire.destination, delay, (destination, options) =>
+      this.#context.send(destination, this, options),
+    );
+    delivery.retrying = retrying.then((cause) => {
+      delivery.retrying = undefined;
+      if (!cause) return;
+      const text = `The retry of message ${this.id} waits in this client, since it could not be scheduled: ${cause.message}`;
+      reporter.report('warning', new SteadywireError(cause.code, text, { cause }));
+    });
+    return delivery.retrying;
   }
 
   #content(...bodyTypes: wire.BodyType[]): Buffer {

@@ -1,5 +1,5 @@
 import type { SteadywireError } from '@steadywire/errors';
-import { type ConsumerInfo, MessagePull } from '@steadywire/openwire';
+import { type ConsumerInfo, MessagePull, PullTimeout } from '@steadywire/openwire';
 import type { Connection } from '../connection.ts';
 
 /** Fetches messages one by one for a consumer whose prefetch is zero. Pulls do not add up, so one is open at a time. */
@@ -25,6 +25,11 @@ export class Puller {
     const { consumerId, destination } = this.#info;
     this.#open = MessagePull.create({ responseRequired: true, consumerId, destination, timeout });
     this.#connection.send(this.#open, (error) => error && this.#onRefused(error));
+  }
+
+  /** A broker has no way to withdraw a pull, but one that does not wait takes its place. */
+  cancel(): void {
+    if (this.#open) this.pull(PullTimeout.immediate);
   }
 
   /** The open pull has brought its message, or is no longer wanted. */

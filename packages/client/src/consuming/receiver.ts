@@ -18,6 +18,8 @@ export class Receiver {
   readonly subscription: Subscription;
   readonly #waiters = new Set<Waiter>();
   #failure: SteadywireError | undefined;
+  /** When the application was given its last message, unless it has asked for another since. */
+  #deliveredAt: number | undefined;
 
   /** `drain` gives the work that a graceful close should wait for. */
   constructor(subscription: Subscription, drain?: Reader['drain']) {
@@ -40,7 +42,8 @@ export class Receiver {
   /** A message that is ready now, unless others are waiting for it. */
   takeNow({ signal }: WaitOptions): Message | undefined {
     const isAvailable = !this.isWaiting && !this.#failure && !signal?.aborted && this.subscription.deliveries.hasReady;
-    return isAvailable ? this.subscription.take() : undefined;
+    this.#noteWork();
+    return isAvailable ? this.#take(PullTimeout.forever) : undefined;
   }
 
   /** Undefined when the time is up, or a browse is over. */
@@ -59,9 +62,12 @@ export class Receiver {
         };
       const waiter: Waiter = { isPoll, resolve: settling(resolve), reject: settling(reject) };
       // A browse that merely stopped would look complete.
-      const cancelLimit = limitWait({ timeout: isPoll ? POLL_TIMEOUT : timeout, signal }, (error) =>
-        error.code === 'TIMEOUT' && !browser ? waiter.resolve(undefined) : waiter.reject(error),
-      );
+      const cancelLimit = limitWait({ timeout: isPoll ? POLL_TIMEOUT : timeout, signal }, (error) => {
+        if (error.code === 'TIMEOUT' && !browser) waiter.resolve(undefined);
+        else waiter.reject(error);
+        // An idle consumer is soon closed anyway.
+        if (!this.isWaiting && !this.subscription.deliveries.isIdle) this.subscription.cancelPull();
+      });
       this.#waiters.add(waiter);
       this.#serve();
     });
@@ -75,10 +81,21 @@ export class Receiver {
 
   #serve(): void {
     for (const waiter of this.#waiters) {
-      const message = this.subscription.take(1, waiter.isPoll ? PullTimeout.immediate : PullTimeout.forever);
+      const message = this.#take(waiter.isPoll ? PullTimeout.immediate : PullTimeout.forever);
       if (!message && !this.subscription.isBrowseOver) return;
       waiter.resolve(message);
     }
+  }
+
+  #take(pullTimeout: number): Message | undefined {
+    const message = this.subscription.take(1, pullTimeout);
+    if (message) this.#deliveredAt = performance.now();
+    return message;
+  }
+
+  #noteWork(): void {
+    if (this.#deliveredAt !== undefined) this.subscription.noteWork(1, performance.now() - this.#deliveredAt);
+    this.#deliveredAt = undefined;
   }
 
   #onExhausted(): void {

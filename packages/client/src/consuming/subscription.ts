@@ -4,12 +4,18 @@ import { messageFilter } from '@steadywire/selector';
 import { deferred } from '@steadywire/transports';
 import { type CloseOptions, closeGracefully, closeTimeout } from '../closing.ts';
 import type { Connection, Recipient } from '../connection.ts';
+import { AdaptivePrefetch } from './adaptive-prefetch.ts';
+import type { ConsumerStatus } from './consumer-status.ts';
 import { type ConsumerContext, Deliveries } from './deliveries.ts';
 import type { Delivery } from './delivery.ts';
 import type { Message } from './message.ts';
 import { Pacer } from './pacer.ts';
+import type { WindowSettings } from './prefetch-window.ts';
 import { Puller } from './puller.ts';
 import type { RedeliveryPolicy } from './redelivery.ts';
+
+/** How long a pause lasts before the consumer leaves its queue, and how long one that the broker closed stays away. */
+const DELAY = { leave: 250, resubscribe: 1000 };
 
 /** What takes a subscription's messages for the application. */
 export interface Reader {
@@ -21,36 +27,61 @@ export interface Reader {
   onExhausted?(): void;
   /** A graceful close has begun. Returns the work that it should wait for, if there is any. */
   drain?(): Promise<void> | undefined;
+  /** Whether the running code is part of that work. */
+  isCalling?(): boolean;
+  /** Adds what only the reader knows. */
+  describe?(status: ConsumerStatus): ConsumerStatus;
 }
 
-/** One consumer on the broker, from its creation to its removal. */
+/**
+ * One consumer, from its creation to its removal. A broker takes messages back only with their consumer, so to give
+ * them back it unsubscribes, and subscribes again under a new id.
+ */
 export class Subscription implements Recipient {
   readonly connection: Connection;
+  /** Its consumer id and its prefetch are the present ones. */
   readonly info: wire.ConsumerInfo;
   readonly deliveries: Deliveries;
+  readonly #context: ConsumerContext;
   readonly #isWanted: (message: wire.Message) => boolean;
-  readonly #pacer = new Pacer(() => this.reader?.onReady());
+  readonly #pacer: Pacer;
   readonly #puller: Puller;
+  readonly #prefetch: AdaptivePrefetch | undefined;
+  /** Whether others could do the work that it holds. */
+  readonly #isShared: boolean;
   readonly #accepted = deferred();
   readonly #ended = deferred<SteadywireError | undefined>();
+  readonly #dismissed = deferred();
+  #onBroker: 'subscribing' | 'subscribed' | 'unsubscribed' = 'unsubscribed';
+  /** What a failover restores. */
+  #sent: wire.ConsumerInfo | undefined;
+  #returned = 0;
+  #timer: NodeJS.Timeout | undefined;
   #closing: Promise<void> | undefined;
+  #endCause: SteadywireError | undefined;
   #isPaused = false;
   #hasBrowsedAll = false;
+  #hasGroups = false;
   /** Set by the reader, in the turn in which the subscription is opened. */
   reader: Reader | undefined;
 
-  constructor(context: ConsumerContext, info: wire.ConsumerInfo, policy: RedeliveryPolicy) {
+  /** Without `window`, the prefetch stays as `info` has it. */
+  constructor(context: ConsumerContext, info: wire.ConsumerInfo, policy: RedeliveryPolicy, window?: WindowSettings) {
     const { connection } = context;
     // ActiveMQ ends a browse at the first page that holds no match, so a browse applies its selector here.
     this.#isWanted = info.browser && info.selector ? messageFilter(info.selector) : () => true;
     this.info = info.browser ? { ...info, selector: null } : info;
     this.connection = connection;
-    this.deliveries = new Deliveries(context, info, policy, () => this.#pacer.wake());
-    // Later, because a refusal can come from within a call of the reader's.
-    const onRefused = (cause: SteadywireError): void => queueMicrotask(() => this.end(cause));
-    this.#puller = new Puller(connection, info, onRefused);
-    connection.recipients.set(info.consumerId.value, this);
-    connection.send(this.info, (error) => (error ? onRefused(error) : this.#accepted.resolve()));
+    this.#context = context;
+    this.#pacer = new Pacer(context.timeSlice, () => {
+      this.reader?.onReady();
+      this.#prefetch?.review(0, this.#isPaused);
+    });
+    this.deliveries = new Deliveries(context, this.info, policy, () => this.#pacer.wake());
+    this.#prefetch = window && new AdaptivePrefetch(connection, this.info, this.deliveries, window);
+    this.#isShared = window?.mode === 'paced';
+    this.#puller = new Puller(connection, this.info, this.#onRefused);
+    this.#subscribe();
   }
 
   /** Resolves when the broker has accepted the consumer. */
@@ -63,13 +94,32 @@ export class Subscription implements Recipient {
     return this.#ended.promise;
   }
 
+  /** Resolves when it has ended, and its owner has closed it. */
+  get dismissed(): Promise<void> {
+    return this.#dismissed.promise;
+  }
+
+  /** Once it has ended: how many messages it may have given back to a shared queue. */
+  get returned(): number {
+    return this.#returned;
+  }
+
+  get isAdaptive(): boolean {
+    return this.#prefetch !== undefined;
+  }
+
   get isPaused(): boolean {
     return this.#isPaused;
   }
 
   set isPaused(isPaused: boolean) {
+    if (isPaused === this.#isPaused) return;
     this.#isPaused = isPaused;
     this.#pacer.wake();
+    if (!this.#isShared || this.deliveries.isClosed) return;
+    clearTimeout(this.#timer);
+    if (isPaused) this.#leaveWhenIdle();
+    else this.#resubscribe();
   }
 
   /** Whether this is a browse whose last message has been taken. */
@@ -77,41 +127,99 @@ export class Subscription implements Recipient {
     return this.#hasBrowsedAll && !this.deliveries.hasReady;
   }
 
+  get status(): ConsumerStatus {
+    const { deliveries, info } = this;
+    const status = {
+      destination: wire.formatDestination(info.destination),
+      state: this.#state,
+      running: deliveries.open,
+      buffered: deliveries.buffered + deliveries.delayed,
+      oldestHandlerAge: 0,
+      prefetch: info.prefetchSize,
+      ...(this.#endCause && { cause: this.#endCause }),
+    };
+    return this.reader?.describe?.(status) ?? status;
+  }
+
   onCommand(command: wire.MessageDispatch | wire.ConsumerControl): void {
-    if (command.kind === 'MessageDispatch') this.#onDispatch(command);
-    else if (!command.close) this.#puller.prefetch = command.prefetch;
-    else {
-      const destination = wire.formatDestination(this.info.destination);
-      this.end(new SteadywireError('BROKER_ERROR', `The broker closed the consumer of ${destination}`));
+    if (command.kind === 'MessageDispatch') {
+      this.#onDispatch(command);
+    } else if (command.close) {
+      this.#onClosedByBroker();
+    } else {
+      this.#puller.prefetch = command.prefetch;
+      this.#prefetch?.overrule();
     }
     this.#pacer.wake();
   }
 
-  /** The next message, if a reader with room for so many may have one. If none is ready, pulls where that is needed. */
+  recoverFrom(error: string): boolean {
+    return this.deliveries.resendRefused(error);
+  }
+
+  /** The next message, if a reader with room for so many may have one. If none is ready, it asks for more. */
   take(room = 1, pullTimeout: number = wire.PullTimeout.forever): Message | undefined {
-    const { deliveries } = this;
-    if (room <= deliveries.blockingDelays || this.#isPaused || this.#closing || deliveries.isClosed) return undefined;
-    if (deliveries.hasReady && !this.#pacer.hasTimeLeft()) return undefined;
-    if (this.info.browser) return deliveries.browse(this.#isWanted);
-    const message = deliveries.take(this.reader?.holdsGroups === true);
-    if (!message) this.#puller.pull(pullTimeout);
+    if (!this.mayTake(room)) return undefined;
+    if (this.info.browser) return this.deliveries.browse(this.#isWanted);
+    const message = this.deliveries.take(this.reader?.holdsGroups === true);
+    if (!message) this.askForMore(room - this.deliveries.blockingDelays, pullTimeout);
     return message;
+  }
+
+  /** Whether a reader with so many free handlers may be given anything now. */
+  mayTake(room: number): boolean {
+    const { deliveries } = this;
+    if (room <= deliveries.blockingDelays || this.#isPaused || this.#closing || deliveries.isClosed) return false;
+    if (this.#isHoarding) {
+      const { prefetchSize } = this.info;
+      this.#unsubscribe();
+      this.#prefetch?.reset(prefetchSize);
+      this.#resubscribe();
+    }
+    return !deliveries.hasReady || this.#pacer.hasTimeLeft();
+  }
+
+  /** The reader could use `room` more messages than are ready. */
+  askForMore(room: number, pullTimeout: number = wire.PullTimeout.forever): void {
+    if (this.#onBroker === 'unsubscribed') return;
+    this.#puller.pull(pullTimeout);
+    this.#prefetch?.review(room, false);
+    this.deliveries.askForNextPage();
+  }
+
+  /** Nobody waits for the open pull. Its message would be kept from others for as long as this consumer lives. */
+  cancelPull(): void {
+    if (!this.deliveries.isClosed) this.#puller.cancel();
+  }
+
+  /** The reader took `duration` milliseconds over `count` messages. */
+  noteWork(count: number, duration: number): void {
+    this.#prefetch?.window.noteWork(count, duration);
+    this.#prefetch?.review(0, this.#isPaused);
   }
 
   /** The link is lost. Returns the deliveries that the broker had not been told of. */
   reset(): Delivery[] {
     this.#hasBrowsedAll = this.isBrowseOver;
+    this.#prefetch?.reset();
+    if (this.#sent) this.#sent.prefetchSize = this.info.prefetchSize;
     this.#puller.reset();
     this.#pacer.wake();
     return this.deliveries.reset();
   }
 
   /** Delivers no more and waits for the reader. Resolves once the broker has taken back what is unacknowledged. */
-  async close(options: CloseOptions = {}): Promise<void> {
+  async close(options?: CloseOptions): Promise<void> {
+    return this.beginClose(options);
+  }
+
+  /** The same as `close`, but it throws if the options are wrong. */
+  beginClose(options: CloseOptions = {}): Promise<void> {
     const timeout = closeTimeout(this.connection, options);
     if (!this.#closing) {
       const work = this.reader?.drain?.();
       this.#closing = closeGracefully(timeout, work && Promise.race([work, this.ended]), () => this.#remove(undefined));
+      void this.ended.then(() => this.#dismissed.resolve());
     }
     return this.#closing;
   }
@@ -121,24 +229,104 @@ export class Subscription implements Recipient {
     void this.#remove(cause);
   }
 
+  get #state(): ConsumerStatus['state'] {
+    if (this.deliveries.isClosed) return 'ended';
+    if (this.#closing) return 'closing';
+    if (this.#isPaused) return 'paused';
+    return this.#onBroker === 'subscribed' && this.connection.state === 'connected' ? 'active' : 'subscribing';
+  }
+
+  /** A consumer that leaves loses its message groups, and would have its unfinished messages handled twice. */
+  get #isHoarding(): boolean {
+    const { deliveries } = this;
+    if (!this.#isShared || !this.#prefetch?.window.isHoarding(deliveries.buffered)) return false;
+    return !this.#hasGroups && deliveries.open + deliveries.delayed === 0;
+  }
+
+  /** Later, because a refusal can come from within a call of the reader's. */
+  readonly #onRefused = (cause: SteadywireError): void => queueMicrotask(() => this.end(cause));
+
+  #subscribe(): void {
+    const { connection, info } = this;
+    const { consumerId } = info;
+    this.#onBroker = 'subscribing';
+    connection.recipients.set(consumerId.value, this);
+    this.#sent = { ...info };
+    connection.send(this.#sent, (error) => {
+      if (consumerId !== info.consumerId) return;
+      if (error) return this.#onRefused(error);
+      if (this.#onBroker === 'subscribing') this.#onBroker = 'subscribed';
+      this.#accepted.resolve();
+    });
+  }
+
+  #resubscribe(): void {
+    if (this.#onBroker !== 'unsubscribed' || this.#closing) return;
+    // So that a late dispatch to the old consumer is not taken for the new one's.
+    this.info.consumerId = this.connection.identity.newConsumerId();
+    this.#subscribe();
+    this.#pacer.wake();
+  }
+
+  /** Gives back all that is unacknowledged. Should any come again, it carries on as it does after a lost link. */
+  #unsubscribe(): void {
+    const lastDelivered = this.deliveries.flush();
+    const delivered = this.reset().filter(({ wasDelivered }) => wasDelivered);
+    if (delivered.length > 0) this.#context.audit.expect(delivered);
+    void this.#sendRemoval(lastDelivered);
+  }
+
+  async #sendRemoval(lastDeliveredSequenceId: number): Promise<void> {
+    if (this.#onBroker === 'unsubscribed') return;
+    const objectId = this.info.consumerId;
+    this.#onBroker = 'unsubscribed';
+    this.connection.recipients.delete(objectId.value);
+    // A refusal means that the consumer is gone already.
+    await this.connection.request(wire.RemoveInfo.create({ objectId, lastDeliveredSequenceId })).catch(() => {});
+  }
+
+  #leaveWhenIdle(): void {
+    this.#timer = setTimeout(() => {
+      if (this.#onBroker === 'unsubscribed') return;
+      if (this.#onBroker === 'subscribed' && this.deliveries.open + this.deliveries.delayed === 0) this.#unsubscribe();
+      else this.#leaveWhenIdle();
+    }, DELAY.leave).unref();
+  }
+
+  /** A broker's policy does that to a consumer that it finds too slow, and takes its messages back. */
+  #onClosedByBroker(): void {
+    const text = `The broker closed the consumer of ${wire.formatDestination(this.info.destination)}`;
+    if (this.info.browser) {
+      this.end(new SteadywireError('BROKER_ERROR', text));
+      return;
+    }
+    this.#context.audit.expect(this.reset());
+    void this.#sendRemoval(wire.LastDelivered.unknown);
+    clearTimeout(this.#timer);
+    if (!(this.#isPaused && this.#isShared)) this.#timer = setTimeout(() => this.#resubscribe(), DELAY.resubscribe);
+    this.connection.counters.resubscribed++;
+    this.connection.reporter.report('warning', new SteadywireError('BROKER_ERROR', `${text}. It will subscribe again`));
+  }
+
   async #remove(cause: SteadywireError | undefined): Promise<void> {
     if (this.deliveries.isClosed) return;
-    const { connection } = this;
-    const objectId = this.info.consumerId;
-    // Only what the application has seen counts as delivered, so the merely prefetched do not come back as redelivered.
-    const lastDeliveredSequenceId = this.deliveries.close();
+    if (this.#isShared && this.deliveries.buffered > 0) this.#returned = this.#prefetch?.peak ?? 0;
+    const lastDelivered = this.deliveries.close(cause ?? consumerClosed());
+    clearTimeout(this.#timer);
+    this.#prefetch?.reset();
     this.#puller.forget();
-    connection.recipients.delete(objectId.value);
+    this.#endCause = cause;
     this.#accepted.reject(cause ?? consumerClosed());
     this.#ended.resolve(cause);
-    // A refusal means that the consumer is gone already.
-    await connection.request(wire.RemoveInfo.create({ objectId, lastDeliveredSequenceId })).catch(() => {});
+    await this.#sendRemoval(lastDelivered);
   }
 
   #onDispatch({ message, redeliveryCounter }: wire.MessageDispatch): void {
     this.#puller.forget();
     if (message) {
       message.redeliveryCounter = Math.max(message.redeliveryCounter, redeliveryCounter);
+      if (message.groupId) this.#hasGroups = true;
+      this.#prefetch?.noteArrival(message);
       this.deliveries.add(message);
     } else if (this.info.browser) {
       this.#hasBrowsedAll = true;

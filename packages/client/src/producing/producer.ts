@@ -3,6 +3,7 @@ import * as wire from '@steadywire/openwire';
 import { checkOptions, invalidArgument } from '../checks.ts';
 import type { Connection } from '../connection.ts';
 import { Message, wireMessageOf } from '../consuming/message.ts';
+import { mayHaveRetryCount, RETRY_PROPERTY } from '../consuming/retry-count.ts';
 import { parseDestination } from '../destination.ts';
 import { type Body, encodeBody } from './body.ts';
 import { type MessageOptions, SCHEDULE_RULES } from './send-options.ts';
@@ -86,11 +87,14 @@ function encodeProperties(
   { properties, delay, schedule }: MessageOptions,
   original: wire.Message | undefined,
 ): Buffer | null {
-  if (!properties && !delay && !schedule) return original?.marshalledProperties ?? null;
+  const wasRetried = original !== undefined && mayHaveRetryCount(original);
+  if (!properties && !delay && !schedule && !wasRetried) return original?.marshalledProperties ?? null;
   const all = wire.decodeMap(original?.marshalledProperties ?? null, true) as Map<
     string,
     wire.TypedPrimitive | undefined
   >;
+  // A message that is sent on, or replayed, starts with all its tries.
+  all.delete(RETRY_PROPERTY);
   for (const name in properties) {
     if (name === '') throw invalidArgument('A property name must not be empty');
     if (HEADER_OPTIONS.has(name))

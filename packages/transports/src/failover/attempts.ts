@@ -21,6 +21,10 @@ export class Attempts {
     return this.#failures;
   }
 
+  get briefLinks(): number {
+    return this.#briefLinks;
+  }
+
   /** The warning that the last failed pass calls for, if any. */
   outageWarning(cause: SteadywireError): SteadywireError | undefined {
     if (!this.#isWarningDue(this.#failures)) return undefined;

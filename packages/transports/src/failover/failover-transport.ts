@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
 import type { Command } from '@steadywire/openwire';
 import { type FailoverOptions, type FailoverUri, failoverOptions, type UriNode } from '@steadywire/uri';
@@ -7,11 +8,12 @@ import type { DiscoverySettings } from '../discovery/discover.ts';
 import type { SendQueue } from '../sending/send-queue.ts';
 import type { BrokerTransaction, OnResponse, Retry, Transport, TransportStatus } from '../transport.ts';
 import { TransportSupport } from '../transport-support.ts';
+import { AttemptSchedule } from './attempt-schedule.ts';
 import { Attempts } from './attempts.ts';
 import { BrokerSelector } from './broker-selector.ts';
 import { ConnectionStateTracker } from './connection-state-tracker.ts';
 import { startOutageTimeout } from './outage-timeout.ts';
-import type { Candidate } from './race.ts';
+import { type Candidate, isRefusal } from './race.ts';
 
 /** A connection that lasts this long, or does useful work, starts the back-off afresh. Any other is a failure. */
 const STABLE_AFTER = 1000;
@@ -34,6 +36,7 @@ export class FailoverTransport extends TransportSupport implements Transport {
   readonly #tracker = new ConnectionStateTracker();
   readonly #selector: BrokerSelector;
   readonly #attempts: Attempts;
+  readonly #schedule: AttemptSchedule;
   /** Only a configured delay follows the loss of a stable connection: the default is too short to protect a broker. */
   readonly #waitsAfterLoss: boolean;
   /** Aborted to start the back-off afresh, when a broker has appeared. */
@@ -48,6 +51,7 @@ export class FailoverTransport extends TransportSupport implements Transport {
     this.#options = failoverOptions(node);
     this.#waitsAfterLoss = node.options.initialReconnectDelay !== undefined;
     this.#attempts = new Attempts(this.#options);
+    this.#schedule = new AttemptSchedule(this.#options, node.options.maxReconnectDelay !== undefined);
     this.#selector = new BrokerSelector(node, this.#options, {
       // A nested composite also warns while it connects, and as it ends.
       build: (member) => build(member).on('warning', (warning) => this.emit('warning', warning)),
@@ -91,8 +95,9 @@ export class FailoverTransport extends TransportSupport implements Transport {
     let loss: SteadywireError | undefined;
     while (!this.signal.aborted) {
       this.#backingOff = new AbortController();
+      this.#schedule.reset();
       loss = await retryWithBackoff((nextDelay) => this.#connectAndServe(nextDelay), {
-        policy: this.#options,
+        policy: this.#schedule.passes,
         signal: this.#backingOff.signal,
         after: this.#waitsAfterLoss && !this.#selector.hasBackup ? loss : undefined,
       }).catch((error) => (this.#backingOff.signal.aborted ? undefined : Promise.reject(error)));
@@ -112,8 +117,9 @@ export class FailoverTransport extends TransportSupport implements Transport {
 
   /** Returns the reason that a stable connection ended. Throws if there was none, so that the delay goes on growing. */
   async #connectAndServe(nextDelay: number): Promise<SteadywireError> {
-    const candidate = await this.#selector.connect(nextDelay).catch((cause: SteadywireError) => {
+    const candidate = await this.#selector.connect(nextDelay).catch(async (cause: SteadywireError) => {
       this.#onFailedPass(cause, nextDelay);
+      if (isRefusal(cause)) await this.#waitForAttempt();
       throw cause;
     });
     const connectedAt = performance.now();
@@ -125,17 +131,27 @@ export class FailoverTransport extends TransportSupport implements Transport {
     if (this.#options.maxReconnectAttempts === 0 && !isPlanned) this.destroy(cause);
     const isBrief = !isPlanned && !active.hasDoneWork && performance.now() - connectedAt < STABLE_AFTER;
     this.#warn(this.#attempts.endLink(isBrief, cause));
-    if (isBrief) throw cause;
-    return cause;
+    if (!isBrief) return cause;
+    this.#schedule.plan(this.#attempts.briefLinks, nextDelay);
+    await this.#waitForAttempt();
+    throw cause;
   }
 
-  #onFailedPass(cause: SteadywireError, delay: number): void {
-    if (this.signal.aborted) return;
+  /** A broker that is there, but refuses or drops the client, gains nothing from being asked more often. */
+  async #waitForAttempt(): Promise<void> {
+    const { timeLeft } = this.#schedule;
+    if (timeLeft > 0) await sleep(timeLeft, undefined, { signal: this.#backingOff.signal });
+    this.#schedule.reset();
+  }
+
+  #onFailedPass(cause: SteadywireError, passDelay: number): void {
+    if (this.signal.aborted || (this.#schedule.timeLeft > 0 && !isRefusal(cause))) return;
     const finalError = this.#attempts.fail(cause);
     if (finalError) {
       this.destroy(finalError);
       return;
     }
+    const delay = this.#schedule.plan(this.#attempts.failures, passDelay);
     this.#retry = { attempt: this.#attempts.failures, cause, delay };
     this.emit('retrying', this.#retry);
     this.#warn(this.#attempts.outageWarning(cause));

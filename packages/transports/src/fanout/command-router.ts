@@ -52,6 +52,10 @@ export class CommandRouter {
       if (command.kind === 'MessageAck') consumer?.acknowledge(command);
       else consumer?.pull(command.timeout);
       onResponse(undefined);
+    } else if (command.kind === 'ConsumerControl') {
+      const consumer = this.#consumers.get(command.consumerId.value);
+      if (consumer) consumer.resize(command.prefetch, onResponse);
+      else onResponse(undefined);
     } else if (command.kind === 'RemoveInfo' && command.objectId.kind === 'ConsumerId') {
       this.#removeConsumer(command, command.objectId.value, onResponse);
     } else {

@@ -1,4 +1,5 @@
 import * as wire from '@steadywire/openwire';
+import type { OnResponse } from '../transport.ts';
 import type { Channel } from './channel.ts';
 import type { Progress } from './late-start.ts';
 
@@ -33,6 +34,8 @@ export class MemberConsumer implements Progress {
   activeAt = Number.NEGATIVE_INFINITY;
   /** The broker's count of our credit beyond the prefetch. It takes one off for each message that is acknowledged. */
   #extension = 0;
+  #isOverruled = false;
+  #isResized = false;
 
   constructor(channel: Channel, info: wire.ConsumerInfo) {
     this.channel = channel;
@@ -42,6 +45,36 @@ export class MemberConsumer implements Progress {
 
   get hasCredit(): boolean {
     return this.prefetch > 0 ? this.copies.length < this.prefetch : this.pull !== 'none';
+  }
+
+  /** The broker has set the prefetch itself. */
+  overrule(prefetch: number): void {
+    this.prefetch = prefetch;
+    this.#isOverruled = true;
+  }
+
+  /** False if there was nothing to send. Call it anew after a lost link. */
+  resize(prefetch: number, onResponse?: OnResponse): boolean {
+    if (prefetch === this.prefetch || this.#isOverruled || !this.channel.hasLink()) return false;
+    const { consumerId, destination } = this.info;
+    const grows = prefetch > this.prefetch;
+    this.#isResized = true;
+    this.prefetch = prefetch;
+    const control = wire.ConsumerControl.create({
+      responseRequired: onResponse !== undefined,
+      consumerId,
+      destination,
+      prefetch,
+    });
+    this.channel.send(control, onResponse);
+    if (grows && wire.isTopic(destination)) this.nudge();
+    return true;
+  }
+
+  /** Has the broker look for more to dispatch, with an acknowledgement that changes nothing. */
+  nudge(): void {
+    const verdict = { ackType: wire.AckType.delivered, poisonCause: null };
+    if (this.copies.length > 0) this.#send(verdict, this.copies.slice(0, 1), 0);
   }
 
   /** Asks for one message, unless the broker sends ahead or has been asked. */
@@ -91,15 +124,17 @@ export class MemberConsumer implements Progress {
 
   /** Forgets the list, as the broker has, and returns it. */
   reset(): Copy[] {
+    // Its failover restores `info`. It must take all that comes back at once, or ActiveMQ could put them out of order.
+    if (this.#isResized) this.info.prefetchSize = Math.max(this.prefetch, this.copies.length) || this.info.prefetchSize;
     this.prefetch = this.info.prefetchSize;
+    this.#isOverruled = false;
     this.pull = 'none';
     this.#extension = 0;
     return this.copies.splice(0);
   }
 
-  #send(verdict: Verdict, range: readonly Copy[]): void {
+  #send(verdict: Verdict, range: readonly Copy[], messageCount = range.length): void {
     const { consumerId, destination } = this.info;
-    const messageCount = range.length;
     this.activeAt = performance.now();
     const [firstMessageId, lastMessageId] = [range[0]?.messageId, range.at(-1)?.messageId];
     const change = verdict.ackType === wire.AckType.delivered ? messageCount : -messageCount;

@@ -38,6 +38,7 @@ export class MergedConsumer implements Receiver {
   readonly #passedOver = new Set<Channel>();
   #state: 'reading' | 'browsed' | 'closed' = 'reading';
   #lastNumber = 0;
+  #prefetch: number;
   /** The client's credit beyond the prefetch. */
   #extension = 0;
   /** The client's open pull. */
@@ -50,6 +51,7 @@ export class MergedConsumer implements Receiver {
     const { destination, subscriptionName, consumerId, browser } = info;
     const name = wire.formatDestination(destination);
     this.info = info;
+    this.#prefetch = info.prefetchSize;
     this.scope = JSON.stringify([
       name,
       subscriptionName ?? (browser || wire.isTopic(destination) ? `${consumerId.value}` : 0),
@@ -89,6 +91,8 @@ export class MergedConsumer implements Receiver {
       0,
       this.#extension + (ackType === wire.AckType.delivered ? messageCount : -messageCount),
     );
+    if (ackType === wire.AckType.delivered && messageCount === 0)
+      for (const consumer of this.#consumers.values()) consumer.nudge();
     const isRejection = ackType === wire.AckType.poison || ackType === wire.AckType.expired;
     if (!isRejection && ackType !== wire.AckType.standard && ackType !== wire.AckType.individual) return;
     const last = Number(lastMessageId?.brokerSequenceId);
@@ -97,6 +101,14 @@ export class MergedConsumer implements Receiver {
       this.#dispatched.delete(number);
       if (open) this.#host.deduplicator.settle(open, isRejection ? { ackType, poisonCause } : CONSUMED);
     }
+  }
+
+  /** Changes the prefetch, here and on every member. The response is the first member's, as a measure of distance. */
+  resize(prefetch: number, onResponse: OnResponse): void {
+    const nearest = this.#accepted.find(({ channel }) => channel.hasLink());
+    this.#prefetch = prefetch;
+    if (!nearest?.resize(prefetch, onResponse)) onResponse(undefined);
+    this.wake();
   }
 
   pull(timeout: number): void {
@@ -143,13 +155,15 @@ export class MergedConsumer implements Receiver {
 
   get #hasRoom(): boolean {
     if (this.#state !== 'reading') return false;
-    const { prefetchSize } = this.info;
-    return prefetchSize > 0 ? this.#dispatched.size < prefetchSize + this.#extension : this.#pull !== undefined;
+    return this.#prefetch > 0 ? this.#dispatched.size < this.#prefetch + this.#extension : this.#pull !== undefined;
   }
 
   #run(): void {
     for (const consumer of this.#consumers.values()) if (consumer.deferred?.length) this.#admit(consumer);
-    for (const consumer of this.#consumers.values()) consumer.flush(this.#extension);
+    for (const consumer of this.#consumers.values()) {
+      consumer.resize(this.#prefetch);
+      consumer.flush(this.#extension);
+    }
     for (const open of this.waiting) {
       if (!this.#hasRoom) break;
       this.#dispatch(open);
@@ -229,7 +243,11 @@ export class MergedConsumer implements Receiver {
 
   /** Each has a new id, so that a late dispatch to an earlier one is not taken for its own. */
   #open(channel: Channel): void {
-    const info = wire.ConsumerInfo.create({ ...this.info, consumerId: this.#host.newConsumerId() });
+    const info = wire.ConsumerInfo.create({
+      ...this.info,
+      prefetchSize: this.#prefetch,
+      consumerId: this.#host.newConsumerId(),
+    });
     const consumer = new MemberConsumer(channel, info);
     this.#noteStart(consumer);
     this.#consumers.set(channel, consumer);
@@ -258,7 +276,7 @@ export class MergedConsumer implements Receiver {
   #onCommand(consumer: MemberConsumer, command: wire.MessageDispatch | wire.ConsumerControl): void {
     if (command.kind === 'ConsumerControl') {
       if (command.close) this.#host.emit(wire.ConsumerControl.create({ ...command, consumerId: this.info.consumerId }));
-      else consumer.prefetch = command.prefetch;
+      else consumer.overrule(command.prefetch);
     } else if (consumer.deferred) {
       consumer.deferred.push(command);
     } else if (command.message) {

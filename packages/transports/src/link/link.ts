@@ -14,12 +14,14 @@ import {
 import { EventEmitter } from 'eventemitter3';
 import { describeSocketError, diagnoseOpening, NO_HANDSHAKE_HINT, type SocketError } from './diagnose.ts';
 import type { GapReader } from './frame-socket.ts';
+import { BlockedEventLoopError, LoopMonitor } from './loop-monitor.ts';
 import { startWatchdog, type Watch } from './watchdog.ts';
 
 const MAX_HANDSHAKE_SIZE = 16 * 1024;
 /** Frames are gathered until the end of the tick, or until there are this many bytes. */
 const FLUSH_SIZE = 64 * 1024;
-const KEEP_ALIVES_PER_PERIOD = 4;
+/** Often, since the time that the application may block the event loop runs from the last write. */
+const KEEP_ALIVE_CHECKS_PER_PERIOD = 12;
 
 /** Sees each frame. A ConnectionInfo holds the password. */
 export type Tracer = (direction: 'sent' | 'received', frame: Frame) => void;
@@ -34,6 +36,8 @@ export interface LinkOptions {
   readonly readTimeout?: number;
   /** How long a write may wait for the peer to read. */
   readonly writeTimeout?: number;
+  /** How long the peer may be silent, given the agreed period of keep-alives. By default, that period. */
+  readonly silenceLimit?: ((period: number) => number) | undefined;
   readonly sendsKeepAlives?: boolean;
   readonly checksFrameSize?: boolean;
   readonly trace?: Tracer | undefined;
@@ -58,6 +62,7 @@ export class Link extends EventEmitter<LinkEvents> {
   readonly #options: LinkOptions;
   readonly #decoder = new FrameDecoder(MAX_HANDSHAKE_SIZE, (frame) => this.#onFrame(frame));
   readonly #timers: NodeJS.Timeout[] = [];
+  #loop: LoopMonitor | undefined;
   #writer = new GatherWriter();
   #format: WireFormat | undefined;
   #state: 'open' | 'ending' | 'closed' = 'open';
@@ -204,9 +209,10 @@ export class Link extends EventEmitter<LinkEvents> {
     const { readTimeout = 0, writeTimeout = 0, sendsKeepAlives = true } = this.#options;
     const keepAlivesDueFrom = performance.now() + maxInactivityInitialDelay;
     // Any bytes count as activity: a broker that is blocked on its disk sends no responses, but still sends keep-alives.
-    this.#watch(period, {
+    const silenceLimit = this.#options.silenceLimit?.(period) ?? period;
+    this.#watch(silenceLimit, {
       progress: () => (this.#stream.isPaused() || performance.now() < keepAlivesDueFrom ? undefined : this.#chunksRead),
-      onStall: () => this.#fail('CONNECTION_LOST', `the link was silent for ${period} ms`),
+      onStall: () => this.#fail('CONNECTION_LOST', `the link was silent for ${silenceLimit} ms`),
     });
     this.#watch(readTimeout, {
       progress: () => (this.#decoder.isMidFrame ? this.#chunksRead : undefined),
@@ -218,11 +224,13 @@ export class Link extends EventEmitter<LinkEvents> {
     });
     if (period === 0 || !sendsKeepAlives) return;
     let writesAtLastCheck = this.#writesStarted;
+    this.#loop = new LoopMonitor(period);
     const keepAlive = (): void => {
+      this.#loop?.tick();
       if (this.#writesStarted === writesAtLastCheck && !this.congested) this.write(KeepAliveInfo.create({}));
       writesAtLastCheck = this.#writesStarted;
     };
-    this.#timers.push(setInterval(keepAlive, period / KEEP_ALIVES_PER_PERIOD).unref());
+    this.#timers.push(setInterval(keepAlive, period / KEEP_ALIVE_CHECKS_PER_PERIOD).unref());
   }
 
   #watch(limit: number, watch: Omit<Watch, 'limit'>): void {
@@ -231,7 +239,9 @@ export class Link extends EventEmitter<LinkEvents> {
 
   #onEnd(cause?: SocketError): void {
     const what = cause ? describeSocketError(cause) : 'the peer closed the link';
+    const blocked = this.#loop?.recentBlock;
     if (this.#state === 'ending') this.#fail('CLOSED', 'the link was closed');
+    else if (blocked) this.destroy(new BlockedEventLoopError(`${this.#options.peerName}: ${what}`, blocked));
     // Under TLS 1.3, a refusal of our certificate comes after the connection counts as secure.
     else if (!this.#format && cause?.library) this.#fail('TLS_FAILED', what, cause);
     else if (!this.#format) this.#fail('CONNECT_FAILED', `${what} before its handshake; ${NO_HANDSHAKE_HINT}`, cause);

@@ -32,7 +32,7 @@ export function socketEndpoint(node: SocketUri, tls?: TlsSource): Endpoint {
     uri,
     timeout: options.connectionTimeout,
     isTraced: options.trace,
-    link: linkOptions(options),
+    link: linkOptions(options, node.options),
     async open(signal) {
       const settings = await tls;
       const socket = await openTcp(node, options, signal).catch((cause: Error) => {
@@ -48,7 +48,13 @@ export function socketEndpoint(node: SocketUri, tls?: TlsSource): Endpoint {
   };
 }
 
-function linkOptions(options: SocketOptions): Omit<LinkOptions, 'peerName'> {
+/**
+ * ActiveMQ bears two periods of silence, and is itself silent for two thirds of one at most, even while it is blocked on
+ * a full store. So the default period lets the application block for 25 s, and this limit still finds a dead link soon.
+ */
+const DEFAULT_SILENCE_LIMIT = 10_800;
+
+function linkOptions(options: SocketOptions, written: SocketUri['options']): Omit<LinkOptions, 'peerName'> {
   const period = options.useInactivityMonitor ? options['wireFormat.maxInactivityDuration'] : 0;
   return {
     offer: {
@@ -61,6 +67,8 @@ function linkOptions(options: SocketOptions): Omit<LinkOptions, 'peerName'> {
       providerVersion: undefined,
     },
     handshakeTimeout: options['wireFormat.maxInactivityDurationInitalDelay'],
+    silenceLimit:
+      'wireFormat.maxInactivityDuration' in written ? undefined : (agreed) => Math.min(agreed, DEFAULT_SILENCE_LIMIT),
     readTimeout: options.soTimeout,
     writeTimeout: options.soWriteTimeout,
     sendsKeepAlives: options.useKeepAlive,

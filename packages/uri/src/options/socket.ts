@@ -58,7 +58,11 @@ export const SOCKET_OPTIONS = {
   useKeepAlive: option(flag, true, 'Send OpenWire keep-alives on an idle link.'),
   trace: option(flag, false, 'Log each command sent and received.'),
   ...TLS_OPTIONS,
-  'wireFormat.maxInactivityDuration': inactivity(10_000),
+  'wireFormat.maxInactivityDuration': option(
+    timeLimit,
+    14_000,
+    'A link that is silent for this long is dead; unset, after 10,800 ms. The lower of the two sides counts.',
+  ),
   'wireFormat.maxInactivityDurationInitalDelay': option(
     timeLimit,
     10_000,

@@ -1,0 +1,83 @@
+import { ConsumerControl, type ConsumerInfo, isTopic, type Message, sizeOf } from '@steadywire/openwire';
+import type { Connection } from '../connection.ts';
+import type { Deliveries } from './deliveries.ts';
+import { PrefetchWindow, type WindowSettings } from './prefetch-window.ts';
+
+/**
+ * Keeps the prefetch of a consumer on the broker at the size of its window.
+ *
+ * ActiveMQ puts the messages that it takes back behind those that it took back before. So order is kept only if the
+ * next consumer takes all of them at once, and it must begin with the `peak` of the last.
+ */
+export class AdaptivePrefetch {
+  readonly window: PrefetchWindow;
+  readonly #connection: Connection;
+  readonly #info: ConsumerInfo;
+  readonly #deliveries: Deliveries;
+  readonly #unconfirmed = new Set<ConsumerControl>();
+  #peak: number;
+  /** `waiting` lasts until the first dispatch, which shows that the broker has the consumer. */
+  #state: 'waiting' | 'adapting' | 'overruled' = 'waiting';
+
+  /** It keeps `info.prefetchSize` up to date. */
+  constructor(connection: Connection, info: ConsumerInfo, deliveries: Deliveries, settings: WindowSettings) {
+    this.window = new PrefetchWindow(settings);
+    this.#connection = connection;
+    this.#info = info;
+    this.#deliveries = deliveries;
+    this.#peak = info.prefetchSize = this.window.size;
+  }
+
+  /** The most messages that the broker may hold as dispatched to this consumer. */
+  get peak(): number {
+    return this.#peak;
+  }
+
+  noteArrival(message: Message): void {
+    const { prefetchSize } = this.#info;
+    this.window.noteArrival(sizeOf(message));
+    if (this.#state === 'waiting') this.#state = 'adapting';
+    // A dispatch under the smaller prefetch shows that the surplus has been acknowledged.
+    if (this.#peak > prefetchSize && this.#unconfirmed.size === 0 && this.#deliveries.buffered < prefetchSize)
+      this.#peak = prefetchSize;
+  }
+
+  /** `room` is how many messages the application has just asked for in vain. */
+  review(room: number, isPaused: boolean): void {
+    if (this.#state !== 'adapting') return;
+    if (isPaused) this.window.pause();
+    else this.window.review(this.#deliveries, room);
+    if (this.window.size !== this.#info.prefetchSize) this.#resize(this.window.size);
+  }
+
+  /** The broker has set the prefetch itself, for as long as it has this consumer. */
+  overrule(): void {
+    this.#state = 'overruled';
+  }
+
+  /** The broker has lost the consumer. The next begins with this size. */
+  reset(size: number = this.#peak): void {
+    for (const control of this.#unconfirmed) this.#connection.transport.cancel(control);
+    this.#unconfirmed.clear();
+    this.#state = 'waiting';
+    this.window.reset(size);
+    this.#peak = this.#info.prefetchSize = size;
+  }
+
+  #resize(prefetch: number): void {
+    const { consumerId, destination, prefetchSize: before } = this.#info;
+    const control = ConsumerControl.create({ responseRequired: true, consumerId, destination, prefetch });
+    const sentAt = performance.now();
+    let isSent = false;
+    this.#unconfirmed.add(control);
+    this.#info.prefetchSize = prefetch;
+    this.#peak = Math.max(this.#peak, prefetch);
+    this.#connection.send(control, (error) => {
+      // A response within the call has not come from a broker.
+      if (this.#unconfirmed.delete(control) && isSent && !error) this.window.noteRoundTrip(performance.now() - sentAt);
+    });
+    isSent = true;
+    // ActiveMQ fills a topic subscription's wider prefetch only at its next acknowledgement.
+    if (prefetch > before && isTopic(destination)) this.#deliveries.nudge();
+  }
+}

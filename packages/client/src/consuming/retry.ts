@@ -1,0 +1,55 @@
+import type { SendError } from '@steadywire/errors';
+import { type Destination, formatDestination, isMultiTarget } from '@steadywire/openwire';
+import type { Delivery } from './delivery.ts';
+import { formatRetryCount, RETRY_PROPERTY } from './retry-count.ts';
+
+/** How long the broker gets to take the copy, before the message waits in this client after all. */
+const SEND_TIMEOUT = 30_000;
+
+/** The options of `message.retry`. */
+export interface RetryOptions {
+  /** Milliseconds until the next try. By default, what the redelivery policy says. */
+  readonly delay?: number | undefined;
+}
+
+interface CopyOptions {
+  readonly delay: number;
+  readonly timeout: number;
+  readonly properties: Record<string, string>;
+}
+
+/** Sends a copy of the message that is being retried. */
+export type SendCopy = (destination: string, options: CopyOptions) => Promise<unknown>;
+
+/**
+ * Has the broker schedule a copy, and acknowledges the message once that is confirmed. A transaction would be less
+ * safe: ActiveMQ writes to its scheduler only after the commit, so a crash between the two would lose the message.
+ * Where no copy can be scheduled, the message waits in this client. Returns an unexpected failure of the send.
+ */
+export async function retryLater(
+  delivery: Delivery,
+  queue: Destination,
+  given: number | undefined,
+  sendCopy: SendCopy,
+): Promise<SendError | undefined> {
+  const policyDelay = delivery.useTry('retry() was called');
+  if (policyDelay === undefined) return undefined;
+  const delay = given ?? policyDelay;
+  // A copy to a topic would reach every subscriber, and another consumer may have a stale message already.
+  if (queue.kind !== 'queue' || isMultiTarget(queue) || delivery.isStale) {
+    delivery.postpone(delay);
+    return undefined;
+  }
+  delivery.beginRescheduling();
+  const properties = { [RETRY_PROPERTY]: formatRetryCount(delivery.failures, queue.name) };
+  const dueAt = performance.now() + delay;
+  try {
+    await sendCopy(formatDestination(queue), { delay: Math.max(1, delay), timeout: SEND_TIMEOUT, properties });
+  } catch (thrown) {
+    const error = thrown as SendError;
+    delivery.postpone(Math.max(0, dueAt - performance.now()));
+    return error.code === 'UNSUPPORTED' || error.code === 'CLOSED' ? undefined : error;
+  }
+  delivery.acknowledge();
+  return undefined;
+}
