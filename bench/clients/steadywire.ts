@@ -25,6 +25,19 @@ export default async function open(job: Job): Promise<Connection> {
       mq.transaction(async (tx) => {
         for (let index = 0; index < count; index++) await tx.send(destination, body, options);
       }),
+    forward: () =>
+      new Promise((resolve, reject) => {
+        let left = job.count;
+        mq.consumeBatch(
+          destination,
+          async (messages, tx) => {
+            for (const message of messages) await tx.send(`${destination}.out`, message);
+            left -= messages.length;
+            if (left === 0) resolve();
+          },
+          { size: job.window, ack: 'transacted' },
+        ).catch(reject);
+      }),
     async respond() {
       // Each handler waits for its reply's confirmation, where the other clients' handlers go straight on.
       const concurrency = job.work === 'burst' ? PREFETCH : 2;

@@ -21,7 +21,7 @@ const PAIRS: Pair[] = [
   {
     titles: ['Send 30,000 persistent messages, group commit', 'Drain 30,000 persistent messages'],
     job: { count: 30_000, groupCommit: true },
-    peerCount: 2000,
+    peerCount: 1500,
   },
 ];
 

@@ -3,11 +3,11 @@ import type { Report, Settings } from '../suite.ts';
 import { measure, type Row, ratesAndCpu } from '../throughput.ts';
 
 const ROWS: Row[] = [
-  { title: 'Persistent sends, 1,000 pending', job: { work: 'send', count: 50_000 }, groupedCount: 25_000 },
+  { title: 'Persistent sends, 1,000 pending', job: { work: 'send', count: 50_000 }, groupedCount: 20_000 },
   {
     title: 'Non-persistent confirmed sends, 1,000 pending',
     job: { work: 'send', count: 100_000, persistent: false },
-    groupedCount: 50_000,
+    groupedCount: 40_000,
   },
   { title: 'Drain a persistent backlog', job: { work: 'drain', count: 40_000 } },
   { title: 'Drain a non-persistent backlog', job: { work: 'drain', count: 100_000, persistent: false } },
@@ -21,7 +21,7 @@ const ROWS: Row[] = [
 
 export default async function core(settings: Settings): Promise<Report> {
   const measured = await measure(
-    ROWS.map((row) => ({ ...row, milliseconds: 300 })),
+    ROWS.map((row) => ({ ...row, milliseconds: 250 })),
     settings,
   );
   return { markdown: ratesAndCpu(measured), svg: barChart(measured) };

@@ -7,7 +7,7 @@ import { BENCH_BROKER, comparison, type Measured, measure, type Row } from '../t
 const SYNC_DELAY = 5;
 const TRANSACTION_SIZE = 50;
 const SENDS = { work: 'send', count: 30_000 } as const;
-const USUAL = { milliseconds: 400, only: ['steadywire', 'java', 'stompit'] } as const;
+const USUAL = { milliseconds: 300, only: ['steadywire', 'java', 'stompit'] } as const;
 const AWAY = { ...USUAL, roundTrip: 20 };
 
 const PERSISTENT: Row[] = [0, 2, 20, 80].map((roundTrip) => ({
@@ -15,16 +15,16 @@ const PERSISTENT: Row[] = [0, 2, 20, 80].map((roundTrip) => ({
   title: `Persistent sends, ${roundTrip} ms away`,
   job: SENDS,
   roundTrip,
-  milliseconds: 250 + roundTrip * 10,
-  groupedCount: 12_000,
+  milliseconds: 200 + roundTrip * 7,
+  groupedCount: 10_000,
 }));
 
 const SLOW_DISK: Row = {
   ...USUAL,
   title: `Persistent sends, ${SYNC_DELAY} ms more for each sync`,
   job: SENDS,
-  milliseconds: 250,
-  groupedCount: 12_000,
+  milliseconds: 200,
+  groupedCount: 8000,
 };
 
 const SCHEDULED: Row[] = [

@@ -25,6 +25,8 @@ export default async function fanout({ workers, rounds, sharedBroker }: Settings
     return rate(result);
   });
   const { heaps } = await bulkSend(url, BULK, ['--expose-gc']);
+  // A sample includes the sends that happen to be pending.
+  const halves = [heaps.slice(0, heaps.length / 2), heaps.slice(heaps.length / 2)];
   const row = (title: string, ours: number[]): string[] => [
     title,
     withSpread(ours),
@@ -34,7 +36,12 @@ export default async function fanout({ workers, rounds, sharedBroker }: Settings
   const rows = [
     row('Persistent sends a second to a queue', steadywire),
     row('The same with group commit', grouped),
-    ['Heap after 30,000 and after 300,000 messages', `${megabytes(heaps[0])}, ${megabytes(heaps.at(-1))}`, '-', '-'],
+    [
+      'Highest heap in each half of 300,000 messages',
+      halves.map((half) => megabytes(Math.max(...half))).join(', '),
+      '-',
+      '-',
+    ],
   ];
   return { markdown: table(['Three brokers, each confirming', 'Steadywire', 'Java', 'Over Java'], rows) };
 }

@@ -12,7 +12,7 @@ const ROWS = [false, true].flatMap((tls) =>
   SIZES.flatMap(([title, job]) =>
     bothWays(tls ? `${title} over TLS` : title, job, {
       tls,
-      milliseconds: 150,
+      milliseconds: 120,
       only: ['steadywire', 'java', 'stompit'],
     }),
   ),

@@ -2,7 +2,7 @@ import { rate } from '../figures.ts';
 import type { Report, Settings } from '../suite.ts';
 import { bothWays, comparison, measure, type Row } from '../throughput.ts';
 
-const USUAL = { milliseconds: 120, only: ['steadywire', 'java', 'stompit', 'stompjs'] } as const;
+const USUAL = { milliseconds: 100, only: ['steadywire', 'java', 'stompit', 'stompjs'] } as const;
 
 const THROUGHPUT: Row[] = [
   ...bothWays('16 B', { size: 16, count: 50_000 }, USUAL),
