@@ -19,6 +19,7 @@ import {
   type SettleOperation,
 } from '@steadywire/client';
 import { type Description, describeMessaging, describeOperation, errorType, messageAttributes } from './attributes.ts';
+import { recordMetrics } from './metrics.ts';
 import { contextOf, extract, inject, linksTo } from './propagation.ts';
 
 let stopCurrent: (() => void) | undefined;
@@ -124,7 +125,7 @@ function follow<Published extends Operation>(
 }
 
 /**
- * Traces every client in this process, with the tracer provider and the propagator that are registered with
+ * Traces and measures every client in this process, with the providers and the propagator that are registered with
  * OpenTelemetry. Returns the function that stops it. A second call takes the place of the first.
  */
 export function instrument(): () => void {
@@ -135,6 +136,7 @@ export function instrument(): () => void {
     follow(channels.process, startProcess),
     follow(channels.settle, startSettle),
     follow(channels.transaction, startTransaction),
+    ...recordMetrics(),
   ];
   stopCurrent = () => {
     for (const stop of stops) stop();
