@@ -165,6 +165,21 @@ importers:
 
   packages/errors: {}
 
+  packages/nestjs:
+    dependencies:
+      '@steadywire/broker':
+        specifier: workspace:*
+        version: link:../broker
+      '@steadywire/client':
+        specifier: workspace:*
+        version: link:../client
+      '@steadywire/errors':
+        specifier: workspace:*
+        version: link:../errors
+      '@steadywire/transports':
+        specifier: workspace:*
+        version: link:../transports
+
   packages/openwire:
     dependencies:
       '@steadywire/errors':

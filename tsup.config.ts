@@ -9,7 +9,7 @@ import { importBuiltins, licenceNotices, requireChunks, shareTypes, withoutNodeR
 const named = (names: string[], folder: string): Record<string, string> =>
   Object.fromEntries(names.map((name) => [basename(name), `${folder}/${name}.ts`]));
 
-const libraries = named(['index', 'uri', 'transports', 'broker', 'testing', 'otel'], 'src');
+const libraries = named(['index', 'uri', 'transports', 'broker', 'testing', 'otel', 'nestjs'], 'src');
 const brokerMain = named(['broker-main'], 'packages/testing/src/brokers');
 // CommonJS only, since it starts sooner, and scripts run mq-send once for each message.
 const commands = named(Object.keys(bin), 'packages/cli/src/bin');

@@ -55,7 +55,7 @@ export {
   type TransactedHandler,
   type Transaction,
   type Typed,
-  type TypedDestination,
+  TypedDestination,
   type WaitOptions,
 } from '@steadywire/client';
 export { type ErrorCode, SendError, type SendOutcome, SteadywireError } from '@steadywire/errors';

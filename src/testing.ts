@@ -3,7 +3,7 @@ export {
   type BrokerPair,
   type ClusterOptions,
   type Direction,
-  type FaultProxy,
+  FaultProxy,
   type FrameHook,
   type GroupOptions,
   type Member,

@@ -9,7 +9,8 @@ import { ROOT } from './support/index.ts';
 const pages = ts.sys
   .readDirectory(ROOT, ['.md'], [], ['*.md', 'docs', 'examples'])
   .map((file) => readPage(relative(ROOT, file)));
-const examples = ts.sys.readDirectory(join(ROOT, 'examples'), ['.ts', '.js', '.mjs']);
+// The NestJS example is a project of its own, which test/packaging compiles.
+const examples = ts.sys.readDirectory(join(ROOT, 'examples'), ['.ts', '.js', '.mjs'], ['nestjs']);
 
 /** Shows that each check can fail, and that it names the right line. */
 const faulty = readPage(

@@ -55,6 +55,9 @@ function compilerOptions() {
     ...options,
     paths: { ...Object.fromEntries(entries), '@steadywire/*': options.paths['@steadywire/*'] },
     moduleDetection: ts.ModuleDetectionKind.Force,
+    // NestJS needs both.
+    experimentalDecorators: true,
+    erasableSyntaxOnly: false,
     allowJs: true,
     checkJs: true,
     // Otherwise a mistake in names.d.ts would silently turn a name into `any`.

@@ -42,5 +42,5 @@ export type { RequestOptions } from './requester.ts';
 export { type SelectorValue, selector } from './selector.ts';
 export type { TemporaryDestination } from './temporary.ts';
 export type { Transaction } from './transaction.ts';
-export type { TypedDestination } from './typed-destination.ts';
+export { TypedDestination } from './typed-destination.ts';
 export type { WaitOptions } from './wait.ts';

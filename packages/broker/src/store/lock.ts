@@ -1,5 +1,5 @@
-import { statSync } from 'node:fs';
-import { type FileHandle, open } from 'node:fs/promises';
+import { fstatSync, statSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
@@ -26,11 +26,35 @@ function loadFileLocks(): { tryLock(fd: number): boolean } {
   }
 }
 
-async function waitForLock({ fd }: FileHandle, { signal, onStandby }: StoreOptions): Promise<void> {
+interface LockFile {
+  readonly inode: number;
+  tryLock(): boolean;
+  close(): Promise<void>;
+}
+
+interface DenoRuntime {
+  openSync(
+    path: string,
+    options: object,
+  ): { tryLockSync(isExclusive: boolean): boolean; statSync(): { ino: number }; close(): void };
+}
+
+async function openLockFile(path: string): Promise<LockFile> {
+  const { Deno } = globalThis as { Deno?: DenoRuntime };
+  // Deno lacks a function of libuv that the add-on calls, and has locks of its own.
+  if (Deno) {
+    const file = Deno.openSync(path, { append: true, create: true, mode: 0o600 });
+    return { inode: file.statSync().ino, tryLock: () => file.tryLockSync(true), close: async () => file.close() };
+  }
   const { tryLock } = loadFileLocks();
+  const handle = await open(path, 'a', 0o600);
+  return { inode: fstatSync(handle.fd).ino, tryLock: () => tryLock(handle.fd), close: () => handle.close() };
+}
+
+async function waitForLock({ tryLock }: LockFile, { signal, onStandby }: StoreOptions): Promise<void> {
   signal?.throwIfAborted();
   // A blocking wait would take one of Node's few worker threads, and could not be aborted.
-  for (let attempt = 0; !tryLock(fd); attempt++) {
+  for (let attempt = 0; !tryLock(); attempt++) {
     if (attempt === 0) onStandby?.();
     await sleep(RETRY_MS, undefined, { signal });
   }
@@ -40,11 +64,10 @@ async function waitForLock({ fd }: FileHandle, { signal, onStandby }: StoreOptio
 export async function lockDirectory(directory: string, options: StoreOptions): Promise<Lock> {
   const { signal } = options;
   const path = join(directory, 'journal.lock');
-  const handle = await open(path, 'a', 0o600);
+  const handle = await openLockFile(path);
   try {
-    const { ino } = await handle.stat();
     await waitForLock(handle, options);
-    const isHeld = (): boolean => statSync(path, { throwIfNoEntry: false })?.ino === ino;
+    const isHeld = (): boolean => statSync(path, { throwIfNoEntry: false })?.ino === handle.inode;
     if (isHeld()) return { isHeld, release: () => handle.close() };
   } catch (error) {
     await handle.close();

@@ -1,0 +1,4 @@
+import { connect } from 'steadywire';
+import define from './timers.cjs';
+
+define({ connect, test, expect, fake: vi });
