@@ -55,7 +55,8 @@ describeWithActiveMq('a send to two queues, of which the second refuses as full'
 
   it('reaches both when the refusal is lost, and there is room by the resend', async () => {
     const [{ mq, proxy, onFrame }, observer] = [await openSender(broker, DEFAULT), await openObserver(broker)];
-    const [roomy, full] = [uniqueName(), uniqueName('full')];
+    // The broker takes a composite's names in the order of their hashes, which for these is as written.
+    const [roomy, full] = ['a', 'full.b'];
     await observer.send(full, FILLER);
     onFrame(async ({ kind }) => {
       if (kind !== 'ExceptionResponse') return;
