@@ -22,6 +22,26 @@ describeWithActiveMq('a resend that the broker stores beside the first copy', ()
     expect(copies.map((copy) => [copy.id, copy.text()])).toEqual(Array(2).fill([id, 'order']));
   });
 
+  it('is left out of a browse', async () => {
+    const [mq, queue] = [await open(broker), uniqueName()];
+    await sendTwice(queue);
+    const shown = [];
+    for await (const message of mq.browse(queue)) shown.push(message.text());
+    expect(shown).toEqual(['order', 'end']);
+  });
+
+  it('is not delivered after the first has been handled, and dropped when it came again', async () => {
+    const [{ mq, proxy, cut }, queue] = [await openThroughProxy(broker), uniqueName()];
+    await sendTwice(queue);
+    let lostAcks = 0;
+    proxy.onFrame(({ decode }) => {
+      if (decode().kind === 'MessageAck' && lostAcks++ < 2) void cut();
+    });
+    const seen = await collect(mq, queue, { prefetch: 1 });
+    await until(() => seen.includes('end'));
+    expect([seen, mq.status.counters.interruptions]).toEqual([['order', 'end'], 2]);
+  });
+
   describe.each(['queue', 'topic'])('to a %s', (kind) => {
     it('is not delivered to the consumer that has handled the first', async () => {
       const [mq, destination] = [await open(broker), `${kind}://${uniqueName()}`];

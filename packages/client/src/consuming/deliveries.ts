@@ -150,12 +150,14 @@ export class Deliveries implements DeliveryOwner {
 
   /** A browse's next message. The acknowledgements only earn the browser more messages. */
   browse(isWanted: (message: wire.Message) => boolean): Message | undefined {
+    const hidesResends = this.#context.connection.options['jms.checkForDuplicates'];
     for (let delivery = this.#inbox.take(false); delivery; delivery = this.#inbox.take(false)) {
-      const isShown = isWanted(delivery.message as wire.Message) && !this.#browsed.has(delivery.key);
+      const key = hidesResends ? delivery.originalKey : delivery.key;
+      const isShown = isWanted(delivery.message as wire.Message) && !this.#browsed.has(key);
       const message = isShown ? this.#deliver(delivery) : undefined;
       delivery.acknowledge();
       if (!message) continue;
-      this.#browsed.add(delivery.key);
+      this.#browsed.add(key);
       return message;
     }
     return undefined;

@@ -148,10 +148,12 @@ export class Delivery implements TransactedDelivery {
 
   /** The same for a duplicate of this message to the same subscription. */
   get key(): string {
-    const { scope } = this.#owner;
-    // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
-    const movedAt = this.#origin ? this.brokerInTime : 0;
-    return `${wire.formatSequenceId(this.messageId)} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
+    return this.#keyOf(wire.formatSequenceId(this.messageId));
+  }
+
+  /** The same for its sender's resend, too. */
+  get originalKey(): string {
+    return this.#keyOf(wire.formatOriginalId(this.messageId));
   }
 
   /** Whether the broker holds these two apart, although one is its sender's resend of the other. */
@@ -285,6 +287,13 @@ export class Delivery implements TransactedDelivery {
     this.message = duplicate.message;
     this.isStale = false;
     if (former !== this.#owner) former.onMoved(this);
+  }
+
+  #keyOf(id: string): string {
+    const { scope } = this.#owner;
+    // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
+    const movedAt = this.#origin ? this.brokerInTime : 0;
+    return `${id} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
   }
 
   #delay(delay: number, blocksOthers: boolean): void {

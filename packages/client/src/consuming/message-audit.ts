@@ -37,8 +37,11 @@ export class MessageAudit {
     // Of two with one key the later counts: a retry by the broker must not be taken for the message that was rejected.
     for (const delivery of [...this.#recentlySettled.toArray(), ...untold]) {
       const { key } = delivery;
+      const earlier = this.#expected.get(key);
+      // But a duplicate that was dropped must not hide that the message has been handled.
+      const wasDropped = earlier?.state === 'acknowledged' && !delivery.wasDelivered;
       this.#expected.delete(key);
-      this.#expected.set(key, delivery);
+      this.#expected.set(key, wasDropped ? earlier : delivery);
     }
     this.#recentlySettled.clear();
     let excess = this.#expected.size - LINKS_REMEMBERED * this.#capacity;
