@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { parseDestination } from '../destination.ts';
 import type { Markers } from './crash-guard.ts';
 import type { ConsumerContext } from './deliveries.ts';
@@ -68,5 +67,6 @@ export class CrashMarkers implements Markers {
 }
 
 function digest(key: string): string {
-  return createHash('sha256').update(key).digest('base64url');
+  // Importing node:crypto would add 2 ms to the start of every client.
+  return process.getBuiltinModule('node:crypto').createHash('sha256').update(key).digest('base64url');
 }
