@@ -11,3 +11,13 @@ it('takes an undefined TLS option as left out, so that it undoes no restriction'
     ca: 'pem',
   });
 });
+
+it.each([
+  ['mq-1.example.com', 'mq-1.example.com'],
+  ['mq.example.com.', 'mq.example.com'],
+  ['my_mq', undefined],
+  ['127.0.0.1', undefined],
+])('checks the certificate against %s, and names %s in SNI', (host, servername) => {
+  const node = parseUri(`ssl://${host}:61617`);
+  expect(tlsOptionsFor(node.host, socketOptions(node))).toMatchObject({ host, servername });
+});
