@@ -70,7 +70,8 @@ describeWithActiveMq('sends across a lost link', () => {
   });
 
   it('are all repeated in order to a broker that takes many at a time', async () => {
-    const confirms = ({ kind }, peer) => kind === 'Message' && other.peers.indexOf(peer) < 2;
+    const confirms = ({ kind }, peer) =>
+      (kind === 'Message' || kind === 'ConnectionControl') && other.peers.indexOf(peer) < 2;
     const other = await scriptedBroker({ script: confirms, info: LIKE_ARTEMIS });
     const mq = await connected(`failover:(${other.uri})`);
     const sends = numbers(200).map((number) => mq.send('pipelined', number));

@@ -1,5 +1,5 @@
 import { createServer } from 'node:tls';
-import { BrokerId, BrokerInfo, ExceptionResponse, Response } from '@steadywire/openwire';
+import { BrokerId, BrokerInfo, ExceptionResponse, ProducerAck, Response } from '@steadywire/openwire';
 import { Link } from '@steadywire/transports';
 import { owned, startListener } from '../support/vitest.ts';
 
@@ -28,8 +28,9 @@ export async function scriptedBroker({ script, offer, tls, port, info = {} } = {
     link.on('ready', () => link.write(BrokerInfo.create(info)));
     link.on('command', (command) => {
       peer.commands.push(command);
-      if (script?.(command, peer) === true || !command.responseRequired) return;
-      link.write(Response.create({ correlationId: command.commandId }));
+      if (script?.(command, peer) === true) return;
+      if (command.responseRequired) link.write(Response.create({ correlationId: command.commandId }));
+      else if (command.kind === 'Message' && info === LIKE_ARTEMIS) link.write(ProducerAck.create(command));
     });
   };
   const secure = tls && createServer(tls, serve);

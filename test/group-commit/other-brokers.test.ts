@@ -1,26 +1,10 @@
 import { expect, it } from 'vitest';
-import { LIKE_ARTEMIS } from '../failover/scripted-broker.ts';
 import { describeWithActiveMq, numbers, owned, sharedActiveMq, startActiveMq, uniqueName } from '../support/vitest.ts';
 import { startRelay } from './relay.ts';
 import { expectStoredOnce, isPlain, startRig } from './rig.ts';
 
 describeWithActiveMq('where batches cannot be had', () => {
   const broker = sharedActiveMq();
-
-  it('Artemis gets plain sends, as they come', async () => {
-    const [relay, queue] = [await startRelay(() => broker), uniqueName('foreign')];
-    relay.rewrite((frame) => (frame.kind === 'BrokerInfo' ? { ...frame, ...LIKE_ARTEMIS } : undefined));
-    const rig = await startRig(relay.uri);
-    rig.proxy.hold('toClient');
-    const lastWritten = rig.onNext(
-      (frame) => isPlain(frame) && frame.messageId.producerSequenceId === 100,
-      () => rig.proxy.release(),
-    );
-    await Promise.all([lastWritten, rig.burst(queue, numbers(100))]);
-
-    expect([rig.frames.filter(isPlain).length, rig.proxy.linkCount]).toEqual([100, 1]);
-    await expectStoredOnce(broker, queue, numbers(100));
-  });
 
   it('a broker with maximumConnections=1 gets plain sends', async () => {
     const strict = await owned(startActiveMq({ connectorQuery: 'maximumConnections=1' }));

@@ -155,9 +155,17 @@ export type ProducerInfo = Shape<typeof ProducerInfo>;
 
 export const ProducerAck = command(19, 'ProducerAck', { producerId: reference(ProducerId), size: int });
 
+/** Artemis names no producer for a message that came in over another protocol. */
+const UNKNOWN_PRODUCER: ProducerId = { kind: 'ProducerId', connectionId: '', value: -1, sessionId: -1 };
+const optionalProducerId = optional(ProducerId);
+const messageProducerId = cachingLast<ProducerId>({
+  read: (reader) => optionalProducerId.read(reader) ?? UNKNOWN_PRODUCER,
+  write: optionalProducerId.write,
+});
+
 const messageFields = {
   ...header,
-  producerId: reference(ProducerId),
+  producerId: messageProducerId,
   destination: destination(),
   transactionId,
   originalDestination: optionalDestination,

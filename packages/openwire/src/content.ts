@@ -39,7 +39,10 @@ export function inflateContent({ bodyType, compressed, content }: Message, maxSi
   if (!compressed || !content?.length) return content;
   try {
     if (bodyType === 'bytes') return inflateBytes(new Reader(content), maxSize);
-    return zlib().inflateSync(content, { maxOutputLength: maxSize });
+    // Artemis leaves out the end of these two streams. A text's own length still shows if any of it is missing.
+    const { Z_SYNC_FLUSH, Z_FINISH } = zlib().constants;
+    const finishFlush = bodyType === 'text' || bodyType === 'none' ? Z_SYNC_FLUSH : Z_FINISH;
+    return zlib().inflateSync(content, { maxOutputLength: maxSize, finishFlush });
   } catch (cause) {
     const reason =
       cause instanceof RangeError ? `inflates to more than ${maxSize} bytes (jms.maxInflatedSize)` : 'is damaged';

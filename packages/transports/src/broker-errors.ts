@@ -14,6 +14,12 @@ const CODES = new Map<string, ErrorCode>([
   ['ResourceAllocationException', 'BROKER_FULL'],
   ['TransactionRolledBackException', 'TRANSACTION_ROLLED_BACK'],
   ['XAException', 'TRANSACTION_ROLLED_BACK'],
+  // Artemis's own.
+  ['ActiveMQSecurityException', 'NOT_AUTHORIZED'],
+  ['ActiveMQAddressDoesNotExistException', 'INVALID_DESTINATION'],
+  ['ActiveMQNonExistentQueueException', 'INVALID_DESTINATION'],
+  ['ActiveMQInvalidFilterExpressionException', 'INVALID_SELECTOR'],
+  ['ActiveMQAddressFullException', 'BROKER_FULL'],
 ]);
 
 const FAILING_BROKER_CLASSES = new Set([
@@ -29,11 +35,15 @@ const FAILING_BROKER_CLASSES = new Set([
   'InterruptedException',
   'InterruptedIOException',
   'RejectedExecutionException',
+  'ActiveMQShutdownException',
+  'ActiveMQIOErrorException',
 ]);
 /** These classes also report ordinary refusals. Only the start of the text is the broker's own: the rest may quote a user. */
 const FAILING_BROKER_OPENINGS = new Map([
   ['IllegalStateException', 'PageFile is not loaded'],
   ['XAException', 'STORE COMMIT FAILED'],
+  // Artemis's session is closing.
+  ['ActiveMQIllegalStateException', 'AMQ229232'],
 ]);
 
 function simpleName(exception: Throwable | null): string {

@@ -1,4 +1,5 @@
 import { isSocketScheme, isTlsScheme } from './address.ts';
+import { fromArtemisForm, refuseAmqp } from './artemis.ts';
 import { fanoutOptions, fixedSize } from './effective.ts';
 import { invalid, quote } from './errors.ts';
 import {
@@ -39,7 +40,8 @@ export function parseUri(text: string, { customSchemes = [] }: ParseOptions = {}
   const schemes = [...customSchemes].map((scheme: string) => scheme.toLowerCase());
   const { root, client } = withoutLeaks(normalise(text), (clean: string) => {
     const context: TreeContext = { sharing: [], client: [], customSchemes: schemes, depth: 0 };
-    return { root: readRoot(clean, context), client: context.client };
+    refuseAmqp(clean);
+    return { root: readRoot(fromArtemisForm(clean), context), client: context.client };
   });
   Object.assign(root.options, mergeClientOptions(client));
   return root;

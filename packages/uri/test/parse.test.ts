@@ -123,7 +123,7 @@ test.each([
   [undefined, 'set that variable'],
   [null, 'expected text'],
   ['broker:61616', 'has no scheme'],
-  ['(tcp://a:1)', 'failover:(...)'],
+  ['(ssl://a:1)', 'failover:(...)'],
   ['fanout(tcp://a:1)', 'write fanout:(...)'],
   ['failovr:(tcp://a:1)', 'did you mean failover?'],
   ['mqtt+ssl://a:1', 'OpenWire'],

@@ -1,20 +1,93 @@
-import type { BrokerDescription } from '../transport.ts';
-import type { Dialect } from './dialect.ts';
+import { SteadywireError } from '@steadywire/errors';
+import { type Command, decodeMap, isComposite, isScheduled, type Message, SessionInfo } from '@steadywire/openwire';
+import type { BrokerTransaction, OnResponse } from '../transport.ts';
+import { ArtemisConsumers } from './artemis-consumers.ts';
+import { ArtemisProducers, membersOf } from './artemis-producers.ts';
+import { ArtemisSends } from './artemis-sends.ts';
+import { ArtemisTransaction, type TransactionParts } from './artemis-transaction.ts';
+import type { BrokerConnection } from './broker-connection.ts';
+import type { Dialect, ResendPlan } from './dialect.ts';
+import type { WriteOptions } from './producers.ts';
 
-const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+const PINGS_PER_PERIOD = 4;
 
-/**
- * Artemis borrows Classic's handshake, product name included. Its broker id is a UUID, which a Classic broker can be
- * given too, and it advertises a bare address where Classic has a URI.
- */
-export function isArtemis({ id = '', advertisedUri = '://' }: BrokerDescription): boolean {
-  return UUID.test(id) && !advertisedUri.includes('://');
+/** Apache Artemis. It shares disk syncs among pipelined sends, so group commit would gain nothing. */
+export class ArtemisDialect implements Dialect {
+  readonly allowsGroupCommit = false;
+  readonly #parts: TransactionParts;
+  readonly #sends: ArtemisSends;
+
+  constructor(connection: BrokerConnection) {
+    const producers = new ArtemisProducers(connection);
+    const consumers = new ArtemisConsumers(connection);
+    this.#parts = { connection, producers, consumers, idleSessions: [], checkSupport: this.checkSupport };
+    this.#sends = new ArtemisSends(connection, producers);
+    // A refusal, as under a limit on a user's sessions, would otherwise show only as puzzling errors later.
+    const session = SessionInfo.create({ responseRequired: true, sessionId: connection.identity.sessionId });
+    connection.write(session, (refusal) => refusal && connection.destroy(refusal));
+    pingWhenIdle(connection);
+  }
+
+  mayPipeline(message: Message): boolean {
+    return this.#sends.mayPipeline(message);
+  }
+
+  checkSupport(message: Message): Promise<void> | undefined {
+    const reason = whyUnsupported(message);
+    return reason ? Promise.reject(new SteadywireError('UNSUPPORTED', reason)) : undefined;
+  }
+
+  /** Artemis drops a resend only if it has that very id. */
+  planResend(): ResendPlan {
+    return { checksSequence: false, hasNewId: false };
+  }
+
+  write(message: Message, { onResponse = () => {} }: WriteOptions): SteadywireError | undefined {
+    return this.#sends.write(message, onResponse);
+  }
+
+  begin(): BrokerTransaction {
+    return new ArtemisTransaction(this.#parts);
+  }
+
+  translate(command: Command, onResponse: OnResponse): boolean {
+    return this.#parts.consumers.send(command, onResponse);
+  }
+
+  accept(command: Command): boolean {
+    if (command.kind === 'MessageDispatch' || command.kind === 'ConsumerControl')
+      return this.#parts.consumers.accept(command);
+    if (command.kind === 'ProducerAck') this.#parts.producers.onAck(command.producerId);
+    return command.kind !== 'ProducerAck';
+  }
 }
 
-/** Artemis shares disk syncs among pipelined sends, and drops a resend only if it has that very id. */
-export const ARTEMIS_DIALECT: Dialect = {
-  allowsGroupCommit: false,
-  mayPipeline: () => true,
-  checkSupport: () => undefined,
-  planResend: () => ({ checksSequence: false, hasNewId: false }),
-};
+function whyUnsupported(message: Message): string | undefined {
+  if (isScheduled(message)) {
+    const properties = decodeMap(message.marshalledProperties);
+    if (properties.has('AMQ_SCHEDULED_PERIOD') || properties.has('AMQ_SCHEDULED_CRON'))
+      return 'Artemis has no schedule, and would deliver the message once; only delay works there';
+  }
+  if (!isComposite(message.destination)) return undefined;
+  const addresses = membersOf(message.destination).map(({ name }) => name.split('::')[0]);
+  if (new Set(addresses).size === addresses.length) return undefined;
+  return 'Artemis would drop the second copy to one address as a duplicate; send to each by itself';
+}
+
+/** Artemis advertises keep-alives even where its acceptor sends none, and responds to none of ours. */
+function pingWhenIdle(connection: BrokerConnection): void {
+  const period = connection.format?.maxInactivityDuration;
+  if (!period) return;
+  let responses = connection.responseCount;
+  let isWaiting = false;
+  const timer = setInterval(() => {
+    if (responses === connection.responseCount && !isWaiting) {
+      isWaiting = true;
+      connection.ping(() => {
+        isWaiting = false;
+      });
+    }
+    responses = connection.responseCount;
+  }, period / PINGS_PER_PERIOD).unref();
+  connection.once('closed', () => clearInterval(timer));
+}

@@ -17,6 +17,7 @@ import { Link, type Tracer } from '../link/link.ts';
 import type { Endpoint } from '../link/socket.ts';
 import type { BrokerDescription, OnResponse } from '../transport.ts';
 import { TransportSupport } from '../transport-support.ts';
+import { ARTEMIS, isArtemis, mayOverlap, noteLoginResult } from './artemis-login.ts';
 import { PendingResponses } from './pending-responses.ts';
 
 const BROKER_INFO_TIMEOUT = 500;
@@ -34,6 +35,8 @@ export class BrokerConnection extends TransportSupport {
   #link: Link | undefined;
   #brokerInfo: BrokerInfo | undefined;
   #login: 'none' | 'first' | 'reconnect' | 'ended' = 'none';
+  /** Whether a returning client logs in as a new one. Artemis would ask that to rebalance, on every move. */
+  #hidesReturn = false;
   #timeLeft: number;
   /** What has not happened yet, should the time run out now. */
   #overdue = 'not connected';
@@ -53,13 +56,14 @@ export class BrokerConnection extends TransportSupport {
   }
 
   get broker(): BrokerDescription {
-    return {
+    const broker = {
       id: this.#brokerInfo?.brokerId?.value,
       name: this.#brokerInfo?.brokerName ?? undefined,
       advertisedUri: this.#brokerInfo?.brokerUrl ?? undefined,
       product: this.format?.providerName,
       version: this.format?.providerVersion,
     };
+    return isArtemis(broker) ? { ...broker, ...ARTEMIS } : broker;
   }
 
   /** Whether the login said that this client is returning, which makes ActiveMQ check each producer's sequence. */
@@ -139,13 +143,18 @@ export class BrokerConnection extends TransportSupport {
       this.#overdue = 'the credentials function gave no answer';
       const login = await this.identity.connectionInfo();
       this.#overdue = 'no answer to the login';
+      const isReturning = login.failoverReconnect;
+      if (isReturning && !this.#brokerInfo) await this.#awaitBrokerInfo();
+      this.#hidesReturn = isReturning && isArtemis(this.broker) && !mayOverlap(this.identity);
+      if (this.#hidesReturn) login.failoverReconnect = false;
       const refusal = await this.request(login);
+      const pause = isArtemis(this.broker) ? noteLoginResult(this.identity, refusal) : 0;
       if (refusal) throw this.#loginError(refusal);
-      this.#login = login.failoverReconnect ? 'reconnect' : 'first';
+      if (pause > 0) await atMost(pause, this.closed);
+      this.#login = isReturning ? 'reconnect' : 'first';
       this.identity.noteLogin();
       // ActiveMQ sends its BrokerInfo from another thread, which can lose the race with the response.
-      if (!this.#brokerInfo)
-        await atMost(BROKER_INFO_TIMEOUT, Promise.race([this.#hasBrokerInfo.promise, this.closed]));
+      if (!this.#brokerInfo) await this.#awaitBrokerInfo();
     });
     this.onLoggedIn();
     this.markConnected(this.endpoint.uri);
@@ -153,6 +162,11 @@ export class BrokerConnection extends TransportSupport {
 
   /** Called just before the connection counts as connected. */
   protected onLoggedIn(): void {}
+
+  /** Whether the layers above should see a command. */
+  protected accept(_command: Command): boolean {
+    return true;
+  }
 
   protected async disconnect(): Promise<void> {
     if (this.#login === 'none') return;
@@ -187,6 +201,10 @@ export class BrokerConnection extends TransportSupport {
     this.signal.throwIfAborted();
   }
 
+  #awaitBrokerInfo(): Promise<void> {
+    return atMost(BROKER_INFO_TIMEOUT, Promise.race([this.#hasBrokerInfo.promise, this.closed]));
+  }
+
   #loginError(refusal: SteadywireError): SteadywireError {
     const code = refusal.code === 'NOT_AUTHORIZED' ? 'AUTHENTICATION_FAILED' : refusal.code;
     return new SteadywireError(code, `${this.endpoint.uri} refused the login: ${refusal.message}`, { cause: refusal });
@@ -210,7 +228,9 @@ export class BrokerConnection extends TransportSupport {
       this.#hasBrokerInfo.resolve();
     } else if (command.kind === 'ShutdownInfo') {
       this.destroy(new SteadywireError('CONNECTION_LOST', `${this.endpoint.uri}: the broker is stopping`));
-    } else {
+    } else if (this.accept(command)) {
+      if (command.kind === 'ConnectionControl' && this.#hidesReturn && this.#login === 'none')
+        command.rebalanceConnection = false;
       this.emit('command', command);
     }
   }

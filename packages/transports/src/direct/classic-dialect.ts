@@ -1,10 +1,11 @@
 import { SteadywireError } from '@steadywire/errors';
 import { formatDestination, isComposite, isScheduled, isTemporary, type Message } from '@steadywire/openwire';
 import type { SendAttempt } from '../sending/pending-send.ts';
+import type { BrokerTransaction } from '../transport.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 import type { Dialect, ResendPlan } from './dialect.ts';
 import { headersOf, LocalTransaction } from './local-transaction.ts';
-import type { Producers } from './producers.ts';
+import type { Producers, WriteOptions } from './producers.ts';
 
 /** How a queue, and how a topic, refuses a producer that the broker does not know. */
 const NO_PRODUCER_REFUSAL = /^Cannot send message to |\(NullPointerException\)$/;
@@ -28,6 +29,14 @@ export class ClassicDialect implements Dialect {
    */
   mayPipeline(message: Message): boolean {
     return !message.persistent || isTemporary(message.destination) || isScheduled(message);
+  }
+
+  write(message: Message, options: WriteOptions): SteadywireError | undefined {
+    return this.#producers.write(message, options);
+  }
+
+  begin(): BrokerTransaction {
+    return new LocalTransaction(this.#connection, this.#producers, this);
   }
 
   checkSupport(message: Message): Promise<void> | undefined {

@@ -1,5 +1,8 @@
-import type { Message } from '@steadywire/openwire';
+import type { SteadywireError } from '@steadywire/errors';
+import type { Command, Message } from '@steadywire/openwire';
 import type { SendAttempt } from '../sending/pending-send.ts';
+import type { BrokerTransaction, OnResponse } from '../transport.ts';
+import type { WriteOptions } from './producers.ts';
 
 /** How to resend a message that the broker may already have. */
 export interface ResendPlan {
@@ -19,6 +22,13 @@ export interface Dialect {
   checkSupport(message: Message): Promise<void> | undefined;
   /** Asks whether the broker would take the message at once. Only for a broker that can forget a send that waits. */
   hasRoomFor?(message: Message): Promise<boolean>;
+  /** Writes a message outside any transaction. Returns its error if it cannot be encoded. */
+  write(message: Message, options: Pick<WriteOptions, 'checkAgainst' | 'onResponse'>): SteadywireError | undefined;
+  begin(): BrokerTransaction;
+  /** The layers above speak as to Classic. Returns true if it has written something else for the command. */
+  translate?(command: Command, onResponse: OnResponse): boolean;
+  /** Whether the layers above should see a command from the broker. It may change it to what Classic would send. */
+  accept?(command: Command): boolean;
   /** It is a promise where the broker must be asked. */
   planResend(message: Message, lost: SendAttempt): ResendPlan | Promise<ResendPlan>;
 }

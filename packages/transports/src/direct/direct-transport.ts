@@ -5,10 +5,10 @@ import type { Tracer } from '../link/link.ts';
 import type { Endpoint } from '../link/socket.ts';
 import type { SendQueue } from '../sending/send-queue.ts';
 import type { BrokerTransaction, OnResponse, Transport, TransportStatus } from '../transport.ts';
-import { ARTEMIS_DIALECT, isArtemis } from './artemis-dialect.ts';
+import { ArtemisDialect } from './artemis-dialect.ts';
+import { isArtemis } from './artemis-login.ts';
 import { BrokerConnection } from './broker-connection.ts';
 import { ClassicDialect } from './classic-dialect.ts';
-import { LocalTransaction } from './local-transaction.ts';
 import { Producers } from './producers.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
@@ -54,6 +54,7 @@ export class DirectTransport extends BrokerConnection implements Transport {
       if (!this.signal.aborted) this.emit('response', command, error);
       if (!this.#cancelled.delete(command)) onResponse?.(error);
     };
+    if (!this.signal.aborted && this.#parts?.dialect.translate?.(command, respond)) return;
     const unwritable = this.write(command, respond);
     if (unwritable) respond(unwritable);
   }
@@ -65,24 +66,28 @@ export class DirectTransport extends BrokerConnection implements Transport {
   begin(): BrokerTransaction {
     if (!this.#parts || this.signal.aborted)
       throw new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
-    return new LocalTransaction(this, this.#parts.producers, this.#parts.dialect);
+    return this.#parts.dialect.begin();
   }
 
   protected override onLoggedIn(): void {
     const { groupCommit, maxCacheSize, trace } = this.#options;
-    const producers = new Producers(this, groupCommit);
-    const dialect = isArtemis(this.broker) ? ARTEMIS_DIALECT : new ClassicDialect(this, producers);
+    const dialect = isArtemis(this.broker)
+      ? new ArtemisDialect(this)
+      : new ClassicDialect(this, new Producers(this, groupCommit));
     const createConnection = (identity: Identity): BrokerConnection =>
       new BrokerConnection(this.endpoint, identity, trace);
     this.#parts = {
       connection: this,
-      producers,
       dialect,
       maxCacheSize,
       createConnection: groupCommit ? createConnection : undefined,
     };
     this.#sendEarly();
     if (this.#queue) this.takeFrom(this.#queue);
+  }
+
+  protected override accept(command: Command): boolean {
+    return this.#parts?.dialect.accept?.(command) ?? true;
   }
 
   protected override async disconnect(): Promise<void> {

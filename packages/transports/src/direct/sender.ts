@@ -9,7 +9,6 @@ import type { BrokerConnection } from './broker-connection.ts';
 import type { Dialect, ResendPlan } from './dialect.ts';
 import { ForgottenSendWatch } from './forgotten-send-watch.ts';
 import { GroupCommit } from './group-commit.ts';
-import type { Producers } from './producers.ts';
 import { Resender } from './resender.ts';
 import { SendWindow, type Vacate } from './send-window.ts';
 
@@ -19,7 +18,6 @@ const TURN_BYTES = 64 * 1024;
 export interface SenderParts {
   readonly connection: BrokerConnection;
   readonly dialect: Dialect;
-  readonly producers: Producers;
   /** Makes the second connection of group commit. Without it, every send goes singly. */
   readonly createConnection: ((identity: Identity) => BrokerConnection) | undefined;
   /** The most bytes that may await a response. */
@@ -144,7 +142,7 @@ export class Sender {
     destination.advance();
     send.markSent(this.#attempt);
     const onResponse = (error: SteadywireError | undefined): void => this.#onResponse(send, error, vacate);
-    const unwritable = this.#parts.producers.write(send.message, { checkAgainst, onResponse });
+    const unwritable = this.#parts.dialect.write(send.message, { checkAgainst, onResponse });
     if (!unwritable) return;
     send.fail('not-sent', unwritable);
     this.#vacate(send, vacate);

@@ -105,7 +105,12 @@ export class BrokerSelector {
     const login = current.transport
       .on('command', (command) => {
         if (command.kind !== 'ConnectionControl') return;
-        void login.then(() => this.#onConnectionControl(command, current, signal)).catch(() => {});
+        void login
+          .then(
+            () => this.#onConnectionControl(command, current, signal),
+            () => this.#onRedirect(command, current),
+          )
+          .catch(() => {});
       })
       .connect();
     await login;
@@ -134,6 +139,12 @@ export class BrokerSelector {
         .filter((address) => address.name !== current.address.name && !this.#backups.has(address));
       await this.#addBackup(unused, signal);
     }
+  }
+
+  /** A router, such as Artemis's, names the broker to use and closes the link without a response to the login. */
+  #onRedirect({ connectedBrokers }: ConnectionControl, { address }: Candidate): void {
+    if (connectedBrokers && address.node.kind === 'socket' && this.#options.updateURIsSupported)
+      this.#addresses.learn('redirect', connectedBrokers, address);
   }
 
   async #onConnectionControl(control: ConnectionControl, current: Candidate, signal: AbortSignal): Promise<void> {

@@ -1,0 +1,37 @@
+import type { SteadywireError } from '@steadywire/errors';
+import type { Identity } from '../identity.ts';
+import type { BrokerDescription } from '../transport.ts';
+
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+/** Artemis's own limit on a silent connection is at most 30 s by default, but it can be turned off. */
+const MAX_WAIT = 60_000;
+const CLEAR_UP_TIME = 250;
+
+/** When each client was first refused over its old connection. */
+const refusedSince = new WeakMap<Identity, number>();
+
+/** Artemis borrows Classic's handshake, so the version there is that of Classic's library. */
+export const ARTEMIS: Pick<BrokerDescription, 'product' | 'version'> = {
+  product: 'ActiveMQ Artemis',
+  version: undefined,
+};
+
+/** Artemis's broker id is a UUID, which a Classic broker can be given too. It advertises a bare address, not a URI. */
+export function isArtemis({ id = '', advertisedUri = '://' }: BrokerDescription): boolean {
+  return UUID.test(id) && !advertisedUri.includes('://');
+}
+
+/**
+ * Artemis lets a client that says it is returning in beside its old connection, which keeps its durable subscriptions
+ * and prefetch, and later takes its temporary queues along. A client that does not say so is refused until that is gone.
+ */
+export function mayOverlap(identity: Identity): boolean {
+  return performance.now() - (refusedSince.get(identity) ?? Number.POSITIVE_INFINITY) > MAX_WAIT;
+}
+
+/** Returns how long to wait before restoring anything: Artemis frees a client id before it clears up after its owner. */
+export function noteLoginResult(identity: Identity, refusal: SteadywireError | undefined): number {
+  if (!refusal) return refusedSince.delete(identity) ? CLEAR_UP_TIME : 0;
+  if (refusal.code === 'CLIENT_ID_IN_USE' && !refusedSince.has(identity)) refusedSince.set(identity, performance.now());
+  return 0;
+}

@@ -1,0 +1,200 @@
+import { expect, it } from 'vitest';
+import {
+  browse,
+  collect,
+  describeWithArtemis,
+  eventually,
+  failureOf,
+  next,
+  numbered,
+  owned,
+  shared,
+  sharedArtemis,
+  startArtemisPeer,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
+import { fill, open, openProxied, take } from './support.ts';
+
+const AT_ONCE = { initialRedeliveryDelay: 0, redeliveryDelay: 0 };
+const dispatches = (frames) => frames.toClient.filter(({ message }) => message);
+
+describeWithArtemis('consuming from Artemis', () => {
+  const broker = sharedArtemis();
+  const peer = shared(startArtemisPeer);
+
+  it('names the product, and not the version of its OpenWire library', async () => {
+    const { status } = await open(broker.uri);
+    expect(status.broker).toMatchObject({ product: 'ActiveMQ Artemis', version: undefined });
+  });
+
+  it('reads a message from another protocol, which has no producer', async () => {
+    const queue = uniqueName();
+    await (await (await owned(peer.connect(broker.uri))).session('auto')).send(queue, 'from core');
+    expect(await take(await open(broker.uri), queue, 1)).toEqual(['from core']);
+  });
+
+  it('reads compressed text, whose stream Artemis leaves unfinished', async () => {
+    const [client, queue, text] = [await open(`${broker.uri}?jms.useCompression=true`), uniqueName(), 'é'.repeat(5000)];
+    await client.send(queue, text);
+    expect(await take(client, queue, 1)).toEqual([text]);
+  });
+
+  it('waits for a message with one pull, and takes no more than it asked for', async () => {
+    const [{ client, frames }, queue] = [await openProxied(broker), uniqueName()];
+    for (let poll = 0; poll < 3; poll++) expect(await client.receive(queue, { timeout: 0 })).toBeUndefined();
+    expect(await client.receive(queue, { timeout: 200 })).toBeUndefined();
+    expect(frames.toBroker.filter(({ kind }) => kind === 'MessagePull').length).toBeLessThan(10);
+    expect(await client.receive(queue, { timeout: 0 })).toBeUndefined();
+    const waiting = client.receive(queue);
+    await fill(client, queue, numbered(5));
+    expect((await waiting).text()).toBe('1');
+    expect(await take(await open(broker.uri), queue, 4)).toEqual(numbered(4, 2));
+  });
+
+  it.each([0, 2])('acknowledges to each member of a composite, with a prefetch of %i', async (prefetch) => {
+    const [client, a, b] = [await open(broker.uri), uniqueName(), uniqueName()];
+    await fill(client, a, numbered(10));
+    await fill(client, b, numbered(10, 11));
+    await client.send(`${a},${b}`, '21');
+    expect(await browse(client, `${a},${b}`)).toHaveLength(22);
+    const texts = await take(client, `${a},${b}`, 22, { prefetch });
+    expect(texts.sort()).toEqual([...numbered(21), '21'].sort());
+    expect([...(await browse(client, a)), ...(await browse(client, b))]).toEqual([]);
+  });
+
+  it('does not count what a composite consumer only prefetched as delivered', async () => {
+    const [{ client, frames }, a, b] = [await openProxied(broker), uniqueName(), uniqueName()];
+    await fill(client, a, numbered(2));
+    const stream = client.messages(`${a},${b}`);
+    await stream.next();
+    await client.send(b, '3');
+    await until(() => dispatches(frames).length === 3);
+    await stream.return();
+    const counts = [];
+    for (const queue of [a, a, b]) counts.push((await client.receive(queue)).deliveryCount);
+    expect(counts).toEqual([2, 1, 1]);
+  });
+
+  it('acknowledges no unhandled message in a range that follows a rollback', async () => {
+    const [client, queue] = [await open(broker.uri), uniqueName()];
+    await fill(client, queue, numbered(5));
+    const receive = () => client.receive(queue, { prefetch: 10, redelivery: AT_ONCE });
+    const [first, second, third] = [await receive(), await receive(), await receive()];
+    await failureOf(client.transaction((tx) => tx.ack(second).then(() => Promise.reject(new Error('no')))));
+    const held = [third];
+    while (held.at(-1).text() !== '2') held.push(await receive());
+    await Promise.all([first.ack(), held.at(-1).ack()]);
+    await client.close();
+    expect(await browse(await open(broker.uri), queue)).toEqual(['3', '4', '5']);
+  });
+
+  it('lets a transaction read more than the prefetch, and keeps to the prefetch afterwards', async () => {
+    const [{ client, frames }, queue] = [await openProxied(broker), uniqueName()];
+    await fill(client, queue, numbered(20));
+    await client.transaction(async (tx) => {
+      for (let count = 0; count < 10; count++) await tx.ack(await client.receive(queue, { prefetch: 2 }));
+    });
+    await until(() => dispatches(frames).length >= 12);
+    expect(await take(await open(broker.uri), queue, 8)).toEqual(numbered(8, 13));
+  });
+
+  it('commits an acknowledgement whose consumer has been closed since', async () => {
+    const [client, queue] = [await open(broker.uri), uniqueName()];
+    await fill(client, queue, numbered(2));
+    await client.transaction(async (tx) => {
+      const stream = client.messages(queue);
+      await tx.ack((await stream.next()).value);
+      await stream.return();
+    });
+    expect(await browse(client, queue)).toEqual(['2']);
+  });
+
+  it('delivers a message once more, not twice, after its commit is refused', async () => {
+    const [client, queue, results] = [await open(broker.uri), uniqueName(), uniqueName()];
+    const properties = { _AMQ_DUPL_ID: 'taken' };
+    await client.send(results, 'earlier', { properties });
+    await fill(client, queue, numbered(2));
+    const receive = () => client.receive(queue, { prefetch: 1, redelivery: AT_ONCE });
+    const forward = (options) =>
+      client.transaction(async (tx) => {
+        const message = await receive();
+        await tx.ack(message);
+        await tx.send(results, message.text(), options);
+      });
+    expect(await failureOf(forward({ properties }))).toMatchObject({ code: 'TRANSACTION_ROLLED_BACK' });
+    await forward({});
+    await forward({});
+    expect(await browse(client, results)).toEqual(['earlier', '1', '2']);
+    expect(await browse(client, queue)).toEqual([]);
+  });
+
+  it('refuses by name what Artemis would ignore', async () => {
+    const client = await open(broker.uri, { clientId: uniqueName() });
+    const refusal = (word) => ({ code: 'UNSUPPORTED', message: expect.stringContaining(word) });
+    const consume = (destination, options) => failureOf(client.consume(destination, () => {}, options));
+    expect(await consume('a', { exclusive: true })).toMatchObject(refusal('exclusive'));
+    expect(await consume('topic://a,b', { durable: 'both' })).toMatchObject(refusal('durable'));
+    const schedule = { period: 1000, repeat: 2 };
+    expect(await failureOf(client.send('a', 'x', { schedule }))).toMatchObject(refusal('schedule'));
+  });
+
+  it('reports a selector that Artemis cannot read', async () => {
+    const refusal = failureOf((await open(broker.uri)).consume(uniqueName(), () => {}, { selector: 'a = = 1' }));
+    expect(await refusal).toMatchObject({ code: 'INVALID_SELECTOR' });
+  });
+
+  it('skips only its own messages with noLocal, whatever the client id and selector', async () => {
+    const [client, topic] = [await open(broker.uri, { clientId: uniqueName() }), `topic://${uniqueName()}`];
+    const seen = await collect(client, topic, { noLocal: true, selector: 'JMSPriority = 4 OR JMSPriority = 5' });
+    await client.send(topic, 'own');
+    await (await open(broker.uri)).send(topic, 'other');
+    await eventually(() => seen).toEqual(['other']);
+  });
+
+  it('counts a browsed message as a first delivery', async () => {
+    const [client, queue] = [await open(broker.uri), uniqueName()];
+    await client.send(queue, 'x');
+    expect(await browse(client, queue, (message) => message.deliveryCount)).toEqual([1]);
+  });
+
+  it('shows where a dead letter came from', async () => {
+    const [client, queue] = [await open(broker.uri), uniqueName()];
+    await client.send(queue, 'bad');
+    await (await client.receive(queue, { redelivery: { maximumRedeliveries: 0 } })).nack(new Error('too bad'));
+    const letter = await client.receive('DLQ');
+    await letter.ack();
+    expect(letter.originalDestination).toBe(`queue://${queue}`);
+    expect(letter.properties.dlqDeliveryFailureCause).toContain('too bad');
+  });
+
+  it('reads each queue of a multicast address as address::queue', async () => {
+    const [client, address] = [await open(broker.uri), uniqueName()];
+    const [first, second] = [
+      await collect(client, `${address}::${address}1`),
+      await collect(client, `${address}::${address}2`),
+    ];
+    await client.send(`topic://${address}`, 'both');
+    await eventually(() => [first, second]).toEqual([['both'], ['both']]);
+  });
+
+  it('keeps a durable consumer, replies and order when the broker still holds the old connection', async () => {
+    const { client, proxy } = await openProxied(broker, { clientId: uniqueName() });
+    const [other, topic, service] = [await open(broker.uri), `topic://${uniqueName()}`, uniqueName()];
+    const seen = await collect(client, topic, { durable: 'kept' });
+    await other.consume(service, (request) => request.reply(request.text()).then(() => {}));
+    await client.request(service, 'before');
+    const [old] = proxy.links;
+    const [reaction, resumed] = [
+      Promise.race([next(client, 'retrying'), next(client, 'resumed')]),
+      next(client, 'resumed'),
+    ];
+    old.cutClientSide();
+    await reaction;
+    await fill(other, topic, numbered(3));
+    old.cut();
+    await resumed;
+    await eventually(() => seen).toEqual(numbered(3));
+    expect((await client.request(service, 'after')).text()).toBe('after');
+  });
+});
