@@ -34,7 +34,7 @@ public class JobWorker {
         try {
           if (message.getJMSType() != null) Thread.sleep(Long.parseLong(message.getJMSType()));
         } catch (JMSException | InterruptedException error) {
-          throw new IllegalStateException(error);
+          throw new RuntimeException(error);
         }
         if (left.decrementAndGet() == 0) done.countDown();
       });
