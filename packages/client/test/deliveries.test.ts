@@ -2,6 +2,7 @@ import * as wire from '@steadywire/openwire';
 import { clientOptions, parseUri } from '@steadywire/uri';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { Deliveries } from '../src/consuming/deliveries.ts';
+import { Delivery } from '../src/consuming/delivery.ts';
 import { openDeliveryOf } from '../src/consuming/message.ts';
 import { MessageAudit } from '../src/consuming/message-audit.ts';
 import { redeliveryPolicy } from '../src/consuming/redelivery.ts';
@@ -185,5 +186,35 @@ describe('acknowledgements', () => {
     deliver(0);
     for (let number = 1; number <= 12_000; number++) void deliver(number)[0].ack();
     expect(acks().reduce((sum, ack) => sum + Number(ack.split(' ')[1]), 0)).toBe(10_000);
+  });
+});
+
+describe('behind many unfinished messages', () => {
+  const numbers = Array.from({ length: 2000 }, (_, index) => index + 1);
+
+  it('an acknowledgement does not walk over them again', () => {
+    const { consumer, acks } = client();
+    const { deliver } = consumer();
+    deliver(...numbers);
+    const looks = vi.spyOn(Delivery.prototype, 'isSettled', 'get');
+    for (let number = 3001; number <= 3100; number++) {
+      void deliver(number)[0].ack();
+      expect(acks()).toEqual([`standard ${number}`]);
+    }
+    const { length } = looks.mock.calls;
+    looks.mockRestore();
+    expect(length).toBeLessThan(3 * numbers.length);
+  });
+
+  it('a twin still waits for the first, which is acknowledged alone', () => {
+    const { consumer, acks } = client();
+    const { deliver } = consumer();
+    const [first] = deliver(...numbers);
+    void deliver(3000)[0].ack();
+    acks();
+    void deliver(1)[0].ack();
+    expect(acks()).toEqual([]);
+    void first.ack();
+    expect(acks()).toEqual(['individual 1', 'standard 1']);
   });
 });

@@ -174,7 +174,7 @@ class MixedPlan implements Plan {
       concurrency: dice.pick([1, 1, 4]),
       prefetch: choices.attends ? undefined : dice.pick([undefined, undefined, 20, 100]),
       slowEvery: choices.attends ? undefined : dice.between(10, 50),
-      ...(this.#has('workers') && this.#drawWorker(place, choices)),
+      ...(this.#has('workers') && this.#drawWorker(place, { mayFail, ...choices })),
       ...choices,
     };
     const isRetriedByBroker = this.#terrain.redeliveries !== undefined;
@@ -192,11 +192,14 @@ class MixedPlan implements Plan {
     return place;
   }
 
-  #drawWorker(place: string, { isRelay, attends, destination }: ReaderChoices): Partial<ReaderPlan> {
+  #drawWorker(place: string, { isRelay, attends, destination, mayFail }: ReaderChoices): Partial<ReaderPlan> {
     const dice = new Dice(this.#seed, `worker of ${destination} ${place}`);
     const isPlain = this.#terrain.redeliveries === undefined;
+    const batchSize = dice.pick([undefined, 5, 300]);
     return {
-      batchSize: dice.pick([undefined, 5, 300]),
+      batchSize,
+      // Side by side, later batches would pass the healthy messages of one that fails.
+      ...(batchSize && mayFail && { concurrency: 1 }),
       pauseEvery: attends ? undefined : dice.pick([undefined, 300]),
       // A scheduled copy has a new id, and may be a duplicate after a crash, which the rules would not excuse.
       retries: isPlain && !isRelay && !this.#has('scheduler') && dice.chance(0.5),

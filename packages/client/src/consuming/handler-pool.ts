@@ -31,6 +31,8 @@ export interface PoolSettings extends Pick<ConsumeOptions, 'rateLimit' | 'circui
 interface Run {
   readonly messages: Message[];
   readonly startedAt: number;
+  /** Its place among the runs. */
+  index: number;
 }
 
 /** Runs a handler over a subscription's messages or batches, so many at a time. */
@@ -41,9 +43,9 @@ export class HandlerPool implements Consumer {
   readonly #batcher: Batcher | undefined;
   readonly #limiter: RateLimiter | undefined;
   readonly #breaker: CircuitBreaker | undefined;
-  /** Oldest first. A handler that returns at once never gets here. */
-  readonly #awaited = new Set<Run>();
-  #running = 0;
+  readonly #watch: (result: PromiseLike<unknown>, run: Run) => Promise<void>;
+  /** In no order. A set would cost each message more. */
+  readonly #runs: Run[] = [];
   #isStarted = false;
   /** While a suspect waits for its turn or has it, nothing else starts. */
   #trial: Promise<void> | undefined;
@@ -56,6 +58,16 @@ export class HandlerPool implements Consumer {
     this.#batcher = batch && new Batcher(subscription, batch.size, batch.wait);
     this.#limiter = rateLimit && new RateLimiter(rateLimit, () => this.#fill());
     this.#breaker = circuitBreaker ? this.#createBreaker() : undefined;
+    this.#watch = marker.watcher<Run>(
+      (run) => {
+        this.#succeed(run);
+        this.#fill();
+      },
+      (run, cause) => {
+        this.#fail(run, cause);
+        this.#fill();
+      },
+    );
     this.closed = subscription.ended.then((cause) => this.#onEnded(cause));
     // Batches that run strictly one after another keep a group's order, however many of it they hold.
     const isSerial = concurrency === 1 && !circuitBreaker && !subscription.deliveries.policy.nonBlocking;
@@ -105,6 +117,10 @@ export class HandlerPool implements Consumer {
     return this.close();
   }
 
+  get #running(): number {
+    return this.#runs.length;
+  }
+
   #whenIdle(): Promise<void> | undefined {
     if (this.#running === 0) return undefined;
     this.#idle ??= deferred();
@@ -116,7 +132,7 @@ export class HandlerPool implements Consumer {
       const messages = this.#take();
       if (!messages) return;
       if (deliveryOf(messages[0] as Message).isSuspect) this.#trial = this.#runAlone(messages);
-      else this.#run(messages);
+      else this.#run(messages, this.#subscription.takenAt);
     }
   }
 
@@ -141,7 +157,7 @@ export class HandlerPool implements Consumer {
     };
     const handle = async (): Promise<void> => {
       if (delivery.isStale) return leave(() => delivery.putBack());
-      this.#run(messages);
+      this.#run(messages, performance.now());
       await this.#whenIdle();
       delivery.isSuspect = false;
     };
@@ -156,9 +172,9 @@ export class HandlerPool implements Consumer {
     if (!connection.endCause) this.#fill();
   }
 
-  #run(messages: Message[]): void {
-    const run = { messages, startedAt: performance.now() };
-    this.#running++;
+  #run(messages: Message[], startedAt: number): void {
+    const run = { messages, startedAt, index: this.#runs.length };
+    this.#runs.push(run);
     this.#limiter?.noteStart(messages.length);
     this.#breaker?.noteStart(deliveryOf(messages[0] as Message));
     let result: unknown;
@@ -170,21 +186,8 @@ export class HandlerPool implements Consumer {
     } catch (error) {
       result = Promise.reject(error);
     }
-    if (!isThenable(result)) {
-      this.#succeed(run);
-      return;
-    }
-    this.#awaited.add(run);
-    Promise.resolve(result).then(
-      () => {
-        this.#succeed(run);
-        this.#fill();
-      },
-      (cause) => {
-        this.#fail(run, cause);
-        this.#fill();
-      },
-    );
+    if (isThenable(result)) void this.#watch(result, run);
+    else this.#succeed(run);
   }
 
   readonly #handleTraced = (messages: Message[]): Promise<unknown> => {
@@ -233,8 +236,10 @@ export class HandlerPool implements Consumer {
       return;
     }
     for (const message of run.messages) this.#subscription.deliveries.releaseGroup(deliveryOf(message));
-    if (this.#awaited.size > 0) this.#awaited.delete(run);
-    if (--this.#running > 0) return;
+    const last = this.#runs.pop() as Run;
+    last.index = run.index;
+    if (last !== run) this.#runs[run.index] = last;
+    if (this.#running > 0) return;
     this.#idle?.resolve();
     this.#idle = undefined;
   }
@@ -253,12 +258,12 @@ export class HandlerPool implements Consumer {
   }
 
   #describe(status: ConsumerStatus): ConsumerStatus {
-    const [oldest] = this.#awaited;
+    const now = performance.now();
     return {
       ...status,
       state: status.state === 'active' && this.#breaker?.isOpen ? 'circuit-open' : status.state,
       running: this.#running,
-      oldestHandlerAge: oldest ? Math.round(performance.now() - oldest.startedAt) : 0,
+      oldestHandlerAge: Math.round(this.#runs.reduce((age, { startedAt }) => Math.max(age, now - startedAt), 0)),
     };
   }
 
@@ -271,7 +276,7 @@ export class HandlerPool implements Consumer {
       connection.reporter.report('warning', new SteadywireError('CLOSED', text));
     }
     const reason = cause ?? new SteadywireError('CLOSED', 'The consumer was closed');
-    for (const { messages } of this.#awaited)
+    for (const { messages } of this.#runs)
       for (const message of messages) deliveryOf(message).abort(reason, message.deliveryCount);
     if (!cause) await this.#subscription.close();
     if (!cause || cause.code === 'CLOSED') return undefined;

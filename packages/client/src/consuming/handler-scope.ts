@@ -38,11 +38,31 @@ export class HandlerMarker {
     return Array.isArray(frames) && frames.some((frame: NodeJS.CallSite) => frame.getFunctionName() === this.#name);
   }
 
-  mark<First, Second>(handler: (first: First, second: Second) => unknown): (first: First, second: Second) => unknown {
+  /** Marks the call. `awaits` is for a handler whose promise does not itself reach a `watcher`. */
+  mark<First, Second>(
+    handler: (first: First, second: Second) => unknown,
+    { awaits = true } = {},
+  ): (first: First, second: Second) => unknown {
     const wait = this.#named(async (result: PromiseLike<unknown>): Promise<unknown> => await result);
     return this.#named((first: First, second: Second): unknown => {
       const result = second === undefined ? (handler as (first: First) => unknown)(first) : handler(first, second);
-      return isThenable(result) ? wait(result) : result;
+      return awaits && isThenable(result) ? wait(result) : result;
+    });
+  }
+
+  /** Makes the function that waits for a handler's promise, and reports how it ended. */
+  watcher<Run>(
+    onSuccess: (run: Run) => void,
+    onFailure: (run: Run, cause: unknown) => void,
+  ): (result: PromiseLike<unknown>, run: Run) => Promise<void> {
+    return this.#named(async (result: PromiseLike<unknown>, run: Run): Promise<void> => {
+      try {
+        await result;
+      } catch (cause) {
+        // Outside this frame, so that a listener to the error is not taken for the handler.
+        return queueMicrotask(() => onFailure(run, cause));
+      }
+      onSuccess(run);
     });
   }
 

@@ -6,10 +6,13 @@ export class TimeSlice {
   /** Those that ran out of time, in the order in which they go on. */
   readonly #waiting = new Set<() => void>();
   #turnStartedAt: number | undefined;
+  /** When it last read the clock, which is just before a message is taken. */
+  checkedAt = 0;
 
   /** If not, `resume` is called in a later turn. */
   hasTimeLeft(resume: () => void): boolean {
     const now = performance.now();
+    this.checkedAt = now;
     if (this.#turnStartedAt === undefined) {
       this.#turnStartedAt = now;
       setImmediate(() => this.#endTurn());

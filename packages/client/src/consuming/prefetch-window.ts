@@ -70,10 +70,12 @@ export class PrefetchWindow {
     this.#bytes += (bytes - this.#bytes) * (this.#bytes === 0 ? 1 : WEIGHT);
   }
 
-  /** The application took `duration` milliseconds over `count` messages, side by side. */
-  noteWork(count: number, duration: number): void {
+  /** The application took `duration` milliseconds over `count` messages, side by side. Returns whether to review. */
+  noteWork(count: number, duration: number): boolean {
     this.#duration += (duration - this.#duration) * (this.#duration === 0 ? 1 : WEIGHT);
     this.#finished += count;
+    const { ceiling } = this.#settings;
+    return this.#size < ceiling || this.#interval * ceiling > SLACK;
   }
 
   noteRoundTrip(duration: number): void {

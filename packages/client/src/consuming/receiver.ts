@@ -89,7 +89,7 @@ export class Receiver {
 
   #take(pullTimeout: number): Message | undefined {
     const message = this.subscription.take(1, pullTimeout);
-    if (message) this.#deliveredAt = performance.now();
+    if (message) this.#deliveredAt = this.subscription.takenAt;
     return message;
   }
 

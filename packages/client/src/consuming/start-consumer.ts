@@ -24,7 +24,7 @@ export function startConsumer(
   const { ack = 'auto', concurrency = 1, handlerTimeout, rateLimit, circuitBreaker } = options;
   const { size = DEFAULT_BATCH.size, wait = DEFAULT_BATCH.wait } = options;
   const marker = new HandlerMarker();
-  let handle = asHandle(work, marker);
+  let handle = asHandle(work, marker, { awaits: handlerTimeout !== undefined || ack === 'transacted' });
   if (handlerTimeout !== undefined)
     handle = withTimeout(handle, handlerTimeout, () => subscriptions.connection.counters.handlerTimeouts++);
   if (ack === 'transacted') handle = inTransaction(handle, runTransaction);
@@ -50,12 +50,12 @@ export function assertHandler(call: string, handler: unknown): void {
     throw invalidArgument(`${call} takes a destination, a handler function, and then options`);
 }
 
-function asHandle(work: Work, marker: HandlerMarker): Handle {
+function asHandle(work: Work, marker: HandlerMarker, marking: { awaits: boolean }): Handle {
   if ('each' in work) {
-    const each = marker.mark(work.each);
+    const each = marker.mark(work.each, marking);
     return (messages, transaction) => each(messages[0] as Message, transaction as Transaction);
   }
-  const batch = marker.mark(work.batch);
+  const batch = marker.mark(work.batch, marking);
   // A copy, since the handler may change its array.
   return (messages, transaction) => batch([...messages], transaction as Transaction);
 }

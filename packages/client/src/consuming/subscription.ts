@@ -104,6 +104,11 @@ export class Subscription implements Recipient {
     return this.#returned;
   }
 
+  /** When the last message was taken, without another reading of the clock. */
+  get takenAt(): number {
+    return this.#context.timeSlice.checkedAt;
+  }
+
   get isAdaptive(): boolean {
     return this.#prefetch !== undefined;
   }
@@ -194,8 +199,7 @@ export class Subscription implements Recipient {
 
   /** The reader took `duration` milliseconds over `count` messages. */
   noteWork(count: number, duration: number): void {
-    this.#prefetch?.window.noteWork(count, duration);
-    this.#prefetch?.review(0, this.#isPaused);
+    if (this.#prefetch?.window.noteWork(count, duration)) this.#prefetch.review(0, this.#isPaused);
   }
 
   /** The link is lost. Returns the deliveries that the broker had not been told of. */
