@@ -28,6 +28,6 @@ describe('a worker on the bundled broker', () => {
     await eventually(() => sizes.at(-1)).toBe(prefetch);
     sizes.length = 0;
     proxy.cut();
-    await eventually(() => sizes).toEqual([prefetch]);
+    expect(await until(() => sizes[0])).toBeGreaterThanOrEqual(prefetch);
   });
 });

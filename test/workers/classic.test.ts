@@ -37,11 +37,15 @@ describeWithActiveMq('a worker on ActiveMQ', () => {
     ['pulled', 0],
   ])("obeys the prefetch of the broker's policy for %s queues, once it has grown", async (prefix, most) => {
     const mq = await open(broker);
-    const [queue, buffered] = [`${prefix}.${uniqueName()}`, []];
-    await mq.sendAll(queue, numbered(1500), { persistent: false });
-    await mq.consume(queue, () => void buffered.push(statusOf(mq).buffered));
-    await until(() => buffered.length === 1500);
-    expect(Math.max(...buffered.slice(-200))).toBeLessThanOrEqual(most);
+    const [queue, stuck] = [`${prefix}.${uniqueName()}`, gate()];
+    await mq.consume(queue, ({ type }) => (type ? stuck.opened : undefined));
+    await until(async () => {
+      await mq.sendAll(queue, numbered(300), { persistent: false });
+      await until(() => mq.status.counters.acknowledged === mq.status.counters.sent);
+      return statusOf(mq).prefetch === 1000;
+    });
+    await mq.sendAll(queue, numbered(30), { type: 'slow' });
+    await eventually(() => statusOf(mq)).toMatchObject({ running: 1, buffered: most });
   });
 
   it('starts each handler in a clean async context', async () => {

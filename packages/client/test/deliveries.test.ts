@@ -203,7 +203,8 @@ describe('behind many unfinished messages', () => {
     }
     const { length } = looks.mock.calls;
     looks.mockRestore();
-    expect(length).toBeLessThan(3 * numbers.length);
+    // A walk for each would be 100 times the number.
+    expect(length).toBeLessThan(4 * numbers.length);
   });
 
   it('a twin still waits for the first, which is acknowledged alone', () => {

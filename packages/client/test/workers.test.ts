@@ -38,6 +38,18 @@ describe('the prefetch window', () => {
     expect(settled(facts).size).toBe(size);
   });
 
+  it.each([
+    ['stays after one short pause', 5, 900, 1000],
+    ['shrinks after a longer one', 50, 900, 77],
+    ["stays if a broker's policy may be keeping it smaller", 50, 4, 1000],
+    ['gives all up after one slow job', 1000, 900, 1],
+  ])('of a fast consumer %s', (_, pause, buffered, size) => {
+    const window = settled({});
+    window.noteWork(1, pause);
+    window.review({ held: 1, buffered, takeable: buffered }, 0);
+    expect(window.size).toBe(size);
+  });
+
   it('shrinks on a topic that holds too much, and comes back by steps', () => {
     const window = settled({ mode: 'eager', bytes: 2 * MIB });
     window.review({ held: 1, buffered: 17, takeable: 17 }, 0);

@@ -8,8 +8,12 @@ const NEGLIGIBLE_WAIT = 0.02;
 const GROWTH = 10;
 /** A buffer that would take this many milliseconds to work through is better shared. */
 const HOARD_TIME = 1000;
-/** The weight of each new sample in an average. */
+/** The weight of each new size in the average. */
 const WEIGHT = 1 / 8;
+/** The pace is that of about so many calls or milliseconds of work, whichever is less. One pause then barely shows. */
+const MEMORY = { calls: 256, time: 100 };
+/** A consumer that needs no more than so many times its capacity is slow beyond doubt. */
+const SLOW = 4;
 
 /**
  * - `paced`: others compete for the messages, so it holds only what its pace and round trip need.
@@ -48,6 +52,8 @@ export class PrefetchWindow {
   /** Averages, for one message. */
   #bytes = 0;
   #duration = 0;
+  /** How many calls the average duration stands for. */
+  #calls = 0;
   #roundTrip = Number.POSITIVE_INFINITY;
 
   constructor(settings: WindowSettings) {
@@ -72,7 +78,9 @@ export class PrefetchWindow {
 
   /** The application took `duration` milliseconds over `count` messages, side by side. Returns whether to review. */
   noteWork(count: number, duration: number): boolean {
-    this.#duration += (duration - this.#duration) * (this.#duration === 0 ? 1 : WEIGHT);
+    const kept = duration < 1 ? this.#calls : this.#calls * Math.exp(-duration / MEMORY.time);
+    this.#calls = Math.min(MEMORY.calls, kept + 1);
+    this.#duration += (duration - this.#duration) / this.#calls;
     this.#finished += count;
     const { ceiling } = this.#settings;
     return this.#size < ceiling || this.#interval * ceiling > SLACK;
@@ -110,7 +118,9 @@ export class PrefetchWindow {
     const grows = target > size && mode !== 'eager' && (isStalled || target >= size * 1.2 || target === ceiling);
     // A size that it began with is no surplus until there is a pace to judge it by.
     const shrinks = target * 2 <= size && (mode !== 'paced' || this.#finished > 0);
-    if (grows || shrinks) this.#size = target;
+    // At the ceiling a broker's policy may be in force, and any other number could be above it.
+    const keepsPolicy = size === ceiling && load.buffered <= target && target > capacity * SLOW && wanted < affordable;
+    if (grows || (shrinks && !keepsPolicy)) this.#size = target;
   }
 
   /** Milliseconds for each message, with all handlers busy. */
