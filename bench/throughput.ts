@@ -97,14 +97,15 @@ function canRun(client: ClientName, wanted: readonly ClientName[]): boolean {
 
 /** A JVM reaches its full speed only after more work than a row has, and the broker and the Java client are JVMs. */
 export async function warmUp(workers: Workers, broker: ActiveMq, clients: readonly ClientName[]): Promise<void> {
-  for (const [client, count] of [
-    ['java', 120_000],
-    ['stompit', 20_000],
-    ['rhea', 15_000],
+  for (const [client, count, tls] of [
+    ['java', 100_000, false],
+    ['java', 40_000, true],
+    ['stompit', 20_000, false],
+    ['rhea', 15_000, false],
   ] as const) {
     if (!canRun(client, clients)) continue;
     const job = {
-      ...addressAt(client, portFor(client, broker)),
+      ...addressAt(client, portFor(client, broker, tls), tls),
       destination: uniqueName('warm'),
       persistent: false,
       count,
