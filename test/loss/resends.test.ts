@@ -22,9 +22,9 @@ describeWithActiveMq('a resend that the broker stores beside the first copy', ()
     expect(copies.map((copy) => [copy.id, copy.text()])).toEqual(Array(2).fill([id, 'order']));
   });
 
-  it('is left out of a browse', async () => {
+  it.each(['', ',other'])('is left out of a browse, when sent to queue%s', async (others) => {
     const [mq, queue] = [await open(broker), uniqueName()];
-    await sendTwice(queue);
+    await sendTwice(queue + others);
     const shown = [];
     for await (const message of mq.browse(queue)) shown.push(message.text());
     expect(shown).toEqual(['order', 'end']);

@@ -22,14 +22,20 @@ const LIMIT_BACKLOG = `<policyEntry queue="${BACKLOG.queue}" memoryLimit="${BACK
 /** A virtual topic copies nothing to a queue that was swept while its reader was away. */
 const KEEP_VIRTUAL_QUEUES = '<policyEntry queue="Consumer.>" gcInactiveDestinations="false"/>';
 
+/** A killed broker forgets a queue that has never held a message, and a virtual topic then copies nothing to it. */
+const VIRTUAL_QUEUES = `<destinations>
+  <queue physicalName="Consumer.a.VirtualTopic.chaos"/><queue physicalName="Consumer.b.VirtualTopic.chaos"/>
+</destinations>`;
+
 function named(name: ConfigurationName, { pair = false, policies = '' } = {}): Deploy {
-  return (options) => startConfiguration(name, { ...options, pair, policies: POLICIES + LIMIT_BACKLOG + policies });
+  return (options) =>
+    startConfiguration(name, { ...options, pair, xml: VIRTUAL_QUEUES, policies: POLICIES + LIMIT_BACKLOG + policies });
 }
 
 /** The backlog has no policy, since any would cut a browse short and deepen the audit. It fills the whole broker. */
 const smallHeap: Deploy = async (options) => {
   const usage = `<memoryUsage><memoryUsage limit="${SMALL_HEAP}"/></memoryUsage>`;
-  const xml = `<systemUsage><systemUsage>${usage}</systemUsage></systemUsage>`;
+  const xml = `<systemUsage><systemUsage>${usage}</systemUsage></systemUsage>${VIRTUAL_QUEUES}`;
   const broker = await startActiveMq({ ...options, xml, policies: POLICIES });
   return { brokers: [broker], uri: broker.uri, login: {}, [Symbol.asyncDispose]: () => broker[Symbol.asyncDispose]() };
 };

@@ -152,12 +152,13 @@ export class Deliveries implements DeliveryOwner {
   browse(isWanted: (message: wire.Message) => boolean): Message | undefined {
     const hidesResends = this.#context.connection.options['jms.checkForDuplicates'];
     for (let delivery = this.#inbox.take(false); delivery; delivery = this.#inbox.take(false)) {
-      const key = hidesResends ? delivery.originalKey : delivery.key;
-      const isShown = isWanted(delivery.message as wire.Message) && !this.#browsed.has(key);
+      const { key, originalKey } = delivery;
+      const isRepeat = this.#browsed.has(hidesResends && wire.isResend(delivery.messageId) ? originalKey : key);
+      const isShown = isWanted(delivery.message as wire.Message) && !isRepeat;
       const message = isShown ? this.#deliver(delivery) : undefined;
       delivery.acknowledge();
       if (!message) continue;
-      this.#browsed.add(key);
+      this.#browsed.add(key).add(originalKey);
       return message;
     }
     return undefined;

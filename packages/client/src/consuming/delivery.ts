@@ -148,12 +148,13 @@ export class Delivery implements TransactedDelivery {
 
   /** The same for a duplicate of this message to the same subscription. */
   get key(): string {
-    return this.#keyOf(wire.formatSequenceId(this.messageId));
+    // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
+    return this.#keyOf(wire.formatSequenceId(this.messageId), this.#origin ? this.brokerInTime : 0);
   }
 
   /** The same for its sender's resend, too. */
   get originalKey(): string {
-    return this.#keyOf(wire.formatOriginalId(this.messageId));
+    return this.#keyOf(wire.formatOriginalId(this.messageId), this.#origin?.name ?? 0);
   }
 
   /** Whether the broker holds these two apart, although one is its sender's resend of the other. */
@@ -289,11 +290,9 @@ export class Delivery implements TransactedDelivery {
     if (former !== this.#owner) former.onMoved(this);
   }
 
-  #keyOf(id: string): string {
+  #keyOf(id: string, source: string | number): string {
     const { scope } = this.#owner;
-    // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
-    const movedAt = this.#origin ? this.brokerInTime : 0;
-    return `${id} ${movedAt} ${scope.length} ${scope} ${this.#destination.name}`;
+    return `${id} ${source} ${scope.length} ${scope} ${this.#destination.name}`;
   }
 
   #delay(delay: number, blocksOthers: boolean): void {
