@@ -107,7 +107,8 @@ export class Reader {
       }
     } catch (error) {
       // An outage can outlast the timeout, and so can a broker that has no memory to page messages into.
-      if (error.code !== 'TIMEOUT') throw error;
+      // A policy or a memory limit cuts a browse short.
+      if (error.code !== 'TIMEOUT' && error.code !== 'BROWSE_INCOMPLETE') throw error;
     }
   }
 

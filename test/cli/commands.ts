@@ -4,7 +4,14 @@ import { connect, type Message } from 'steadywire';
 import { expect } from 'vitest';
 import { Child, type ChildOptions, owned, ROOT, runBin, scratchDirectory, uniqueName } from '../support/vitest.ts';
 
-const NO_SETTINGS = { MQ_URL: '', MQ_USER: '', MQ_PASSWORD: '', NO_COLOR: undefined, FORCE_COLOR: undefined };
+const NO_SETTINGS = {
+  MQ_URL: '',
+  MQ_USER: '',
+  MQ_PASSWORD: '',
+  MQ_JOLOKIA_URL: '',
+  NO_COLOR: undefined,
+  FORCE_COLOR: undefined,
+};
 
 /** The built commands, with MQ_URL set to what `url` gives when they are run. */
 export function commandsFor(url: () => string) {
@@ -24,6 +31,7 @@ export function commandsFor(url: () => string) {
   return {
     send: command('mq-send'),
     recv: command('mq-recv'),
+    stat: command('mq-stat'),
     doctor: command('mq-doctor'),
     serve: command('mq-broker'),
     shell,

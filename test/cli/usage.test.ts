@@ -20,7 +20,9 @@ describe('a mistake exits 2 with its cause and no secret, before any wait for a 
     ['send', 'q x -p n:int=1.5', /--property n: "1.5" is not a whole number/],
     ['send', 'q x --servername localhost', /use ssl:/],
     ['send', 'q -f no-such-file', /ENOENT/],
-    ['recv', 'q --timeout 5s', /whole number/],
+    ['recv', 'q --timeout 5x', /such as 5s/],
+    ['recv', 'topic://t --purge', /Only a queue/],
+    ['recv', 'q --origin a', /need --replay/],
     ['recv', 'q --move-to queue://q', /would never end/],
     ['doctor', '--offline failover:(tcp://127.0.0.1:1)?jms.password=hunter2&randomise=false', /randomize/],
   ] as const)('mq-%s %s', async (name, args, cause) => {

@@ -25,6 +25,7 @@ import { RouteTable } from './routing/route-table.ts';
 import { Router } from './routing/router.ts';
 import { JobScheduler } from './routing/scheduler.ts';
 import { SchedulerManagement } from './routing/scheduler-management.ts';
+import { StatisticsPlugin } from './routing/statistics.ts';
 import { VirtualTopics } from './routing/virtual-topics.ts';
 import { BrokerStatus } from './status.ts';
 import type { Store } from './store/index.ts';
@@ -67,11 +68,12 @@ export function createCore(config: BrokerConfig, store: Store): Core {
 
   const audit = new ProducerAudit();
   const logins = new Logins();
+  const statistics = new StatisticsPlugin({ messages, destinations, durables, router, identity, logins });
   const routes = new RouteTable();
   const createContext = (options: ContextOptions): ConnectionContext => {
     const { info, user, bridge, output, onProgress } = options;
     const exchanges = new ProducerExchanges({ destinations, policyFor, audit, store }, user, info.failoverReconnect);
-    const sendParts = { config, messages, router, scheduler, management, deadLetters, exchanges };
+    const sendParts = { config, messages, router, scheduler, management, statistics, deadLetters, exchanges };
     return new ConnectionContext(options, {
       messages,
       durables,

@@ -1,7 +1,7 @@
-import { type Destination, formatDestination, isTemporary } from '@steadywire/openwire';
+import { covers, type Destination, formatDestination, isTemporary } from '@steadywire/openwire';
 import type { BrokerConfig } from './config/index.ts';
 import { refuse } from './refusal.ts';
-import { covers, parseDestination } from './routing/patterns.ts';
+import { parseDestination } from './routing/patterns.ts';
 
 type Right = 'read' | 'write' | 'admin';
 

@@ -1,16 +1,18 @@
 import { SteadywireError } from '@steadywire/errors';
+import { parseListenUri } from '@steadywire/uri';
 import { type Broker, RunningBroker } from './broker.ts';
-import { type BrokerConfig, type BrokerOptions, loadConfig, parseConfig } from './config/index.ts';
+import { type BrokerConfig, type BrokerOptions, loadConfig, parseConfig, type XmlOptions } from './config/index.ts';
 import { createCore } from './core.ts';
 import { register } from './embedded/registry.ts';
 import { announceListener } from './network/announcing.ts';
+import { isLoopback } from './network/bridge/address.ts';
 import { Bridges } from './network/bridge/index.ts';
 import { Listener } from './network/listener.ts';
 import { emptyStore, restore } from './restore.ts';
 import { openStore } from './store/index.ts';
 
 /** A broker's configuration, and what only code can give. */
-export interface StartOptions extends BrokerOptions {
+export interface StartOptions extends BrokerOptions, XmlOptions {
   /** The path of a JSON file or an activemq.xml. Any other option here replaces the file's. */
   readonly config?: string | undefined;
   /** Ends the wait as a standby with ABORTED, and stops the broker once it runs. */
@@ -29,14 +31,18 @@ function warnOnStderr(text: string): void {
 
 async function configure(
   path: string | undefined,
-  options: BrokerOptions,
+  { allowBridges, withoutSecurity, ...options }: BrokerOptions & XmlOptions,
   warn: (text: string) => void,
 ): Promise<BrokerConfig> {
   if (path === undefined) return parseConfig(options);
-  const { config, notice } = await loadConfig(path);
+  const { config, notice } = await loadConfig(path, { allowBridges, withoutSecurity });
   if (notice) warn(notice);
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
-  return parseConfig({ ...config, ...Object.fromEntries(given) });
+  const merged = parseConfig({ ...config, ...Object.fromEntries(given) });
+  if (withoutSecurity && !merged.listen.every(({ uri }) => isLoopback(parseListenUri(uri).host))) {
+    throw new SteadywireError('INVALID_CONFIG', 'A broker without security listens on loopback only');
+  }
+  return merged;
 }
 
 function checkNotAborted(signal: AbortSignal | undefined): void {

@@ -4,16 +4,15 @@ import { RemoveSubscriptionInfo } from '@steadywire/openwire';
 import { type OpenEmbedded, type TransportStatus, whyNoTransactions } from '@steadywire/transports';
 import { parseUri } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
+import { Browse, type BrowseOptions, type BrowseStream, checkBrowseOptions } from './browse.ts';
 import { checkOptions, invalidArgument } from './checks.ts';
 import { type CloseOptions, closeTimeout } from './closing.ts';
 import { type ConnectOptions, checkConnectOptions, DEFAULT_BACKLOG } from './connect-options.ts';
 import type { ClientState, Connection, Counters } from './connection.ts';
 import {
   type BatchOptions,
-  type BrowseOptions,
   type ConsumeOptions,
   checkBatchOptions,
-  checkBrowseOptions,
   checkConsumeOptions,
   checkReceiveOptions,
   type ReceiveOptions,
@@ -45,6 +44,9 @@ import { sendReply } from './reply.ts';
 import { Reporter } from './reporter.ts';
 import { REQUEST_RULES, Requester, type RequestOptions } from './requester.ts';
 import { checkWaitOptions } from './schemas.ts';
+import type { StatsContext } from './stats/context.ts';
+import { stats } from './stats/lazy.ts';
+import type { DestinationStats, StatsOptions } from './stats/types.ts';
 import { createTemporary, type TemporaryDestination } from './temporary.ts';
 import { type Transaction, TransactionRunner } from './transaction.ts';
 import { TypedDestination } from './typed-destination.ts';
@@ -73,6 +75,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   readonly #subscriptions: Subscriptions;
   readonly #requester: Requester;
   readonly #lifecycle: Lifecycle;
+  readonly #statsContext: StatsContext;
   readonly #hasClientId: boolean;
   readonly #noTransactions: SteadywireError | undefined;
   readonly #transactionProducer: Producer;
@@ -98,6 +101,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
       reply: (request, body, replyOptions) => sendReply(connection, this.#outbox, request, body, replyOptions),
     });
     this.#requester = new Requester(connection, this.#outbox, this.#subscriptions);
+    this.#statsContext = { connection, queue: this.#outbox.queue, tree, options, openEmbedded };
     this.#lifecycle = new Lifecycle(connection, this.#outbox, this.#subscriptions);
     connection.transport.on('closed', (cause) => this.#lifecycle.end(explainEnd(tree, cause)));
   }
@@ -215,13 +219,23 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     return new MessageIterator(this.#subscriptions.open(this.#consumable(destination, options), options), options);
   }
 
-  /** The messages that are in a queue, for `for await`. They stay there. A selector is applied by this client. */
-  browse(destination: string, options: BrowseOptions = NO_OPTIONS): MessageStream {
+  /**
+   * The messages that are in a queue, for `for await`. They stay there. A selector is applied by this client. A browse
+   * that the broker cuts short throws at its end, or where that cannot be known, sets `mayBeIncomplete`.
+   */
+  browse(destination: string, options: BrowseOptions = NO_OPTIONS): BrowseStream {
     checkBrowseOptions(options);
-    return new MessageIterator(
-      this.#subscriptions.open(this.#consumable(destination, options), options, 'browser'),
-      options,
-    );
+    const wait = { timeout: options.timeout, signal: options.signal };
+    return new Browse(this.#statsContext, this.#consumable(destination, wait), options, (target) => {
+      this.#consumable(destination, wait);
+      return new MessageIterator(this.#subscriptions.open(target, wait, 'browser'), wait);
+    });
+  }
+
+  /** The figures of the destinations that match a pattern, or of all queues and topics. It creates and takes nothing. */
+  async stats(pattern?: string, options: StatsOptions = NO_OPTIONS): Promise<DestinationStats[]> {
+    this.#connection.assertOpen();
+    return stats(this.#statsContext, pattern, options);
   }
 
   /** Removes a durable subscription and its messages. Close its consumer first. */

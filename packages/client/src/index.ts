@@ -1,10 +1,10 @@
+export type { BrowseOptions, BrowseStream } from './browse.ts';
 export { Client, type ClientStatus, connect, createClient } from './client.ts';
 export type { CloseOptions } from './closing.ts';
 export type { ConnectOptions } from './connect-options.ts';
 export type { ClientState, Counters } from './connection.ts';
 export type {
   BatchOptions,
-  BrowseOptions,
   ConsumeOptions,
   ReceiveOptions,
   SubscriptionOptions,
@@ -24,6 +24,7 @@ export type { RedeliveryOptions } from './consuming/redelivery.ts';
 export type { RetryOptions } from './consuming/retry.ts';
 export { parseDestination } from './destination.ts';
 export type { ClientEvents, Logger } from './events.ts';
+export { advisoryOf, arrivalTimeOf } from './inspection.ts';
 export {
   type Channel,
   channels,
@@ -40,6 +41,8 @@ export { SendAllError, type SendAllResult, type SendCounts } from './producing/s
 export type { MessageOptions, Schedule, SendOptions, SendResult } from './producing/send-options.ts';
 export type { RequestOptions } from './requester.ts';
 export { type SelectorValue, selector } from './selector.ts';
+export { stats } from './stats/lazy.ts';
+export type { DestinationStats, JolokiaOptions, StatsOptions, SubscriptionStats } from './stats/types.ts';
 export type { TemporaryDestination } from './temporary.ts';
 export type { Transaction } from './transaction.ts';
 export { TypedDestination } from './typed-destination.ts';

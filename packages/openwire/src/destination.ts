@@ -34,3 +34,23 @@ export function isComposite({ name }: Destination): boolean {
 export function isMultiTarget(destination: Destination): boolean {
   return isComposite(destination) || (destination.kind === 'topic' && destination.name.startsWith('VirtualTopic.'));
 }
+
+const WILDCARD = /(^|\.)[*>](\.|$)/;
+
+/** Names are words between dots. In a pattern, `*` is any one word and `>` is any rest, an empty one too. */
+export function isPattern({ name }: Destination): boolean {
+  return WILDCARD.test(name);
+}
+
+/** Whether the pattern matches the destination, or everything that the destination matches if that is a pattern too. */
+export function covers(pattern: Destination, destination: Destination): boolean {
+  if (pattern.kind !== destination.kind) return false;
+  if (pattern.name === destination.name) return true;
+  const [wanted, given] = [pattern.name.split('.'), destination.name.split('.')];
+  for (const [index, word] of wanted.entries()) {
+    if (word === '>') return true;
+    const other = given[index];
+    if (other === undefined || other === '>' || (word !== '*' && word !== other)) return false;
+  }
+  return wanted.length === given.length;
+}

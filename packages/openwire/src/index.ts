@@ -37,10 +37,12 @@ export {
 } from './commands.ts';
 export { decodeText, deflateContent, encodeText, inflateContent } from './content.ts';
 export {
+  covers,
   type Destination,
   formatDestination,
   isComposite,
   isMultiTarget,
+  isPattern,
   isTemporary,
   isTopic,
 } from './destination.ts';

@@ -3,11 +3,12 @@ import {
   type Destination,
   type DestinationInfo,
   formatDestination,
+  isPattern,
   isTemporary,
 } from '@steadywire/openwire';
 import { refuse } from '../refusal.ts';
 import type { Destinations } from '../routing/destinations.ts';
-import { isPattern, membersOf } from '../routing/patterns.ts';
+import { membersOf } from '../routing/patterns.ts';
 import type { Route, RouteTable } from '../routing/route-table.ts';
 import type { User } from '../security.ts';
 

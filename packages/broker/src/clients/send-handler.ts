@@ -7,6 +7,7 @@ import type { DeadLetters } from '../routing/dead-letters.ts';
 import { countPublished, type RoutedCopy, type Router } from '../routing/router.ts';
 import type { JobScheduler } from '../routing/scheduler.ts';
 import type { SchedulerManagement } from '../routing/scheduler-management.ts';
+import type { StatisticsPlugin } from '../routing/statistics.ts';
 import type { User } from '../security.ts';
 import { diskFull } from '../store/index.ts';
 import { BlockedSends } from './blocked-sends.ts';
@@ -28,6 +29,7 @@ export interface SendParts {
   readonly router: Router;
   readonly scheduler: JobScheduler;
   readonly management: SchedulerManagement;
+  readonly statistics: StatisticsPlugin;
   readonly deadLetters: DeadLetters;
   readonly exchanges: ProducerExchanges;
 }
@@ -99,10 +101,11 @@ export class SendHandler {
   }
 
   send(message: Message, transaction: BrokerTransaction | undefined, done: Done): void {
-    const { config, exchanges, management } = this.#parts;
+    const { config, exchanges, management, statistics } = this.#parts;
     const send = { message, exchange: exchanges.of(message) };
-    if (management.isRequest(message)) {
-      management.handle(message, this.#user, done);
+    const service = statistics.isRequest(message) ? statistics : management.isRequest(message) && management;
+    if (service) {
+      service.handle(message, this.#user, done);
       return;
     }
     const isAsync = !message.responseRequired;

@@ -1,4 +1,5 @@
 export { type LoadedConfig, type LoadOptions, loadConfig } from './load.ts';
+export type { XmlOptions } from './options.ts';
 export type {
   BrokerConfig,
   BrokerOptions,

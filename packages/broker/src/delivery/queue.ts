@@ -33,7 +33,7 @@ export class Queue implements MessageContainer, Source, FilteredQueue {
   readonly policy: DestinationPolicy;
   readonly role: QueueOptions['role'];
   readonly usage = { memory: 0, store: 0 };
-  readonly counts = { enqueued: 0, dequeued: 0, depth: 0 };
+  readonly counts = { enqueued: 0, dequeued: 0, expired: 0, depth: 0 };
   readonly #context: QueueContext;
   readonly #capacity: number;
   readonly #pending: PendingMessages;
@@ -57,6 +57,11 @@ export class Queue implements MessageContainer, Source, FilteredQueue {
 
   get consumers(): readonly BrokerConsumer[] {
     return this.#dispatchPolicy.all;
+  }
+
+  /** How many messages are out with consumers. */
+  get inFlight(): number {
+    return this.#dispatched().length;
   }
 
   get hasLocalConsumers(): boolean {
@@ -115,8 +120,9 @@ export class Queue implements MessageContainer, Source, FilteredQueue {
 
   /** What a browser sees: the messages that are out with consumers, then those that wait. */
   snapshot(): MessageReference[] {
-    const out = this.consumers.flatMap((consumer) => consumer.unacknowledged).filter(({ source }) => source === this);
-    return out
+    // As in ActiveMQ, a browse expires what it passes over, so that the depth agrees with what it shows.
+    this.#expireDue();
+    return this.#dispatched()
       .sort((a, b) => a.order - b.order)
       .map(({ reference }) => reference)
       .concat(this.#pending.toArray());
@@ -143,6 +149,14 @@ export class Queue implements MessageContainer, Source, FilteredQueue {
     this.#state = 'destroyed';
     for (const consumer of this.consumers) consumer.sources.delete(this);
     this.dispatch();
+  }
+
+  #dispatched(): Delivery[] {
+    return this.consumers.flatMap((consumer) => consumer.unacknowledged).filter(({ source }) => source === this);
+  }
+
+  #expireDue(): void {
+    for (const reference of this.#pending.extract(({ expiresAt }) => hasExpired(expiresAt))) this.#expire(reference);
   }
 
   #isRequested(): boolean {
@@ -179,6 +193,7 @@ export class Queue implements MessageContainer, Source, FilteredQueue {
   }
 
   #expire(reference: MessageReference): void {
+    this.counts.expired++;
     this.counts.dequeued++;
     this.counts.depth--;
     if (this.role === 'non-durable') this.#context.messages.release(reference, this);
@@ -188,8 +203,6 @@ export class Queue implements MessageContainer, Source, FilteredQueue {
   #sweepFromNowOn(): void {
     const period = this.policy.expireMessagesPeriod;
     if (this.#sweep || period === 0 || this.#state === 'destroyed') return;
-    this.#sweep = setInterval(() => {
-      for (const reference of this.#pending.extract(({ expiresAt }) => hasExpired(expiresAt))) this.#expire(reference);
-    }, period).unref();
+    this.#sweep = setInterval(() => this.#expireDue(), period).unref();
   }
 }

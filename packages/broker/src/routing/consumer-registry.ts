@@ -1,4 +1,4 @@
-import { type Destination, isTemporary, isTopic } from '@steadywire/openwire';
+import { type Destination, isPattern, isTemporary, isTopic } from '@steadywire/openwire';
 import { QueueBrowser } from '../delivery/browser.ts';
 import type { BrokerConsumer } from '../delivery/consumer.ts';
 import { Queue, type QueueContext } from '../delivery/queue.ts';
@@ -7,7 +7,7 @@ import type { User } from '../security.ts';
 import { type Advisories, isAdvisory } from './advisories.ts';
 import type { Destinations } from './destinations.ts';
 import { type DurableSubscriptions, isDurable } from './durables.ts';
-import { isPattern, membersOf } from './patterns.ts';
+import { membersOf } from './patterns.ts';
 import type { PolicyFor } from './policies.ts';
 import type { TopicSubscription } from './topic.ts';
 import type { VirtualTopics } from './virtual-topics.ts';

@@ -1,10 +1,18 @@
-import { type BrokerId, type Destination, formatDestination, isTemporary, isTopic } from '@steadywire/openwire';
+import {
+  type BrokerId,
+  covers,
+  type Destination,
+  formatDestination,
+  isPattern,
+  isTemporary,
+  isTopic,
+} from '@steadywire/openwire';
 import { EventEmitter } from 'eventemitter3';
 import type { BrokerConsumer } from '../delivery/consumer.ts';
 import { Queue, type QueueContext } from '../delivery/queue.ts';
 import { MissingDestination, refuse } from '../refusal.ts';
 import type { User } from '../security.ts';
-import { covers, isPattern, membersOf } from './patterns.ts';
+import { membersOf } from './patterns.ts';
 import type { PolicyFor } from './policies.ts';
 import { Topic, type TopicSubscription } from './topic.ts';
 

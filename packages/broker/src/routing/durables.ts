@@ -55,6 +55,12 @@ export class DurableSubscriptions {
     return [...this.#byOwner.values()].map(({ info }) => info);
   }
 
+  /** The subscriptions that have no consumer, each with how many messages wait for it. */
+  get offline(): { info: ConsumerInfo; depth: number }[] {
+    const idle = [...this.#byOwner.values()].filter(({ queue }) => queue.consumers.length === 0);
+    return idle.map(({ info, queue }) => ({ info, depth: queue.counts.depth }));
+  }
+
   /** Rebuilds a subscription from the store. Undefined if the owner is of another kind. */
   recover(owner: string, record: Uint8Array): Queue | undefined {
     if (!owner.startsWith(PREFIX)) return undefined;

@@ -3,7 +3,6 @@ import { type Destination, formatDestination, isComposite } from '@steadywire/op
 import { refuse } from '../refusal.ts';
 
 const QUALIFIED = /^(queue|topic|temp-queue|temp-topic):\/\/(.*)$/s;
-const WILDCARD = /(^|\.)[*>](\.|$)/;
 
 function qualified(text: string, otherwise: Destination['kind']): Destination {
   const [, kind = otherwise, name = text] = QUALIFIED.exec(text) ?? [];
@@ -22,23 +21,6 @@ export function membersOf(destination: Destination): Destination[] {
   const distinct = new Map(members.filter(({ name }) => name !== '').map((each) => [formatDestination(each), each]));
   if (distinct.size === 0) refuse('INVALID_DESTINATION', 'A destination needs a name');
   return [...distinct.values()];
-}
-
-export function isPattern({ name }: Destination): boolean {
-  return WILDCARD.test(name);
-}
-
-/** Whether the pattern matches the destination, or everything that the destination matches if that is a pattern too. */
-export function covers(pattern: Destination, destination: Destination): boolean {
-  if (pattern.kind !== destination.kind) return false;
-  if (pattern.name === destination.name) return true;
-  const [wanted, given] = [pattern.name.split('.'), destination.name.split('.')];
-  for (const [index, word] of wanted.entries()) {
-    if (word === '>') return true;
-    const other = given[index];
-    if (other === undefined || other === '>' || (word !== '*' && word !== other)) return false;
-  }
-  return wanted.length === given.length;
 }
 
 /** Whether some name matches both. */

@@ -1,6 +1,7 @@
 import type { Destination } from '@steadywire/openwire';
+import { covers } from '@steadywire/openwire';
 import { type BrokerConfig, type DestinationPolicy, defaultPolicy } from '../config/index.ts';
-import { covers, parseDestination } from './patterns.ts';
+import { parseDestination } from './patterns.ts';
 
 /** Gives the policy of a destination. */
 export type PolicyFor = (destination: Destination) => DestinationPolicy;

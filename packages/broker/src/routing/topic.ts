@@ -34,9 +34,14 @@ export class Topic {
   }
 
   get counts(): Queue['counts'] {
-    const total = (name: 'dequeued' | 'depth'): number =>
+    const total = (name: 'dequeued' | 'expired' | 'depth'): number =>
       [...this.subscriptions].reduce((sum, { queue }) => sum + queue.counts[name], 0);
-    return { enqueued: this.enqueued, dequeued: this.#dequeued + total('dequeued'), depth: total('depth') };
+    return {
+      enqueued: this.enqueued,
+      dequeued: this.#dequeued + total('dequeued'),
+      expired: total('expired'),
+      depth: total('depth'),
+    };
   }
 
   remove(subscription: TopicSubscription): void {

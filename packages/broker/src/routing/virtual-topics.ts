@@ -1,8 +1,9 @@
 import type { Destination, Message } from '@steadywire/openwire';
+import { covers, isPattern } from '@steadywire/openwire';
 import type { VirtualTopicConfig } from '../config/index.ts';
 import { Queue } from '../delivery/queue.ts';
 import type { Destinations } from './destinations.ts';
-import { covers, isPattern, overlaps } from './patterns.ts';
+import { overlaps } from './patterns.ts';
 
 interface Target {
   readonly queue: Queue;

@@ -1,10 +1,11 @@
+import { covers } from '@steadywire/openwire';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { SequenceRanges } from '../../src/clients/producer-audit.ts';
 import { parseConfig } from '../../src/config/index.ts';
 import { PendingList } from '../../src/delivery/pending-list.ts';
 import { Cluster } from '../../src/network/cluster.ts';
-import { covers, overlaps } from '../../src/routing/patterns.ts';
+import { overlaps } from '../../src/routing/patterns.ts';
 import { choosePolicies } from '../../src/routing/policies.ts';
 
 const SEEDED = { seed: 11 };

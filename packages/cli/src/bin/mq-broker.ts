@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { serve } from '../broker/serve.ts';
-import { collect, createProgram, DEFAULT_ADDRESS, integer, MAX_MILLISECONDS, run } from '../common/program.ts';
+import { collect, createProgram, DEFAULT_ADDRESS, duration, MAX_MILLISECONDS, run } from '../common/program.ts';
 
 const EPILOGUE = `
 Examples:
@@ -19,11 +19,13 @@ const program = createProgram('mq-broker', 'Run the bundled broker, for developm
   .option('-l, --listen <uri>', `address to listen on; may be repeated (default: ${DEFAULT_ADDRESS})`, collect)
   .option('-d, --data <directory>', 'keep persistent messages there; brokers that share it serve one at a time')
   .option('-c, --config <file>', "a JSON file, or ActiveMQ's activemq.xml")
+  .option('--allow-bridges', "let an activemq.xml's network connectors reach other hosts")
+  .option('--without-security', "leave out an activemq.xml's logins, rights, plugins and TLS, and listen on loopback")
   .option('--name <name>', "the broker's name")
   .option(
-    '--stats-interval <ms>',
+    '--stats-interval <time>',
     'how often to print changed figures; 0 is never',
-    integer(0, MAX_MILLISECONDS),
+    duration(0, MAX_MILLISECONDS),
     10_000,
   );
 

@@ -18,6 +18,6 @@ const program = createProgram('mq-doctor', 'Explain a connection string, and pro
   .option('--offline', 'explain the string, and touch no network')
   .option('-a, --all', 'show every default, and not only the notable ones')
   .option('-j, --json', 'print the report as JSON')
-  .option('-t, --timeout <ms>', 'how long each address has to answer', milliseconds, 5000);
+  .option('-t, --timeout <time>', 'how long each address has to answer', milliseconds, 5000);
 
 void run(addAccessOptions(program).action(doctor));

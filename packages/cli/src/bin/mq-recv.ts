@@ -6,12 +6,15 @@ import { receive } from '../recv/receive.ts';
 const EPILOGUE = `
 Examples:
   mq-recv orders                                  until Ctrl-C
-  mq-recv orders --count 1 --timeout 5000         one message, if it comes
+  mq-recv orders --count 1 --timeout 5s           one message, if it comes
   mq-recv orders --browse --headers               look, and take nothing
   mq-recv 'topic://prices.>' -s "region = 'eu'"   a wildcard and a selector
-  mq-recv orders --json -t 1000 > dump.jsonl      empty a queue into a file
-  mq-recv old --move-to new -t 1000               move a queue
-  mq-recv ActiveMQ.DLQ --replay -t 1000           retry the dead letters
+  mq-recv orders --json -t 1s > dump.jsonl        empty a queue into a file
+  mq-recv old --move-to new -t 1s                 move a queue
+  mq-recv q --move-to q --to-url "$NEW" -t 5s     move it to another broker
+  mq-recv ActiveMQ.DLQ --summary                  dead letters by origin and cause
+  mq-recv ActiveMQ.DLQ --replay --origin orders   retry some of them
+  mq-recv orders --purge                          empty a queue
 
 A message is acknowledged only after it has been written.
 

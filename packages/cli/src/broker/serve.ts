@@ -13,11 +13,21 @@ export interface BrokerFlags {
   readonly data?: string;
   readonly config?: string;
   readonly name?: string;
+  readonly allowBridges?: boolean;
+  readonly withoutSecurity?: boolean;
   readonly statsInterval: number;
 }
 
 /** Runs a broker until a signal stops it, or its store fails. */
-export async function serve({ listen, data, config, name, statsInterval }: BrokerFlags): Promise<void> {
+export async function serve({
+  listen,
+  data,
+  config,
+  name,
+  statsInterval,
+  allowBridges,
+  withoutSecurity,
+}: BrokerFlags): Promise<void> {
   // V8 would let the heap grow to four times a backlog's handles before it collects any garbage.
   setFlagsFromString('--heap-growing-percent=45');
   const stopping = new AbortController();
@@ -31,6 +41,8 @@ export async function serve({ listen, data, config, name, statsInterval }: Broke
   const broker = await startBroker({
     config,
     name,
+    allowBridges,
+    withoutSecurity,
     dataDir: data,
     listen: listen ?? (config === undefined ? [DEFAULT_ADDRESS] : undefined),
     signal: stopping.signal,

@@ -10,9 +10,9 @@ const DEFAULT_URL = `failover:(${DEFAULT_ADDRESS})`;
 /** The flags that say which broker to reach, and as whom. */
 export interface AccessFlags {
   readonly url?: string | undefined;
-  readonly user?: string;
-  readonly passwordFile?: string;
-  readonly ca?: string;
+  readonly user?: string | undefined;
+  readonly passwordFile?: string | undefined;
+  readonly ca?: string | undefined;
   readonly cert?: string;
   readonly key?: string;
   readonly pfx?: string;
@@ -46,8 +46,8 @@ export function addAccessOptions(program: Command): Command {
     .option('--servername <name>', "name to expect in the broker's certificate");
 }
 
-export function readAccess(flags: AccessFlags): Access {
-  const { MQ_URL, MQ_USER, MQ_PASSWORD } = process.env;
+export function readAccess(flags: AccessFlags, env: NodeJS.ProcessEnv = process.env): Access {
+  const { MQ_URL, MQ_USER, MQ_PASSWORD } = env;
   const url = flags.url ?? (MQ_URL || DEFAULT_URL);
   const tree = parseUri(url);
   const passwordText = readFlagFile('--password-file', flags.passwordFile);
@@ -92,7 +92,7 @@ function readTls(flags: AccessFlags, tree: UriNode): TlsOptions | undefined {
   return tls;
 }
 
-function readFlagFile(flag: string, path: string | undefined): Buffer | undefined {
+export function readFlagFile(flag: string, path: string | undefined): Buffer | undefined {
   try {
     return path === undefined ? undefined : readFileSync(path);
   } catch (error) {

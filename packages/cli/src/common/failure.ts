@@ -1,7 +1,7 @@
 import { type ErrorCode, SteadywireError } from '@steadywire/errors';
 
 /** What the commands exit with. After a signal it is 128 plus the signal's number, as in a shell. */
-export const Exit = { ok: 0, failed: 1, usage: 2, noBroker: 3, timedOut: 4, brokenPipe: 141 } as const;
+export const Exit = { ok: 0, failed: 1, usage: 2, noBroker: 3, timedOut: 4, tooDeep: 5, brokenPipe: 141 } as const;
 
 const EXIT_BY_CODE: Partial<Record<ErrorCode, number>> = {
   INVALID_URI: Exit.usage,

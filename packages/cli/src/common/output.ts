@@ -14,9 +14,9 @@ export class Output {
   readonly #stream: Writable = fstatSync(STDOUT).isFile()
     ? createWriteStream('', { fd: STDOUT, autoClose: false })
     : process.stdout;
-  readonly #progress: Progress;
+  readonly #progress: Pick<Progress, 'erase'>;
 
-  constructor(progress: Progress) {
+  constructor(progress: Pick<Progress, 'erase'>) {
     this.#progress = progress;
     // Each write's callback gets the error too.
     this.#stream.on('error', () => {});

@@ -10,7 +10,9 @@ export const DEFAULT_ADDRESS = 'tcp://127.0.0.1:61616';
 /** As long as a Node timer can wait. */
 export const MAX_MILLISECONDS = 2 ** 31 - 1;
 
-/** A command line with what all four commands share. `epilogue` ends its help. */
+const TIME_UNITS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** A command line with what all the commands share. `epilogue` ends its help. */
 export function createProgram(name: string, description: string, epilogue: string): Command {
   return new Command(name)
     .description(description)
@@ -54,8 +56,22 @@ export function integer(min: number, max: number = Number.MAX_SAFE_INTEGER): (te
   };
 }
 
+/** Reads a time as milliseconds, which is what a number with no unit means. */
+export function duration(min: number, max: number = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    const [, whole, amount = whole, unit = 'ms'] =
+      /^\s*(?:\+?(\d+)|(\d+(?:\.\d+)?) ?(ms|s|m|h|d))\s*$/.exec(text) ?? [];
+    const value = Math.round(Number(amount) * TIME_UNITS[unit as keyof typeof TIME_UNITS]);
+    if (value >= min && value <= max) return value;
+    if (value > max) throw new InvalidArgumentError(`It must be at most ${max} ms.`);
+    throw new InvalidArgumentError(
+      `It must be a time from ${min} ms up: whole milliseconds, or such as 5s, 2m, 1.5h or 7d.`,
+    );
+  };
+}
+
 /** Reads an option's value as the length of a wait. */
-export const milliseconds: (text: string) => number = integer(1, MAX_MILLISECONDS);
+export const milliseconds: (text: string) => number = duration(1, MAX_MILLISECONDS);
 
 /** Gathers the values of an option that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {

@@ -23,6 +23,8 @@ export interface ProgressSettings {
 
 /** All that a running command says on stderr: notes of outages and long waits, and on a terminal a live line. */
 export class Progress {
+  /** Keeps the live line away, as while a question is on the screen. */
+  isPaused = false;
   readonly #client: Client;
   readonly #settings: ProgressSettings;
   readonly #timer = setInterval(() => this.#tick(), TICK).unref();
@@ -86,7 +88,7 @@ export class Progress {
     if (status.state === 'connected' && isMoving) this.#restartWait();
     if (this.#samples.push({ at: performance.now(), count }) > TICKS_PER_RATE) this.#samples.shift();
     this.#mentionWait(status);
-    if (this.#settings.isLive) this.#draw(status, count);
+    if (this.#settings.isLive && !this.isPaused) this.#draw(status, count);
   }
 
   #mentionWait({ state, retry, uri, unconfirmed }: ClientStatus): void {

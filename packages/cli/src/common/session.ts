@@ -27,7 +27,7 @@ export interface SessionFlags extends AccessFlags {
 export function addSessionOptions(program: Command): Command {
   return addAccessOptions(program)
     .option('--client-id <id>', 'JMS client id')
-    .option('--connect-timeout <ms>', 'give up after this long without a broker, at the start or later', milliseconds)
+    .option('--connect-timeout <time>', 'give up after this long without a broker, at the start or later', milliseconds)
     .optionsGroup('Options:')
     .option('--progress', 'show the live line on a terminal even where it could get in the way')
     .option('--no-progress', 'never show it')

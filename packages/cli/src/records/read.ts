@@ -33,7 +33,8 @@ const RecordSchema = z.strictObject({
   groupSequence: whole,
   id: ignored,
   destination: ignored,
-  originalDestination: ignored,
+  originalDestination: text,
+  advisory: ignored,
   timestamp: ignored,
   redelivered: ignored,
   deliveryCount: ignored,
@@ -42,10 +43,13 @@ const RecordSchema = z.strictObject({
 
 type MessageRecord = z.infer<typeof RecordSchema>;
 
+const NOT_JSON_LINES =
+  "--json reads one object from each line, and not an array or indented JSON. Convert it with jq -c '.[]', or jq -c .";
 const NOT_A_RECORD = 'With --json, each line is like {"body":"…"}; without it, a line of JSON is sent as it is';
 
 /** Reads a line of `mq-recv --json`. `onExpired` is told of a message whose time has passed, and which still goes. */
 export function readRecord(line: string, onExpired: () => void): Outgoing {
+  if (/^\s*(\[|\{\s*$)/.test(line)) throw misuse(NOT_JSON_LINES);
   const parsed = RecordSchema.safeParse(parseJson(line));
   if (!parsed.success) {
     const { path, message } = parsed.error.issues[0] as z.core.$ZodIssue;
@@ -61,6 +65,7 @@ export function readRecord(line: string, onExpired: () => void): Outgoing {
     delay: record.delay ?? undefined,
     correlationId: record.correlationId ?? undefined,
     replyTo: record.replyTo ?? undefined,
+    originalDestination: record.originalDestination ?? undefined,
     type: record.type ?? undefined,
     groupId: record.groupId ?? undefined,
     groupSequence: record.groupSequence ?? undefined,

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import type { Message } from '@steadywire/client';
+import { advisoryOf, type Message } from '@steadywire/client';
 import { printable } from '@steadywire/errors';
 import type { Piece } from '../common/output.ts';
 import { painterFor, printableLines } from '../common/style.ts';
@@ -36,7 +36,7 @@ export function chooseView(flags: ViewFlags): View {
 /** Text and bytes as they are; as JSON, whatever has no such form, which includes text that UTF-8 cannot hold. */
 function exactBody(message: Message): Piece {
   if (message.bodyType === 'bytes') return message.bytes();
-  const body = bodyToJson(message) ?? '';
+  const body = advisoryOf(message) ?? bodyToJson(message) ?? '';
   return typeof body === 'string' && body.isWellFormed() ? body : JSON.stringify(body);
 }
 

@@ -1,10 +1,15 @@
-import type { Message } from '@steadywire/client';
+import { advisoryOf, type Message } from '@steadywire/client';
 import { SteadywireError } from '@steadywire/errors';
 import { mapToJson, valueToJson } from './values.ts';
 
 /** A message as one line of `mq-recv --json` holds it. Headers that are not set are undefined. */
 export function toRecord(message: Message): Record<string, unknown> {
-  return { ...headersOf(message), properties: propertiesToJson(message), body: bodyToJson(message) };
+  return {
+    ...headersOf(message),
+    properties: propertiesToJson(message),
+    advisory: advisoryOf(message),
+    body: bodyToJson(message),
+  };
 }
 
 export function headersOf(message: Message): Record<string, string | number | boolean | undefined> {

@@ -1,11 +1,18 @@
 import type { ConsumeOptions, Consumer, Message } from '@steadywire/client';
 import { type Deferred, deferred } from '@steadywire/transports';
 import type { CliSession } from '../common/session.ts';
+import type { ReceiveFlags } from './flags.ts';
+
+const USUAL_PREFETCH = 1000;
+/** Nothing that goes wrong here is the message's fault, so none is ever dead-lettered. */
+const REDELIVERY = { maximumRedeliveries: -1, initialRedeliveryDelay: 0, redeliveryDelay: 0 };
 
 /** Where messages come from. */
 export interface MessageSource {
   /** From one to `limit` messages, as soon as there are any. None means that there will be no more. */
   take(limit: number): Promise<Message[]>;
+  /** Called after the last message has been dealt with. Throws if the run fell short. */
+  finish?(): Promise<void>;
 }
 
 /** Consumers that are paused outside `take`, so the rest go back to the broker without being marked redelivered. */
@@ -54,6 +61,11 @@ export class ConsumerSource implements MessageSource {
     return this.#batch;
   }
 
+  /** Resolves once the broker has the acknowledgements, and has taken back the rest. */
+  async close(): Promise<void> {
+    await Promise.all(this.#consumers.map((consumer) => consumer.close()));
+  }
+
   /** Only a whole `timeout` on one link shows that there is nothing to receive. */
   #limitWait(): NodeJS.Timeout | undefined {
     if (this.#timeout === undefined) return undefined;
@@ -84,4 +96,20 @@ export class ConsumerSource implements MessageSource {
     this.#failure ??= cause;
     this.#arrival.reject(cause);
   }
+}
+
+export async function openConsumers(
+  session: CliSession,
+  destinations: string[],
+  flags: ReceiveFlags,
+): Promise<ConsumerSource> {
+  const { selector, durable, timeout, count = USUAL_PREFETCH } = flags;
+  // Other consumers cannot have what this one has prefetched.
+  const prefetch = flags.prefetch ?? (count < USUAL_PREFETCH ? count : undefined);
+  const source = new ConsumerSource(session, timeout);
+  for (const destination of destinations) {
+    await source.subscribe(destination, { selector, durable, prefetch, redelivery: REDELIVERY });
+  }
+  if (flags.verbose) session.progress.note(`Receiving from ${destinations.join(', ')}`);
+  return source;
 }

@@ -3,7 +3,7 @@ import { messageOf } from '@steadywire/errors';
 import type { TypedPrimitive } from '@steadywire/openwire';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { misuse } from '../common/failure.ts';
-import { collect, integer, milliseconds } from '../common/program.ts';
+import { collect, duration, integer, milliseconds } from '../common/program.ts';
 import { addSessionOptions, type SessionFlags } from '../common/session.ts';
 import { readTyped, TYPE_NAMES } from '../records/values.ts';
 
@@ -45,15 +45,15 @@ export function addSendOptions(program: Command): Command {
     .option('-p, --property <name[:type]=value>', `may be repeated; types: ${TYPE_NAMES.join(', ')}`, collect)
     .option('--non-persistent', 'the broker need not store the messages')
     .option('--priority <0-9>', 'JMSPriority (default: 4)', integer(0, 9))
-    .option('--ttl <ms>', 'time to live; 0 is for ever', integer(0))
+    .option('--ttl <time>', 'time to live; 0 is for ever', duration(0))
     .option('--correlation-id <id>', 'JMSCorrelationID')
     .option('--reply-to <destination>', 'JMSReplyTo')
     .option('--type <type>', 'JMSType')
     .option('--group-id <id>', 'JMSXGroupID')
     .option('--group-sequence <n>', 'JMSXGroupSeq; -1 closes the group', integer(-1))
-    .option('--delay <ms>', "deliver later; this and the next three need the broker's scheduler", integer(0))
+    .option('--delay <time>', "deliver later; this and the next three need the broker's scheduler", duration(0))
     .option('--cron <expression>', 'deliver on a schedule')
-    .option('--period <ms>', 'time between repeated deliveries', integer(0))
+    .option('--period <time>', 'time between repeated deliveries', duration(0))
     .option('--repeat <n>', 'how many deliveries follow the first', integer(-1))
     .optionsGroup('Sending:')
     .option('-n, --count <n>', 'send each message this many times', integer(1))
@@ -63,7 +63,7 @@ export function addSendOptions(program: Command): Command {
     .addOption(new Option('-r, --request', 'wait for a reply to each message, and print it').conflicts('replyTo'))
     .addOption(new Option('--headers', 'print replies with their headers').implies({ request: true }))
     .addOption(
-      new Option('-t, --timeout <ms>', 'how long to wait for each confirmation, or reply (default for those: 30000)')
+      new Option('-t, --timeout <time>', 'how long to wait for each confirmation, or reply (default for those: 30000)')
         .argParser(milliseconds)
         .conflicts('transaction'),
     );

@@ -58,9 +58,6 @@ export interface BatchOptions extends ConsumeOptions {
 /** The options of `receive` and `messages`. `timeout` is how long to wait for the next message. */
 export interface ReceiveOptions extends SubscriptionOptions, WaitOptions {}
 
-/** The options of `browse`. `timeout` is how long to wait for the next message. */
-export interface BrowseOptions extends Pick<SubscriptionOptions, 'selector'>, WaitOptions {}
-
 /** What can be given both in code and in a destination. */
 const sharedShape = () => ({
   selector: text(),
@@ -77,8 +74,6 @@ const receiveShape = (): Shape<ReceiveOptions> => ({
   durable: name('a subscription name'),
   redelivery: object(),
 });
-
-export const checkBrowseOptions = optionsCheck<BrowseOptions>(() => ({ ...waitShape(), selector: text() }));
 
 export const checkReceiveOptions = optionsCheck(receiveShape);
 
@@ -129,7 +124,6 @@ export function consumerInfo(
       `A durable subscription needs a topic, such as topic://${destination.name}; a queue keeps its messages anyway`,
     );
   }
-  if (browser && isTopic(destination)) throw invalidArgument('Only a queue can be browsed');
 
   const usualPrefetch = settings[prefetchOption(destination, browser, given.durable !== undefined)];
   // Handlers beyond the prefetch would never have work. Zero is kept: it fetches for each free handler.

@@ -44,7 +44,7 @@ export class Producer {
     const { bodyType, content } = original ?? encodeBody(body);
     const compresses =
       settings['jms.useCompression'] && !original?.compressed && content !== null && content.length > 0;
-    const { ttl, replyTo, properties } = options;
+    const { ttl, replyTo, originalDestination, properties } = options;
     const now = Date.now();
     return wire.Message.create(bodyType, {
       producerId: this.id,
@@ -58,6 +58,7 @@ export class Producer {
       timestamp: settings['jms.disableTimeStampsByDefault'] ? 0 : now,
       expiration: ttl === undefined ? original?.expiration : ttl && now + Math.ceil(ttl),
       replyTo: replyTo === undefined ? original?.replyTo : parseDestination(replyTo).destination,
+      originalDestination: originalDestination === undefined ? null : parseDestination(originalDestination).destination,
       correlationId: header(options.correlationId, 'correlationId') ?? original?.correlationId,
       type: header(options.type, 'type') ?? original?.type,
       // Java code sets these two as properties, but they travel as headers.

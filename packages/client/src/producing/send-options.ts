@@ -19,6 +19,8 @@ export interface MessageOptions {
   readonly correlationId?: string | undefined;
   /** JMSReplyTo, written like any destination. */
   readonly replyTo?: string | undefined;
+  /** Where a dead letter was first sent, so that a copy of it can be replayed. */
+  readonly originalDestination?: string | undefined;
   /** JMSType. */
   readonly type?: string | undefined;
   /** JMSXGroupID: messages of one group go to one consumer, in order. */
@@ -72,6 +74,7 @@ export const MESSAGE_RULES: Rules<MessageOptions> = {
   schedule: object,
   correlationId: text,
   replyTo: text,
+  originalDestination: text,
   type: text,
   groupId: text,
   groupSequence: integer(-MAX_INT32 - 1, MAX_INT32),

@@ -18,6 +18,9 @@ const SWEEP_INTERVAL = 5000;
 /** Beyond this many, idle producers are closed early. */
 const MAX_PRODUCERS = 256;
 
+/** A broker answers sends to these itself. A producer that named one would create a destination of that name. */
+const MANAGEMENT_NAME = /^(ActiveMQ\.(Statistics|Scheduler\.Management)|activemq\.management$)/;
+
 /** One producer that the broker knows on this connection. */
 export interface OpenProducer {
   id: ProducerId;
@@ -104,7 +107,7 @@ export class Producers {
    * Naming the destination keeps `gcInactiveDestinations` from sweeping it between a send and its storing.
    */
   #register(destination: Destination, producerId: ProducerId = this.#connection.identity.newProducerId()): ProducerId {
-    if (!isTemporary(destination))
+    if (!isTemporary(destination) && !MANAGEMENT_NAME.test(destination.name))
       this.#connection.write(ProducerInfo.create({ responseRequired: true, producerId, destination }));
     // The broker ignores this unless it has refused the named one. Each send then gets a verdict of its own.
     this.#connection.write(ProducerInfo.create({ producerId }));

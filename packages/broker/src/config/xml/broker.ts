@@ -1,36 +1,15 @@
 import { dirname, resolve } from 'node:path';
-import { networkConnectorSchema } from '../network-schema.ts';
+import type { XmlOptions } from '../options.ts';
 import type { Placeholders } from '../placeholders.ts';
-import { brokerSchema, limitsSchema, listenerFields } from '../schema.ts';
+import { brokerSchema, limitsSchema } from '../schema.ts';
 import { flag, text } from '../values.ts';
+import { readListeners, readNetworkConnectors } from './connectors.ts';
 import { readDestinationList, readPolicies, readVirtualTopics } from './destinations.ts';
 import { type Element, parseDocument, type Settings } from './element.ts';
 import { loadProperties } from './properties.ts';
-import { readPlugins, readSslContext } from './security.ts';
+import { dismissSecurity, readPlugins, readSslContext } from './security.ts';
 
-const OTHER_PROTOCOL = /^\s*((amqp|stomp|mqtt|wss?|https?|udp|vm)(\+\w+)*):/i;
 const BROKER_FLAGS = ['advisorySupport', 'deleteAllMessagesOnStartup', 'populateJMSXUserID', 'useVirtualDestSubs'];
-const DESTINATION_LISTS = ['dynamicallyIncludedDestinations', 'staticallyIncludedDestinations', 'excludedDestinations'];
-
-function readListeners(broker: Element): Settings[] {
-  const { uri: uriSchema, ...others } = listenerFields.shape;
-  return broker.all('transportConnectors/transportConnector').flatMap((connector: Element) => {
-    const uri = connector.value('uri', uriSchema);
-    const protocol = OTHER_PROTOCOL.exec(uri)?.[1];
-    if (!protocol) return { uri, ...connector.values(others) };
-    connector.dismiss(`the ${protocol} connector`);
-    return [];
-  });
-}
-
-function readNetworkConnector(connector: Element): Settings {
-  const settings = connector.values(networkConnectorSchema.in.shape);
-  for (const name of DESTINATION_LISTS) {
-    const list = connector.one(name);
-    if (list) settings[name] = readDestinationList(name === 'excludedDestinations' ? list.guard() : list);
-  }
-  return settings;
-}
 
 /** `<persistenceAdapter>`. The journal goes where ActiveMQ would put its KahaDB. */
 function readStore(broker: Element, name: string): Settings {
@@ -63,10 +42,10 @@ function readLimits(broker: Element): Settings {
   };
 }
 
-function readBroker(broker: Element, folder: string): Settings {
+function readBroker(broker: Element, folder: string, options: XmlOptions): Settings {
   const name = broker.value('brokerName', brokerSchema.shape.name);
-  const listen = readListeners(broker);
-  const networkConnectors = broker.all('networkConnectors/networkConnector').map(readNetworkConnector);
+  const listen = readListeners(broker, options);
+  const networkConnectors = readNetworkConnectors(broker, options);
   const checksPeers =
     listen.some(({ uri }: Settings) => /ClientAuth/i.test(`${uri}`)) ||
     networkConnectors.some(({ uri }: Settings) => /ssl:|multicast:/i.test(`${uri}`));
@@ -78,8 +57,9 @@ function readBroker(broker: Element, folder: string): Settings {
     ...broker.values(brokerSchema.shape, BROKER_FLAGS),
     schedulerSupport: broker.value('schedulerSupport', flag.default(false)),
     ...readStore(broker, name),
-    ...readPlugins(broker),
-    tls: readSslContext(broker, folder, checksPeers),
+    ...(options.withoutSecurity
+      ? dismissSecurity(broker)
+      : { ...readPlugins(broker), tls: readSslContext(broker, folder, checksPeers) }),
     limits: readLimits(broker),
     policies: readPolicies(broker),
     destinations: readDestinationList(broker.one('destinations')),
@@ -92,10 +72,11 @@ export async function readXml(
   xml: string,
   path: string,
   placeholders: Placeholders,
+  options: XmlOptions,
 ): Promise<{ settings: Settings; unused: string[] }> {
-  const root = parseDocument(xml, path, placeholders);
+  const root = parseDocument(xml, { path, placeholders, guardsSecurity: !options.withoutSecurity });
   const broker = root.name === 'broker' ? root : (root.one('broker') ?? root.fail('it holds no <broker>'));
   await loadProperties(root, dirname(path), placeholders);
-  const settings = readBroker(broker, dirname(path));
+  const settings = readBroker(broker, dirname(path), options);
   return { settings, unused: root.unused() };
 }

@@ -11,9 +11,14 @@ export type Settings = Record<string, unknown>;
 const MARKUP = /^(xmlns(:.*)?|xsi:.*|id)$/;
 const ABOUT_SECURITY = /auth|secur|jaas|ldap|shiro|ssl|tls|password|credential|certificate|plugin|exclud/i;
 
+/** Ends each refusal of a file's security settings. */
+export const WAY_OUT = '--without-security starts it on loopback, with no logins, rights or TLS';
+
 interface Source {
   readonly path: string;
   readonly placeholders: Placeholders;
+  /** Whether a part that concerns security, and is not read, stops the start. */
+  readonly guardsSecurity: boolean;
   /** Must be asked in the order of the document. */
   lineAt(offset: number): number;
 }
@@ -78,7 +83,7 @@ export class Element {
   attribute(name: string): string | undefined {
     const value = this.#unread.get(name);
     this.#unread.delete(name);
-    return value === undefined ? undefined : this.#source.placeholders.expand(value, this.#place);
+    return value === undefined ? undefined : this.#expand(value, name);
   }
 
   /** An attribute, checked by the schema of the setting that it stands for. */
@@ -103,7 +108,7 @@ export class Element {
   }
 
   text(): string {
-    const text = this.#source.placeholders.expand(this.#text, this.#place);
+    const text = this.#expand(this.#text, 'the text');
     this.#text = '';
     return text;
   }
@@ -152,13 +157,21 @@ export class Element {
     return ABOUT_SECURITY.test(names) || this.#children.some((child: Element) => child.#mentionsSecurity());
   }
 
-  #refuse(part: string): never {
-    this.fail(`${part} is not supported here, and to go on without it could leave the broker less secure`);
+  #expand(written: string, part: string): string {
+    const text = this.#source.placeholders.expand(written, this.#place);
+    if (/#\{.*\}/s.test(text)) this.fail(`${part} holds a Spring expression, #{…}, which is not supported; use \${…}`);
+    return text;
+  }
+
+  #refuse(part: string): void {
+    if (!this.#source.guardsSecurity) return;
+    this.fail(`${part} is not supported here, and to go on without it could leave the broker less secure. ${WAY_OUT}`);
   }
 }
 
 /** Parses a document. The parser knows only XML's five entities, and never opens a file or an address. */
-export function parseDocument(text: string, path: string, placeholders: Placeholders): Element {
+export function parseDocument(text: string, source: Omit<Source, 'lineAt'>): Element {
+  const { path } = source;
   let line = 1;
   let counted = 0;
   const lineAt = (offset: number): number => {
@@ -170,7 +183,7 @@ export function parseDocument(text: string, path: string, placeholders: Placehol
     if (children.some((node) => node instanceof XmlDocumentType && node.internalSubset)) {
       throw invalidConfig(path, 'declarations in a DOCTYPE are not supported');
     }
-    return new Element(root as XmlElement, { path, placeholders, lineAt });
+    return new Element(root as XmlElement, { ...source, lineAt });
   } catch (error) {
     if (error instanceof RangeError) throw invalidConfig(path, `it nests more than ${MAX_DEPTH} deep`);
     if (!(error instanceof XmlError)) throw error;

@@ -2,7 +2,7 @@ import { resourcePath } from '../files.ts';
 import { rights, userSchema } from '../security-schema.ts';
 import { flag } from '../values.ts';
 import { readPattern } from './destinations.ts';
-import type { Element, Settings } from './element.ts';
+import { type Element, type Settings, WAY_OUT } from './element.ts';
 
 /** ActiveMQ's plugins that guard nothing. Any other might, so it is never passed over. */
 const HARMLESS_PLUGINS = new Set([
@@ -16,7 +16,6 @@ const HARMLESS_PLUGINS = new Set([
   'multicastTraceBrokerPlugin',
   'redeliveryPlugin',
   'runtimeConfigurationPlugin',
-  'statisticsBrokerPlugin',
   'timeStampingBrokerPlugin',
   'traceBrokerPathPlugin',
   'udpTraceBrokerPlugin',
@@ -50,12 +49,28 @@ function readAuthorization(plugin: Element): Settings {
 export function readPlugins(broker: Element): Settings {
   const plugins = broker.one('plugins')?.guard();
   for (const plugin of plugins?.select(({ name }: Element) => HARMLESS_PLUGINS.has(name)) ?? []) plugin.dismiss();
+  // This broker always answers as that plugin does.
+  plugins?.one('statisticsBrokerPlugin');
   const authentication = plugins?.one('simpleAuthenticationPlugin');
   const authorization = plugins?.one('authorizationPlugin');
+  const granted = authorization && readAuthorization(authorization);
+  if (authorization && !authentication) {
+    // An unsupported login plugin is the better thing to name. Amazon MQ's files have none: the service keeps the users.
+    plugins?.unused();
+    authorization.fail(`authorization needs authentication, which gives users their groups. ${WAY_OUT}`);
+  }
   return {
     authentication: authentication && readAuthentication(authentication),
-    authorization: authorization && readAuthorization(authorization),
+    authorization: granted,
   };
+}
+
+/** Lists `<plugins>` and `<sslContext>` in the notice, for a broker that runs without them. */
+export function dismissSecurity(broker: Element): Settings {
+  const others = broker.one('plugins')?.select(() => true) ?? [];
+  for (const plugin of others) if (plugin.name !== 'statisticsBrokerPlugin') plugin.dismiss();
+  broker.one('sslContext')?.dismiss();
+  return {};
 }
 
 /** `<sslContext>`. The trust store is left out unless something `checksPeers`, since few are in a form that Node reads. */

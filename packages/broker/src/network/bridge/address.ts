@@ -84,7 +84,7 @@ export function addressesOf(node: UriNode): SocketUri[] {
     .flatMap(({ member }) => addressesOf(withNestedOptions(node, member)));
 }
 
-function isLoopback(host: string | undefined): boolean {
+export function isLoopback(host: string | undefined): boolean {
   return host !== undefined && /^(127(\.\d+){3}|::1|localhost)$/.test(host);
 }
 

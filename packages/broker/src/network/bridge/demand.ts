@@ -2,11 +2,13 @@ import {
   type BrokerId,
   type ConsumerId,
   type ConsumerInfo,
+  covers,
   type Destination,
   DestinationInfo,
   DestinationOperation,
   formatDestination,
   formatId,
+  isPattern,
   isTemporary,
   isTopic,
   type Message,
@@ -15,7 +17,7 @@ import {
 import { getOrAdd } from '../../collections.ts';
 import { VIRTUAL_CONSUMER_TOPICS } from '../../routing/advisories.ts';
 import { isDurable } from '../../routing/durables.ts';
-import { covers, isPattern, membersOf } from '../../routing/patterns.ts';
+import { membersOf } from '../../routing/patterns.ts';
 import type { RouteTable } from '../../routing/route-table.ts';
 import type { DemandSubscription } from './subscription.ts';
 import { type DemandRequest, type DemandSubscriptions, type LocalEnd, priorityOf } from './subscriptions.ts';

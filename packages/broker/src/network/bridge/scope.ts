@@ -1,4 +1,4 @@
-import { type Destination, isTemporary } from '@steadywire/openwire';
+import { covers, type Destination, isTemporary } from '@steadywire/openwire';
 import type { NetworkConnectorConfig } from '../../config/index.ts';
 import {
   CONSUMER_TOPICS,
@@ -6,7 +6,7 @@ import {
   TEMPORARY_TOPICS,
   VIRTUAL_CONSUMER_TOPICS,
 } from '../../routing/advisories.ts';
-import { covers, overlaps, parseDestination } from '../../routing/patterns.ts';
+import { overlaps, parseDestination } from '../../routing/patterns.ts';
 
 /** What a connector says of each of its bridges. */
 export type BridgeSettings = Omit<NetworkConnectorConfig, 'uri'>;

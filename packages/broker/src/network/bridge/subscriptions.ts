@@ -2,6 +2,7 @@ import {
   type BrokerId,
   ConsumerId,
   ConsumerInfo,
+  covers,
   type Destination,
   formatDestination,
   isTopic,
@@ -13,7 +14,6 @@ import type { TransportConnection } from '../../clients/connection.ts';
 import type { BridgeFilter, Filter } from '../../delivery/filters.ts';
 import { isAdvisory } from '../../routing/advisories.ts';
 import type { DurableSubscriptions } from '../../routing/durables.ts';
-import { covers } from '../../routing/patterns.ts';
 import { type BridgeScope, type BridgeSettings, isDemandAdvisory } from './scope.ts';
 import { DemandSubscription } from './subscription.ts';
 
