@@ -102,7 +102,12 @@ describe('activemq.xml', () => {
     ['a revocation list', broker(within('sslContext', '<sslContext keyStore="k" crlPath="list"/>'))],
     [
       'a misspelt exclusion from a bridge',
-      broker(within('networkConnectors', '<networkConnector uri="x"><excludeDestinations/></networkConnector>')),
+      broker(
+        within(
+          'networkConnectors',
+          '<networkConnector uri="static:(tcp://localhost:1)"><excludeDestinations/></networkConnector>',
+        ),
+      ),
     ],
   ])('stops at %s', async (_, xml) => {
     await expect(load(xml)).rejects.toEqual(invalid(/line 1: .* could leave the broker less secure/));

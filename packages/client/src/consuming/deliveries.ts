@@ -149,16 +149,13 @@ export class Deliveries implements DeliveryOwner {
   }
 
   /** A browse's next message. The acknowledgements only earn the browser more messages. */
-  browse(isWanted: (message: wire.Message) => boolean): Message | undefined {
-    const hidesResends = this.#context.connection.options['jms.checkForDuplicates'];
+  browse(): Message | undefined {
     for (let delivery = this.#inbox.take(false); delivery; delivery = this.#inbox.take(false)) {
-      const { key, originalKey } = delivery;
-      const isRepeat = this.#browsed.has(hidesResends && wire.isResend(delivery.messageId) ? originalKey : key);
-      const isShown = isWanted(delivery.message as wire.Message) && !isRepeat;
+      const isShown = !this.#browsed.has(delivery.key);
       const message = isShown ? this.#deliver(delivery) : undefined;
       delivery.acknowledge();
       if (!message) continue;
-      this.#browsed.add(key).add(originalKey);
+      this.#browsed.add(delivery.key);
       return message;
     }
     return undefined;

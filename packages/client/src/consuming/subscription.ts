@@ -1,6 +1,5 @@
 import { SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
-import { messageFilter } from '@steadywire/selector';
 import { deferred } from '@steadywire/transports';
 import { type CloseOptions, closeGracefully, closeTimeout } from '../closing.ts';
 import type { Connection, Recipient } from '../connection.ts';
@@ -43,7 +42,6 @@ export class Subscription implements Recipient {
   readonly info: wire.ConsumerInfo;
   readonly deliveries: Deliveries;
   readonly #context: ConsumerContext;
-  readonly #isWanted: (message: wire.Message) => boolean;
   readonly #pacer: Pacer;
   readonly #puller: Puller;
   readonly #prefetch: AdaptivePrefetch | undefined;
@@ -68,9 +66,7 @@ export class Subscription implements Recipient {
   /** Without `window`, the prefetch stays as `info` has it. */
   constructor(context: ConsumerContext, info: wire.ConsumerInfo, policy: RedeliveryPolicy, window?: WindowSettings) {
     const { connection } = context;
-    // ActiveMQ ends a browse at the first page that holds no match, so a browse applies its selector here.
-    this.#isWanted = info.browser && info.selector ? messageFilter(info.selector) : () => true;
-    this.info = info.browser ? { ...info, selector: null } : info;
+    this.info = info;
     this.connection = connection;
     this.#context = context;
     this.#pacer = new Pacer(context.timeSlice, () => {
@@ -165,7 +161,7 @@ export class Subscription implements Recipient {
   /** The next message, if a reader with room for so many may have one. If none is ready, it asks for more. */
   take(room = 1, pullTimeout: number = wire.PullTimeout.forever): Message | undefined {
     if (!this.mayTake(room)) return undefined;
-    if (this.info.browser) return this.deliveries.browse(this.#isWanted);
+    if (this.info.browser) return this.deliveries.browse();
     const message = this.deliveries.take(this.reader?.holdsGroups === true);
     if (!message) this.askForMore(room - this.deliveries.blockingDelays, pullTimeout);
     return message;

@@ -68,6 +68,7 @@ export class Exchange implements Disposable {
     const messages: wire.Message[] = [];
     let arrival = deferred();
     recipients.set(consumerId.value, {
+      recoverFrom: () => false,
       onCommand(command) {
         if (command.kind !== 'MessageDispatch' || !command.message) return;
         messages.push(command.message);

@@ -9,7 +9,7 @@ const CLASSIC = 'org.apache.activemq:type=Broker,brokerName=*';
 const ARTEMIS = 'org.apache.activemq.artemis:broker=*';
 const FIGURES = ['Name', 'QueueSize', 'ConsumerCount', 'InFlightCount', 'EnqueueCount', 'DequeueCount', 'ExpiredCount'];
 const OF_CONSUMER = [
-  ...['ClientId', 'UserName', 'DestinationName', 'DestinationQueue', 'Selector', 'SubscriptionName', 'Durable'],
+  ...['ClientId', 'UserName', 'DestinationName', 'DestinationQueue', 'Selector', 'SubscriptionName'],
   ...['Active', 'PrefetchSize', 'DispatchedQueueSize', 'PendingQueueSize'],
 ];
 
@@ -50,7 +50,7 @@ async function readSubscribers(agent: JolokiaAgent): Promise<Subscriber[]> {
         clientId: label(each.ClientId),
         user: label(each.UserName),
         address: (active && addresses.get(each.ClientId)) || null,
-        durable: each.Durable ? label(each.SubscriptionName) : null,
+        durable: label(each.SubscriptionName),
         active,
         selector: label(each.Selector),
         prefetch: active ? count(each.PrefetchSize) : null,
