@@ -1,6 +1,6 @@
 import { cpus, loadavg } from 'node:os';
 import { runBin, startActiveMq } from '../../test/support/index.ts';
-import { connect } from '../built.ts';
+import { built } from '../built.ts';
 import type { Report, Settings } from '../suite.ts';
 
 const QUEUES = 5000;
@@ -13,7 +13,7 @@ const median = (values: number[]): number => Math.round(values.sort((a, b) => a 
 
 export default async function stats({ rounds }: Settings): Promise<Report> {
   await using broker = await startActiveMq({ fullJit: true, persistent: false, plugins: '<statisticsBrokerPlugin/>' });
-  await using client = await connect(broker.uri);
+  await using client = await built.connect(broker.uri);
   await Promise.all(Array.from({ length: QUEUES }, (_, index) => client.send(`q.${index}`, 'x')));
   const [elapsed, cpu]: [number[], number[]] = [[], []];
   for (let round = 0; round < rounds; round++) {

@@ -40,10 +40,10 @@ describeWithActiveMq('mq-recv', () => {
   it('browses with a selector, shows headers, and takes nothing', async () => {
     const queue = await filled(numbered(600));
     await (await owned(connect(broker.uri))).send(queue, 'mine', { properties: { n: java.long(7) } });
-    expect(await printed(recv([queue, '--browse', '--headers', '--selector', 'n = 7']))).toEqual(
+    expect(await printed(recv([queue, '--browse', '--allow-partial', '--headers', '--selector', 'n = 7']))).toEqual(
       expect.arrayContaining([`  destination: queue://${queue}`, '  property n: {"long":7}', 'mine']),
     );
-    expect(await printed(recv([queue, '--browse']))).toEqual([...numbered(600), 'mine']);
+    expect(await printed(recv([queue, '--browse', '--allow-partial']))).toEqual([...numbered(600), 'mine']);
     expect((await recv([queue, '--selector', 'n = ']).exited).code).toBe(2);
   });
 

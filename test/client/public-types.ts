@@ -1,5 +1,6 @@
 // Never run: public-api.test.ts has the compiler check it.
 import {
+  type BrowseStream,
   type Client,
   type Consumer,
   connect,
@@ -65,7 +66,7 @@ await mq.consume('q', (_: Message, tx: Transaction) => tx, { ack: 'auto' });
 // @ts-expect-error receive has no handlers to run at once
 await mq.receive('q', { concurrency: 2 });
 expectTypeOf(mq.receive('q')).resolves.toEqualTypeOf<Message | undefined>();
-expectTypeOf(mq.browse('q')).toEqualTypeOf<MessageStream>();
+expectTypeOf(mq.browse('q')).toEqualTypeOf<BrowseStream>();
 for await (const each of mq.messages('q')) expectTypeOf(each).toEqualTypeOf<Message>();
 
 // Messages

@@ -48,7 +48,13 @@ async function createBundled(options: ActiveMqOptions): Promise<Node> {
     new Promise((resolve, reject) => {
       standby = new AbortController();
       const onStandby = (): void => resolve(undefined);
-      running = startBroker({ config: configure(changes), signal: standby.signal, onStandby, onWarning: () => {} });
+      running = startBroker({
+        config: configure(changes),
+        allowBridges: true,
+        signal: standby.signal,
+        onStandby,
+        onWarning: () => {},
+      });
       running.then(resolve, reject);
     });
   return { name, uri, start, kill, [Symbol.asyncDispose]: kill };
