@@ -9,7 +9,6 @@ import {
   envelope,
   java,
   type Message,
-  type MessageStream,
   type Primitive,
   SendAllError,
   SendError,

@@ -1,5 +1,13 @@
 import { SteadywireError } from '@steadywire/errors';
-import { checkShortText, isTemporary, isTopic, sizeOf, type Message as WireMessage } from '@steadywire/openwire';
+import {
+  checkShortText,
+  formatDestination,
+  formatOriginalId,
+  isTemporary,
+  isTopic,
+  sizeOf,
+  type Message as WireMessage,
+} from '@steadywire/openwire';
 import { messageFilter } from '@steadywire/selector';
 import { invalidArgument } from './checks.ts';
 import type { CloseOptions } from './closing.ts';
@@ -56,6 +64,7 @@ export class Browse implements BrowseStream {
   readonly #isWanted: (message: WireMessage) => boolean;
   readonly #opened: Promise<MessageStream>;
   readonly #seen = { messages: 0, bytes: 0 };
+  readonly #shown = new Set<string>();
   #before: Measure | undefined;
   #isOver = false;
 
@@ -90,7 +99,7 @@ export class Browse implements BrowseStream {
       const message = wireMessageOf(next.value);
       this.#seen.messages++;
       this.#seen.bytes += sizeOf(message);
-      if (this.#isWanted(message)) return next;
+      if (this.#isWanted(message) && !this.#isResend(message)) return next;
     }
     if (this.#isOver) return DONE;
     this.#isOver = true;
@@ -119,6 +128,14 @@ export class Browse implements BrowseStream {
 
   async [Symbol.asyncDispose](): Promise<void> {
     await this.return();
+  }
+
+  /** The broker may hold a message beside its resend. Both count towards the depth, and a consumer would get one. */
+  #isResend({ messageId, destination, originalDestination }: WireMessage): boolean {
+    if (!this.#context.connection.options['jms.checkForDuplicates']) return false;
+    const places = [destination, originalDestination ?? destination].map(formatDestination);
+    const { size } = this.#shown;
+    return this.#shown.add(`${formatOriginalId(messageId)} ${places}`).size === size;
   }
 
   /** A failure to open is for `next` and `ready` to report. */
