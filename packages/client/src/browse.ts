@@ -3,6 +3,7 @@ import {
   checkShortText,
   formatDestination,
   formatOriginalId,
+  isResend,
   isTemporary,
   isTopic,
   sizeOf,
@@ -133,9 +134,9 @@ export class Browse implements BrowseStream {
   /** The broker may hold a message beside its resend. Both count towards the depth, and a consumer would get one. */
   #isResend({ messageId, destination, originalDestination }: WireMessage): boolean {
     if (!this.#context.connection.options['jms.checkForDuplicates']) return false;
-    const places = [destination, originalDestination ?? destination].map(formatDestination);
+    const place = `${originalDestination?.name} ${formatDestination(destination)}`;
     const { size } = this.#shown;
-    return this.#shown.add(`${formatOriginalId(messageId)} ${places}`).size === size;
+    return this.#shown.add(`${formatOriginalId(messageId)} ${place}`).size === size && isResend(messageId);
   }
 
   /** A failure to open is for `next` and `ready` to report. */

@@ -1,7 +1,7 @@
 export { type BackoffPolicy, longestDelay, retryWithBackoff } from './backoff.ts';
 export { isBrokerFailing, toBrokerError } from './broker-errors.ts';
 export { atMost, type Deferred, deferred } from './deferred.ts';
-export { isArtemis } from './direct/artemis-dialect.ts';
+export { isArtemis } from './direct/artemis-login.ts';
 export { BrokerConnection } from './direct/broker-connection.ts';
 export type { Observer } from './discovery/agent.ts';
 export { type DiscoverOptions, describeAgent, discover, type Found, isAgent } from './discovery/discover.ts';

@@ -152,11 +152,6 @@ export class Delivery implements TransactedDelivery {
     return this.#keyOf(wire.formatSequenceId(this.messageId), this.#origin ? this.brokerInTime : 0);
   }
 
-  /** The same for its sender's resend, too. */
-  get originalKey(): string {
-    return this.#keyOf(wire.formatOriginalId(this.messageId), this.#origin?.name ?? 0);
-  }
-
   /** Whether the broker holds these two apart, although one is its sender's resend of the other. */
   isCopyOf(other: Delivery): boolean {
     const [id, otherId] = [this.messageId, other.messageId];
