@@ -11,7 +11,7 @@ const hasGrown = (mq) => statusOf(mq).prefetch > 40;
 const surplus = (mq) => until(() => statusOf(mq).buffered > 30);
 
 /** How work is shared and held, on any broker. */
-export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause = true, topicLimit = 45 } = {}) {
+export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause = true } = {}) {
   it('shares slow jobs evenly among workers that start one after another', async () => {
     const mq = await open(broker);
     const [queue, shares] = [await backlog(mq, 12), [0, 0, 0, 0]];
@@ -86,8 +86,8 @@ export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause
 
   it.each([
     ['queue', {}, 1],
-    ['topic', {}, topicLimit],
-    ['topic', { durable: 'large' }, topicLimit],
+    ['topic', {}, 45],
+    ['topic', { durable: 'large' }, 45],
   ])('holds a bounded number of bytes from a %s with %j', async (kind, options, most) => {
     const [mq, sender] = [await open(broker, '', { clientId: uniqueName() }), await open(broker)];
     const [destination, slow] = [`${kind}://${uniqueName()}`, gate()];
