@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { toDotPath } from 'zod/v4/core';
 import { invalidConfig } from './errors.ts';
 import { networkConnectorSchema } from './network-schema.ts';
@@ -10,65 +10,65 @@ import { destinations, flag, integer, MAX_INT32, size, text } from './values.ts'
 export const listenerFields = z.strictObject({
   /** Where to listen, with options such as `maximumConnections` and `wireFormat.maxFrameSize`. */
   uri: text,
-  name: text.optional(),
+  name: z.optional(text),
   /** Where to announce this listener, such as `multicast://default`. */
-  discoveryUri: text.optional(),
+  discoveryUri: z.optional(text),
   /** Whether failover clients are told of brokers that join the network. */
-  updateClusterClients: flag.default(false),
+  updateClusterClients: z._default(flag, false),
   /** Whether they are also told of brokers that leave. */
-  updateClusterClientsOnRemove: flag.default(false),
+  updateClusterClientsOnRemove: z._default(flag, false),
   /** Whether they are asked to spread over the brokers. */
-  rebalanceClusterClients: flag.default(false),
+  rebalanceClusterClients: z._default(flag, false),
   /** Whether a new connection may take over a client id that is in use. */
-  allowLinkStealing: flag.default(false),
+  allowLinkStealing: z._default(flag, false),
 });
 
-const listenerSchema = z.preprocess(
-  (value: string | z.input<typeof listenerFields>) => (typeof value === 'string' ? { uri: value } : value),
+const listenerSchema = z.pipe(
+  z.transform((value: string | z.input<typeof listenerFields>) => (typeof value === 'string' ? { uri: value } : value)),
   listenerFields,
 );
 
 /** The limits of the whole broker. */
 export const limitsSchema = z.strictObject({
   /** Bytes of messages held in memory; 0 is no limit. */
-  memory: size.default(1024 ** 3),
+  memory: z._default(size, 1024 ** 3),
   /** Bytes of persistent messages; 0 is no limit. */
-  store: size.default(100 * 1024 ** 3),
+  store: z._default(size, 100 * 1024 ** 3),
   /** Whether a send that meets a limit fails at once, where it would otherwise wait. */
-  sendFailIfNoSpace: flag.default(false),
+  sendFailIfNoSpace: z._default(flag, false),
   /** Milliseconds after which a waiting send fails; 0 is never. */
-  sendFailIfNoSpaceAfterTimeout: integer(0, MAX_INT32).default(0),
+  sendFailIfNoSpaceAfterTimeout: z._default(integer(0, MAX_INT32), 0),
 });
 
 /** The whole configuration. */
 export const brokerSchema = z.strictObject({
-  name: text.default('localhost'),
-  listen: z.array(listenerSchema).prefault(['tcp://127.0.0.1:0']),
+  name: z._default(text, 'localhost'),
+  listen: z.prefault(z.array(listenerSchema), ['tcp://127.0.0.1:0']),
   /** The journal's directory. Without one, nothing outlives the broker. */
-  dataDir: text.optional(),
+  dataDir: z.optional(text),
   /** Whether to fail, and not stand by, when another broker holds `dataDir`. */
-  failIfLocked: flag.default(false),
+  failIfLocked: z._default(flag, false),
   /** Whether to empty the store on starting. */
-  deleteAllMessagesOnStartup: flag.default(false),
+  deleteAllMessagesOnStartup: z._default(flag, false),
   /** Whether advisories are published. Bridges need them to learn of demand. */
-  advisorySupport: flag.default(true),
+  advisorySupport: z._default(flag, true),
   /** Whether `AMQ_SCHEDULED_DELAY` is obeyed. */
-  schedulerSupport: flag.default(true),
+  schedulerSupport: z._default(flag, true),
   /** Whether each message is stamped with its sender's user name, as JMSXUserID. */
-  populateJMSXUserID: flag.default(false),
+  populateJMSXUserID: z._default(flag, false),
   /** Whether consumers of a virtual topic's queues count as demand for the topic, for `useVirtualDestSubs` bridges. */
-  useVirtualDestSubs: flag.default(false),
-  tls: tlsSchema.optional(),
-  limits: limitsSchema.prefault({}),
-  policies: z.array(policySchema).default([]),
+  useVirtualDestSubs: z._default(flag, false),
+  tls: z.optional(tlsSchema),
+  limits: z.prefault(limitsSchema, {}),
+  policies: z._default(z.array(policySchema), []),
   /** Destinations that exist from the start. */
-  destinations: destinations.default([]),
-  virtualTopics: z.array(virtualTopicSchema).prefault([{ name: 'VirtualTopic.>' }]),
+  destinations: z._default(destinations, []),
+  virtualTopics: z.prefault(z.array(virtualTopicSchema), [{ name: 'VirtualTopic.>' }]),
   /** Without it, anyone may connect. */
-  authentication: authenticationSchema.optional(),
+  authentication: z.optional(authenticationSchema),
   /** Without it, whoever may connect may do anything. */
-  authorization: authorizationSchema.optional(),
-  networkConnectors: z.array(networkConnectorSchema).default([]),
+  authorization: z.optional(authorizationSchema),
+  networkConnectors: z._default(z.array(networkConnectorSchema), []),
 });
 
 type Plain<T> = T extends Uint8Array ? T : T extends object ? { [Key in keyof T]: Plain<T[Key]> } : T;

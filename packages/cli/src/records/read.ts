@@ -1,10 +1,14 @@
 import { type Body, java, type MessageOptions } from '@steadywire/client';
 import { messageOf } from '@steadywire/errors';
 import type { JavaObject, TypedPrimitive } from '@steadywire/openwire';
-import * as z from 'zod';
+import * as z from 'zod/mini';
+import english from 'zod/v4/locales/en.js';
 import { misuse } from '../common/failure.ts';
 import { bodyAsWritten } from './body-text.ts';
 import { isJsonObject, mapFromJson, readBase64, valueFromJson } from './values.ts';
+
+// zod/mini has no messages of its own. The full zod has, but would slow the start of every client.
+z.config(english());
 
 /** A message to send. */
 export interface Outgoing {
@@ -12,17 +16,17 @@ export interface Outgoing {
   readonly options: MessageOptions;
 }
 
-const text = z.string().nullish();
-const whole = z.int().nullish();
+const text = z.nullish(z.string());
+const whole = z.nullish(z.int());
 /** What a broker or the sending client sets anew. */
-const ignored = z.unknown().optional();
+const ignored = z.optional(z.unknown());
 
 const RecordSchema = z.strictObject({
-  body: z.unknown().optional(),
-  bodyType: z.enum(['text', 'bytes', 'map', 'stream', 'object', 'none']).nullish(),
-  properties: z.custom<Record<string, unknown>>(isJsonObject, 'expected an object').nullish(),
-  persistent: z.boolean().nullish(),
-  priority: z.int().min(0).max(9).nullish(),
+  body: z.optional(z.unknown()),
+  bodyType: z.nullish(z.enum(['text', 'bytes', 'map', 'stream', 'object', 'none'])),
+  properties: z.nullish(z.custom<Record<string, unknown>>(isJsonObject, 'expected an object')),
+  persistent: z.nullish(z.boolean()),
+  priority: z.nullish(z.int().check(z.gte(0), z.lte(9))),
   expiration: whole,
   ttl: whole,
   delay: whole,

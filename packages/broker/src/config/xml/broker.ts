@@ -1,4 +1,5 @@
 import { dirname, resolve } from 'node:path';
+import * as z from 'zod/mini';
 import type { XmlOptions } from '../options.ts';
 import type { Placeholders } from '../placeholders.ts';
 import { brokerSchema, limitsSchema } from '../schema.ts';
@@ -13,9 +14,9 @@ const BROKER_FLAGS = ['advisorySupport', 'deleteAllMessagesOnStartup', 'populate
 
 /** `<persistenceAdapter>`. The journal goes where ActiveMQ would put its KahaDB. */
 function readStore(broker: Element, name: string): Settings {
-  const dataDirectory = broker.value('dataDirectory', text.default('activemq-data'));
+  const dataDirectory = broker.value('dataDirectory', z._default(text, 'activemq-data'));
   const adapter = broker.one('persistenceAdapter');
-  if (!broker.value('persistent', flag.default(true))) {
+  if (!broker.value('persistent', z._default(flag, true))) {
     adapter?.dismiss('<persistenceAdapter>, as the broker is not persistent');
     return {};
   }
@@ -26,7 +27,7 @@ function readStore(broker: Element, name: string): Settings {
   kahaDb?.allow('checksumJournalFiles', 'true');
   kahaDb?.allow('journalDiskSyncStrategy', 'always');
   return {
-    dataDir: resolve(kahaDb?.value('directory', text.optional()) ?? usual),
+    dataDir: resolve(kahaDb?.value('directory', z.optional(text)) ?? usual),
     ...kahaDb?.one('locker/shared-file-locker')?.values(brokerSchema.shape, ['failIfLocked']),
   };
 }
@@ -55,7 +56,7 @@ function readBroker(broker: Element, folder: string, options: XmlOptions): Setti
     listen,
     networkConnectors,
     ...broker.values(brokerSchema.shape, BROKER_FLAGS),
-    schedulerSupport: broker.value('schedulerSupport', flag.default(false)),
+    schedulerSupport: broker.value('schedulerSupport', z._default(flag, false)),
     ...readStore(broker, name),
     ...(options.withoutSecurity
       ? dismissSecurity(broker)

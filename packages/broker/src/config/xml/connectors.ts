@@ -1,5 +1,6 @@
 import { messageOf } from '@steadywire/errors';
 import { nodesOf, parseListenUri, parseMulticastUri, type UriNode } from '@steadywire/uri';
+import * as z from 'zod/mini';
 import { isLoopback, parseConnectorAddress } from '../../network/bridge/address.ts';
 import { networkConnectorSchema } from '../network-schema.ts';
 import type { XmlOptions } from '../options.ts';
@@ -34,7 +35,7 @@ function staysOnThisMachine(root: UriNode): boolean {
 function readListener(connector: Element, { allowBridges, withoutSecurity }: XmlOptions): Settings[] {
   const { uri: uriSchema, ...others } = listenerFields.shape;
   // Amazon MQ's files name a connector and leave its address to the service.
-  const uri = connector.value('uri', withoutSecurity ? text.default(`tcp://127.0.0.1:${USUAL_PORT}`) : uriSchema);
+  const uri = connector.value('uri', withoutSecurity ? z._default(text, `tcp://127.0.0.1:${USUAL_PORT}`) : uriSchema);
   const protocol = OTHER_PROTOCOL.exec(uri)?.[1];
   if (protocol) {
     connector.dismiss(`the ${protocol} connector`);
@@ -65,7 +66,7 @@ export function readListeners(broker: Element, options: XmlOptions): Settings[] 
 /** `<networkConnectors>`. A bridge to a production broker would let a local consumer take production's messages. */
 export function readNetworkConnectors(broker: Element, { allowBridges }: XmlOptions): Settings[] {
   return broker.all('networkConnectors/networkConnector').flatMap((connector: Element): Settings[] => {
-    const { uri: uriSchema, ...others } = networkConnectorSchema.in.shape;
+    const { uri: uriSchema, ...others } = networkConnectorSchema.def.in.shape;
     const uri = connector.value('uri', uriSchema);
     const { root } = parsed(connector, 'uri', () => parseConnectorAddress(uri));
     if (!allowBridges && !staysOnThisMachine(root)) {

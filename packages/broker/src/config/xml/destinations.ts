@@ -1,3 +1,4 @@
+import * as z from 'zod/mini';
 import { deadLetterSchema, policySchema, virtualTopicSchema } from '../policy-schema.ts';
 import { destinations, flag, text } from '../values.ts';
 import type { Element, Settings } from './element.ts';
@@ -27,7 +28,7 @@ export function readDestinationList(list: Element | undefined): string[] {
 export function readPattern(entry: Element): string[] {
   const patterns = [...SCHEMES.keys()].flatMap((kind: string) => {
     const temporary = kind.startsWith('temp');
-    const name = temporary ? entry.value(kind, flag.default(false)) && '>' : entry.value(kind, text.optional());
+    const name = temporary ? entry.value(kind, z._default(flag, false)) && '>' : entry.value(kind, z.optional(text));
     return name ? [qualify(entry, kind, name)] : [];
   });
   return patterns.length === 1 ? patterns.flat() : entry.fail('it needs either a queue or a topic attribute');
@@ -83,7 +84,7 @@ export function readPolicies(broker: Element): Settings[] {
 
 /** `<destinationInterceptors>`, which replaces the usual `VirtualTopic.>` rule. */
 export function readVirtualTopics(broker: Element): Settings[] | undefined {
-  const byDefault = broker.value('useVirtualTopics', flag.default(true));
+  const byDefault = broker.value('useVirtualTopics', z._default(flag, true));
   const interceptors = broker.one('destinationInterceptors');
   if (!interceptors) return byDefault ? undefined : [];
   return interceptors

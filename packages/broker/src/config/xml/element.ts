@@ -1,5 +1,5 @@
 import { parseXml, XmlDocumentType, XmlElement, XmlError, XmlText } from '@rgrove/parse-xml';
-import * as z from 'zod';
+import * as z from 'zod/mini';
 import { invalidConfig } from '../errors.ts';
 import { MAX_DEPTH } from '../files.ts';
 import type { Placeholders } from '../placeholders.ts';
@@ -87,7 +87,7 @@ export class Element {
   }
 
   /** An attribute, checked by the schema of the setting that it stands for. */
-  value<T>(name: string, schema: z.ZodType<T>): T {
+  value<T>(name: string, schema: z.ZodMiniType<T>): T {
     const text = this.attribute(name);
     const { data, error } = schema.safeParse(text);
     if (!error) return data;
@@ -95,10 +95,12 @@ export class Element {
   }
 
   /** The attributes that have the names of a schema's fields. */
-  values(shape: Record<string, z.ZodType>, names: readonly string[] = Object.keys(shape)): Settings {
+  values(shape: Record<string, z.ZodMiniType>, names: readonly string[] = Object.keys(shape)): Settings {
     const isDue = (name: string): boolean =>
-      this.#unread.has(name) || !z.safeParse(shape[name] as z.ZodType, undefined).success;
-    return Object.fromEntries(names.filter(isDue).map((name) => [name, this.value(name, shape[name] as z.ZodType)]));
+      this.#unread.has(name) || !z.safeParse(shape[name] as z.ZodMiniType, undefined).success;
+    return Object.fromEntries(
+      names.filter(isDue).map((name) => [name, this.value(name, shape[name] as z.ZodMiniType)]),
+    );
   }
 
   /** Reads an attribute if it only states what this broker does anyway. */

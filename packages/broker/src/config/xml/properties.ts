@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { parseLines } from 'dot-properties';
+import * as z from 'zod/mini';
 import { readText, resourcePath } from '../files.ts';
 import type { Placeholders } from '../placeholders.ts';
 import { flag, names } from '../values.ts';
@@ -37,8 +38,8 @@ function readBean(bean: Element): Request {
 /** `<context:property-placeholder>` */
 function readShorthand(element: Element): Request {
   return {
-    locations: element.value('location', names.default([])),
-    optional: element.value('ignore-resource-not-found', flag.default(false)),
+    locations: element.value('location', z._default(names, [])),
+    optional: element.value('ignore-resource-not-found', z._default(flag, false)),
     environmentFirst: true,
   };
 }

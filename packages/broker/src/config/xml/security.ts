@@ -1,3 +1,4 @@
+import * as z from 'zod/mini';
 import { resourcePath } from '../files.ts';
 import { rights, userSchema } from '../security-schema.ts';
 import { flag } from '../values.ts';
@@ -26,7 +27,7 @@ function readAuthentication(plugin: Element): Settings {
   const anonymous = { username: plugin.attribute('anonymousUser'), groups: plugin.attribute('anonymousGroup') };
   return {
     users: plugin.all('users/authenticationUser').map((user: Element) => user.values(userSchema.shape)),
-    anonymous: plugin.value('anonymousAccessAllowed', flag.default(false)) ? anonymous : undefined,
+    anonymous: plugin.value('anonymousAccessAllowed', z._default(flag, false)) ? anonymous : undefined,
   };
 }
 

@@ -27,7 +27,7 @@ function parseList(text: string): string[] {
 /** ActiveMQ sends every setting that it has. Those that bridges here do not have are ignored. */
 export function parseSettings(text: string): BridgeSettings {
   const known = Object.entries(parse(text))
-    .filter(([name]) => Object.hasOwn(networkConnectorSchema.in.shape, name))
+    .filter(([name]) => Object.hasOwn(networkConnectorSchema.def.in.shape, name))
     .map(([name, value]) => [name, name.endsWith('edDestinations') ? parseList(String(value)) : value]);
   const { data, error } = networkConnectorSchema.safeParse({ ...Object.fromEntries(known), uri: 'duplex' });
   if (data) return data;
