@@ -44,7 +44,7 @@ async function brokerTime({ client, stopping: signal }: CliSession): Promise<num
 }
 
 /** The messages that some queues held at one moment. A purge or a replay keeps to them, so that it ends. */
-export class Backlog {
+export class QueueSnapshot {
   readonly #session: CliSession;
   readonly #queues: string[];
   readonly #flags: ReceiveFlags;
@@ -61,9 +61,9 @@ export class Backlog {
   }
 
   /** `queues` are keys, such as `queue://orders`. */
-  static async measure(session: CliSession, queues: string[], flags: ReceiveFlags): Promise<Backlog> {
+  static async measure(session: CliSession, queues: string[], flags: ReceiveFlags): Promise<QueueSnapshot> {
     const depth = depthOf(await figuresOf(session, queues.join(), flags));
-    return new Backlog(session, queues, flags, await brokerTime(session), depth);
+    return new QueueSnapshot(session, queues, flags, await brokerTime(session), depth);
   }
 
   includes(message: Message): boolean {

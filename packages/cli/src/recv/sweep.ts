@@ -6,7 +6,7 @@ import { checkDestination } from '../common/destination.ts';
 import { Exit, Failure } from '../common/failure.ts';
 import type { CliSession } from '../common/session.ts';
 import { counted } from '../common/style.ts';
-import { Backlog } from './backlog.ts';
+import { QueueSnapshot } from './backlog.ts';
 import { isMissing } from './browse.ts';
 import type { ReceiveFlags } from './flags.ts';
 import type { Counts, Route } from './sinks.ts';
@@ -46,7 +46,7 @@ export function replayRoute(session: CliSession, { origin, includeTopics }: Rece
 /** The messages that the queues held at the start. Later ones are held back, and return to the broker at the end. */
 class BacklogSource implements MessageSource {
   readonly #consumers: ConsumerSource;
-  readonly #backlog: Backlog;
+  readonly #backlog: QueueSnapshot;
   readonly #counts: Counts;
   readonly #flags: ReceiveFlags;
   readonly #isWanted: (message: Message) => boolean;
@@ -55,7 +55,7 @@ class BacklogSource implements MessageSource {
 
   constructor(
     consumers: ConsumerSource,
-    backlog: Backlog,
+    backlog: QueueSnapshot,
     counts: Counts,
     flags: ReceiveFlags,
     isWanted: (message: Message) => boolean,
@@ -106,7 +106,7 @@ export async function openBacklog(
   for (const queue of destinations) if (!(await isMissing(session, queue, given))) queues.push(queue);
   if (queues.length === 0) return { take: async () => [] };
   const keys = queues.map(checkDestination);
-  const backlog = await Backlog.measure(session, keys, given);
+  const backlog = await QueueSnapshot.measure(session, keys, given);
   if (given.purge && !given.yes && process.stdin.isTTY) {
     const isAll = backlog.depth !== undefined && given.selector === undefined && given.count === undefined;
     await confirm(session, `${isAll ? counted(backlog.depth, 'message') : 'messages'} from ${keys.join(', ')}`);
