@@ -266,6 +266,9 @@ importers:
       publint:
         specifier: 0.3.25
         version: 0.3.25
+      rhea:
+        specifier: 3.0.5
+        version: 3.0.5(supports-color@7.2.0)
 
 packages:
 

@@ -1,6 +1,15 @@
 import { join } from 'node:path';
 import { build } from 'tsup';
-import { type Child, compileJava, ROOT, runJava, runNode, STORE_PASSWORD, uniqueName } from '../test/support/index.ts';
+import {
+  artemisLibraries,
+  type Child,
+  compileJava,
+  ROOT,
+  runJava,
+  runNode,
+  STORE_PASSWORD,
+  uniqueName,
+} from '../test/support/index.ts';
 import { DEFAULT_JOB, type Job, type Result } from './job.ts';
 
 export const CLIENTS = ['steadywire', 'java', 'stompit', 'stompjs', 'rhea'] as const;
@@ -39,10 +48,18 @@ function bundleWorker(): Promise<void> {
   return bundling;
 }
 
-async function start(client: ClientName, jvmFlags: string[] = []): Promise<Child> {
+/** Whose own client `java` stands for. */
+type Product = 'classic' | 'artemis';
+
+async function start(client: ClientName, product: Product, jvmFlags: string[] = []): Promise<Child> {
   if (client !== 'java') {
     await bundleWorker();
     return runNode(join(BUNDLE_FOLDER, 'worker.mjs'), [client], { built: true });
+  }
+  if (product === 'artemis') {
+    const libraries = artemisLibraries();
+    const classes = compileJava(join(ROOT, 'bench/clients/ArtemisWorker.java'), libraries.jars);
+    return runJava('ArtemisWorker', [], { classes, libraries, fullJit: true, jvmFlags });
   }
   const classes = compileJava(join(ROOT, 'bench/clients/Worker.java'));
   return runJava('Worker', [], {
@@ -67,18 +84,23 @@ async function runOn(child: Child, spec: JobSpec, meanwhile?: () => Promise<void
 /** One long-lived process per client, started when it first has a job. */
 export class Workers implements AsyncDisposable {
   readonly #children = new Map<ClientName, Child>();
+  readonly #product: Product;
+
+  constructor(product: Product = 'classic') {
+    this.#product = product;
+  }
 
   /** `meanwhile` runs once the job has said that it has started. */
   async run(client: ClientName, spec: JobSpec, meanwhile?: () => Promise<void>): Promise<Result> {
     const known = this.#children.get(client);
-    const child = known?.running ? known : await start(client);
+    const child = known?.running ? known : await start(client, this.#product);
     this.#children.set(client, child);
     return runOn(child, spec, meanwhile);
   }
 
   /** Runs a job as the first of a fresh process. */
   async runCold(client: ClientName, spec: JobSpec): Promise<Result> {
-    await using child = await start(client, ['-XX:-AlwaysPreTouch']);
+    await using child = await start(client, this.#product, ['-XX:-AlwaysPreTouch']);
     return await runOn(child, spec);
   }
 

@@ -158,6 +158,14 @@ describeWithArtemis('consuming from Artemis', () => {
     expect(await browse(client, queue, (message) => message.deliveryCount)).toEqual([1]);
   });
 
+  it('holds a delayed message back until it is due', async () => {
+    const [client, queue, start] = [await open(broker.uri), uniqueName(), Date.now()];
+    await client.send(queue, 'tomorrow', { delay: 86_400_000 });
+    await client.send(queue, 'soon', { delay: 200 });
+    expect(await take(client, queue, 1)).toEqual(['soon']);
+    expect(Date.now() - start).toBeGreaterThanOrEqual(200);
+  });
+
   it('shows where a dead letter came from', async () => {
     const [client, queue] = [await open(broker.uri), uniqueName()];
     await client.send(queue, 'bad');

@@ -105,7 +105,11 @@ export class ArtemisConsumers {
         refusal ??= error;
         if (--left > 0) return;
         if (refusal) this.#remove(subscription, wire.LastDelivered.none);
-        onResponse(refusal);
+        // Artemis calls it a filter.
+        const isSelector = refusal?.code === 'INVALID_SELECTOR';
+        onResponse(
+          isSelector ? new SteadywireError('INVALID_SELECTOR', `Invalid selector: ${refusal?.message}`) : refusal,
+        );
       });
     }
   }

@@ -1,0 +1,87 @@
+import { startFaultProxy } from 'steadywire/testing';
+import { expect, it } from 'vitest';
+import {
+  browse,
+  collect,
+  describeWithArtemis,
+  eventually,
+  failureOf,
+  next,
+  numbered,
+  owned,
+  sharedActiveMq,
+  sharedArtemis,
+  testCertificates,
+  uniqueName,
+} from '../support/vitest.ts';
+import { fill, open, openProxied } from './support.ts';
+
+describeWithArtemis('losing the link to Artemis', () => {
+  const broker = sharedArtemis({ ssl: true });
+  const classic = sharedActiveMq({ persistent: false });
+
+  it('stores each unconfirmed send once and in order', async () => {
+    const [{ client, proxy }, queue] = [await openProxied(broker), uniqueName()];
+    let messages = 0;
+    proxy.onFrame(({ link, direction, decode }) => {
+      if (link.number > 2 || direction !== 'toBroker' || decode().kind !== 'Message') return;
+      link.drop('toClient');
+      if (++messages === 100 || messages === 150) return 'forward-then-cut';
+    });
+    await fill(client, queue, numbered(200));
+    expect(proxy.linkCount).toBeGreaterThan(1);
+    expect(await browse(client, queue)).toEqual(numbered(200));
+  });
+
+  it('renews a waiting receive', async () => {
+    const [{ client, proxy, frames }, queue] = [await openProxied(broker), uniqueName()];
+    const waiting = client.receive(queue);
+    await eventually(() => frames.toBroker.some(({ kind }) => kind === 'MessagePull')).toBe(true);
+    const resumed = next(client, 'resumed');
+    proxy.cut();
+    await resumed;
+    await client.send(queue, 'later');
+    expect((await waiting).text()).toBe('later');
+  });
+
+  it('says that a commit is in doubt if its response is lost, and does not repeat it', async () => {
+    const [{ client, proxy }, queue] = [await openProxied(broker), uniqueName()];
+    proxy.onFrame(({ link, decode }) => {
+      const { kind, type } = decode();
+      if (kind !== 'TransactionInfo' || type !== 2) return;
+      link.drop('toClient');
+      return 'forward-then-cut';
+    });
+    expect(await failureOf(client.transaction((tx) => tx.send(queue, 'x')))).toMatchObject({
+      code: 'TRANSACTION_UNKNOWN',
+    });
+    expect((await browse(client, queue)).length).toBeLessThanOrEqual(1);
+  });
+
+  it('moves a composite consumer from Classic to Artemis and back', async () => {
+    const proxies = await Promise.all([classic, broker].map(({ uri }) => owned(startFaultProxy(uri))));
+    const client = await open(`failover:(${proxies.map(({ uri }) => uri)})?randomize=false&maxReconnectDelay=50`);
+    const [a, b] = [uniqueName(), uniqueName()];
+    const seen = await collect(client, `${a},${b}`, { prefetch: 1 });
+    const products = new Set();
+    for (const round of [0, 1, 2]) {
+      const { uri, broker: description } = client.status;
+      products.add(description.product);
+      await fill(client, round % 2 ? a : b, numbered(3, round * 3 + 1));
+      await eventually(() => seen).toEqual(numbered(round * 3 + 3));
+      const resumed = next(client, 'resumed');
+      for (const proxy of proxies) proxy.heal();
+      const left = proxies.find((proxy) => proxy.uri === uri);
+      left.refuse();
+      left.cut();
+      await resumed;
+    }
+    expect(products).toEqual(new Set(['ActiveMQ', 'ActiveMQ Artemis']));
+  });
+
+  it("connects with TLS by a string of Artemis's own client", async () => {
+    const query = `ha=true;sslEnabled=true;trustStorePath=${testCertificates().ca.certFile}`;
+    const address = `tcp://127.0.0.1:${broker.sslPort}`;
+    expect((await open(`(${address},${address})?${query}`)).status.uri).toBe(broker.sslUri);
+  });
+});
