@@ -16,9 +16,12 @@ export const ARTEMIS: Pick<BrokerDescription, 'product' | 'version'> = {
   version: undefined,
 };
 
-/** Artemis's broker id is a UUID, which a Classic broker can be given too. It advertises a bare address, not a URI. */
-export function isArtemis({ id = '', advertisedUri = '://' }: BrokerDescription): boolean {
-  return UUID.test(id) && !advertisedUri.includes('://');
+/**
+ * Artemis's broker id is a UUID, which a Classic broker can be given too. It advertises a bare address, or in older
+ * releases `tcp:///host:port`, where Classic has a URI.
+ */
+export function isArtemis({ id = '', advertisedUri = 'tcp://unknown' }: BrokerDescription): boolean {
+  return UUID.test(id) && !/:\/\/[^/]/.test(advertisedUri);
 }
 
 /**
