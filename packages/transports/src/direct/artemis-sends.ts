@@ -42,6 +42,7 @@ export class ArtemisSends {
   readonly #cautions: Map<string, number>;
   readonly #inFlight = new Set<InFlight>();
   readonly #free: Slot[] = [];
+  readonly #awaitingCommit: OnResponse[] = [];
   /** By destination, in order. */
   readonly #passedOver = new Map<string, InFlight[]>();
   /** The destinations whose last verdict was a refusal. */
@@ -95,8 +96,20 @@ export class ArtemisSends {
     else this.#free.push(slot);
     if (error) this.#refusing.add(send.message.destination.name);
     else if (this.#refusing.size > 0) this.#refusing.delete(send.message.destination.name);
-    send.onResponse(error);
+    if (error || !send.message.persistent) send.onResponse(error);
+    else if (this.#awaitingCommit.push(send.onResponse) === 1) process.nextTick(this.#confirmAfterPing);
   }
+
+  /**
+   * At an address that pages, a killed Artemis can lose its last confirmed sends: it counts finished writes, so later
+   * sends' pages can stand in for an earlier one's commit. A request made after the confirmation waits for all so far.
+   */
+  readonly #confirmAfterPing = (): void => {
+    const confirmations = this.#awaitingCommit.splice(0);
+    this.#connection.ping(() => {
+      if (!this.#connection.signal.aborted) for (const confirm of confirmations) confirm(undefined);
+    });
+  };
 
   /** Artemis confirms in order, so a send that is still in flight at the response to a later ping was passed over. */
   readonly #check = (): void => {

@@ -84,11 +84,10 @@ export class ArtemisTransaction implements BrokerTransaction {
     this.open();
     this.#state = 'committing';
     const hasAcks = consumers.writeAcks(this.#id);
-    // Before 2.53, a stopping broker reports success for the command that it is running. The ping shows that it went on.
-    const [refusal, loss] = await Promise.all([
-      connection.request(this.#command('commit')),
-      new Promise<SteadywireError | undefined>((resolve) => connection.ping(resolve)),
-    ]);
+    const refusal = await connection.request(this.#command('commit'));
+    // A success can come before the commit's record is stored: at an address that pages, and before 2.53 from a broker
+    // that is stopping. The response to a later request waits for it.
+    const loss = refusal ?? (await new Promise<SteadywireError | undefined>((resolve) => connection.ping(resolve)));
     if (loss && connection.signal.aborted) throw loss;
     this.#end();
     if (!refusal) return;
