@@ -102,7 +102,7 @@ describe("failover's options", () => {
   it('holds sends back, and forgets none, beyond maxCacheSize, whatever trackMessages says', async () => {
     const broker = await scriptedBroker({
       info: LIKE_ARTEMIS,
-      script: ({ kind }) => kind === 'Message' && broker.peers.length === 1,
+      script: ({ kind }) => (kind === 'Message' || kind === 'ConnectionControl') && broker.peers.length === 1,
     });
     const mq = await connected(`failover:(${broker.uri})?maxCacheSize=4200&trackMessages=false`);
     const sends = numbers(10).map((number) => mq.send('window', number));
