@@ -4,21 +4,21 @@ import type { Plan, ReaderPlan, StreamPlan, TransactionPlan } from './plan.ts';
 
 /** What a mixed workload may have, beside plain messages to two queues. `scheduler` is the broker's. */
 export const FEATURES = [
-  'ttl',
-  'delay',
-  'scheduler',
-  'priority',
+  'ttl', // Some messages of every stream live for 1 ms to an hour.
+  'delay', // Some wait for up to 1 s.
+  'scheduler', // Without it, a delay must be refused.
+  'priority', // Some have another priority, and one queue heeds it.
   'non-persistent',
-  'size',
-  'durable',
-  'virtual',
-  'composite',
-  'transactions',
-  'relay',
-  'failures',
-  'backlog',
-  'browse',
-  'workers',
+  'size', // Some have up to 100 KB.
+  'durable', // A topic with two durable subscribers, of which one comes and goes.
+  'virtual', // A virtual topic with two queues.
+  'composite', // Sends to two queues at once.
+  'transactions', // Up to eight sends each. Some are abandoned, and some stay open while their idle queue is swept.
+  'relay', // A transacted handler forwards each message to another queue.
+  'failures', // Handlers throw once, twice or always.
+  'backlog', // A queue is read only when it has outgrown its memory, or when senders are held back.
+  'browse', // A reader that visits a queue browses it first.
+  'workers', // Batches, circuit breakers, timeouts, rate limits, pauses, `retry` and `deadLetter`.
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 

@@ -1,6 +1,36 @@
-// The frame of a journal file. docs/broker-store.md describes the whole format.
-//   file     "SWJOURNL", version (4), first message id (8), CRC-32 of those (4), records
-//   record   own offset (4), length (4), CRC-32 of the entries (4), CRC-32 of those three (4), entries
+// The store's format, version 1. What a released broker has stored must open in every later release.
+//
+// Files, which only their owner may read:
+//   FIRST-LAST.journal   Records. The two ten-digit numbers are equal until compaction merges files. Together the files
+//                        cover every number from 1. The journal moves on to a new file every 16 MiB.
+//   journal.draft        A journal file that is being written, and is renamed once it is synced.
+//   journal.lock         The kernel's lock, and journal.reserve, ballast for a full disk. Neither needs a backup.
+// A file whose numbers lie within another's is left over from an interrupted compaction. The next start deletes it,
+// along with any draft.
+//
+// Integers are big-endian, checksums are CRC-32, and sizes are in bytes.
+//   file     "SWJOURNL", version (4), first message id (8), checksum of those (4), records
+//   record   own offset (4), length of the entries (4), their checksum (4), checksum of those three (4), entries
+// A record holds all the writes that share one sync, and is synced before the next is begun. So only the last record of
+// the newest file can be torn; it was never confirmed, and is dropped. Every other file ends with a record that has no
+// entries, and a clean stop appends one too.
+//
+// An entry is a tag byte and its fields. A block is a length (4) and that many bytes. A name is a block of JSON. An
+// owner is a queue or a durable subscription.
+//   1 owners     name: an array of owners
+//                The owners that the record's next entries refer to.
+//   2 add        id (8), priority (1), expiry (8), delivery time (8), size (4), checksum (4), bytes
+//                A message that those owners hold. Ids rise through the journal.
+//   3 remove     id (8)
+//                Those owners let go of the message. It goes with its last owner.
+//   4 keep       id (8)
+//                The message has no owners but those. Compaction writes this in place of removals.
+//   5 declare    name, block
+//                An owner's record, such as a subscription's topic and selector.
+//   6 drop       name
+//                Deletes an owner's record, and its hold on every earlier message.
+//   7 sequence   name, sequence (8)
+//                A producer's sequence has reached this number.
 import { crc32 } from 'node:zlib';
 import { Reader, Writer } from '@steadywire/openwire';
 import { damaged, storeFailed } from './errors.ts';
