@@ -46,6 +46,12 @@ export function mayBeCopiedTwice(history: History, label: string): boolean {
   return stream?.isCopied === true && stream.sends[index]?.writes.length > 1;
 }
 
+/** A bridge forwards a message again if either of its brokers dies before the first has taken the acknowledgement. */
+export function mayBeBridgedTwice(history: History, { label, at }: Delivery): boolean {
+  const sentAt = sendOf(history, label)?.sentAt ?? at;
+  return history.broker.isBridged === true && restartedBetween(history, sentAt, at);
+}
+
 /** Whether the broker's own retries, each of which stores the message again, account for a second copy. */
 export function isRetriedByBroker({ broker, failed }: History, label: string): boolean {
   return broker.redeliveries !== undefined && failed.some((failure) => failure.label === label);
