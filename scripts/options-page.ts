@@ -1,29 +1,42 @@
 import { aliasesOf, PREFIX_ALIASES } from '../packages/uri/src/options/aliases.ts';
 import type { Level } from '../packages/uri/src/options/declare.ts';
-import { bytes, MIB, type Option } from '../packages/uri/src/options/declare.ts';
+import {
+  bytes,
+  flag,
+  label,
+  MIB,
+  type Option,
+  type OptionTable,
+  prefetch,
+  timeLimit,
+} from '../packages/uri/src/options/declare.ts';
 import { LEVELS } from '../packages/uri/src/options/levels.ts';
 import { NO_EFFECT, type NoEffect } from '../packages/uri/src/options/no-effect.ts';
 
 /** Where the page is kept. */
 export const OPTIONS_PAGE = new URL('../docs/options.md', import.meta.url);
 
-const SECTIONS: Record<Level, { title: string; intro: string }> = {
+const SECTIONS: Record<Level, { title: string; intro: string; sharesWith?: Level }> = {
   socket: {
     title: 'Broker address',
     intro:
-      'On `tcp://`, `ssl://` and their `nio` and `auto` forms. To set one for every member of a composite, write it ' +
-      'there with the prefix `nested.` or `discovered.`. `verifyHostName` and the two `socket.enabled` lists need TLS.',
+      'On `tcp://`, `ssl://` and their `nio` and `auto` forms. On a composite, the prefix `nested.` or ' +
+      '`discovered.` sets one for every member. `verifyHostName` and the two `socket.enabled` lists need TLS.',
   },
   failover: { title: 'Failover', intro: 'On `failover:`, `static:`, `masterslave:` and `discovery:`.' },
-  fanout: { title: 'Fanout', intro: 'On `fanout:`.' },
+  fanout: { title: 'Fanout', intro: 'On `fanout:`.', sharesWith: 'failover' },
   multicast: { title: 'Multicast', intro: 'On `multicast://`.' },
   dns: { title: 'DNS', intro: 'On `dns://` and `dns+srv://`.' },
   vm: {
     title: 'Embedded broker',
     intro: 'On `vm://`. The `broker.*` options apply when the string starts the broker.',
   },
-  peer: { title: 'Peer', intro: 'On `peer://`.' },
-  client: { title: 'Client', intro: 'At any level of a string. Each holds for the whole connection.' },
+  peer: { title: 'Peer', intro: 'On `peer://`.', sharesWith: 'vm' },
+  client: {
+    title: 'Client',
+    intro:
+      'At any level of a string, for the whole connection. An unset prefetch [adapts](api.md#prefetch). One above 32767 is lowered.',
+  },
   listener: { title: 'Listener', intro: "On the address at which Steadywire's own broker listens." },
 };
 
@@ -33,20 +46,36 @@ function table(header: string[], rows: string[][]): string {
   return [header, header.map(() => '---'), ...rows].map((cells: string[]) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
+/** The page's opening explains these short forms once. An error message spells each one out. */
+function describeValue({ type }: Option): string {
+  if (type === flag) return 'boolean';
+  if (type === label) return 'text';
+  if (type === bytes) return 'bytes';
+  if (type === timeLimit) return 'limit';
+  if (type === prefetch) return '0–32767';
+  return type.expects
+    .replace(/^milliseconds from (-?\d+) to \d+$/, 'ms ≥$1')
+    .replace(/^a whole number from (\d+) to (\d+)$/, '$1–$2')
+    .replace(/^a whole number from /, 'integer ≥')
+    .replace(/^a number from /, 'number ≥')
+    .replace(/, separated by commas$/, ' (list)');
+}
+
 function describeDefault({ type, default: value }: Option): string {
-  if (value === undefined) return 'unset';
+  if (value === undefined) return '';
   return type === bytes ? `${code(value)} (${Number(value) / MIB} MiB)` : code(value);
 }
 
 function section(level: Level): string {
-  const rows = Object.entries(LEVELS[level].table).map(([name, option]: [string, Option]) => [
-    code(name),
-    option.type.expects,
-    describeDefault(option),
-    option.meaning,
-  ]);
-  const { title, intro } = SECTIONS[level];
-  return `## ${title}\n\n${intro}\n\n${table(['Option', 'Value', 'Default', 'Meaning'], rows)}`;
+  const { title, intro, sharesWith } = SECTIONS[level];
+  const earlier: OptionTable = sharesWith ? LEVELS[sharesWith].table : {};
+  const options = Object.entries(LEVELS[level].table);
+  const shared = options.filter(([name, option]) => earlier[name] === option).map(([name]) => code(name));
+  const rows = options
+    .filter(([name, option]) => earlier[name] !== option)
+    .map(([name, option]) => [code(name), describeValue(option), describeDefault(option), option.meaning]);
+  const also = sharesWith ? ` ${shared.join(', ')} are as under ${SECTIONS[sharesWith].title}.` : '';
+  return `## ${title}\n\n${intro}${also}\n\n${table(['Option', 'Value', 'Default', 'Meaning'], rows)}`;
 }
 
 function noEffectSection(): string {
@@ -57,7 +86,7 @@ function noEffectSection(): string {
   ]);
   return `## Options without effect
 
-These are accepted, so that a string from another client works as it is. \`mq-doctor\` lists those that a string holds.
+These are accepted so that another client's string works unchanged. \`mq-doctor\` lists those in yours.
 
 ${table(['Level', 'Options', 'Why'], rows)}`;
 }
@@ -73,8 +102,7 @@ function aliasSection(): string {
   ]);
   return `## Other spellings
 
-Letter case does not matter in a name, and the prefix \`broker.\` may be left out. Where a string has both an option
-and another spelling of it, the name in the first column wins.
+Names ignore case, and the prefix \`broker.\` is optional. If a string has two spellings, the first column wins.
 
 ${table(['Option', 'Also written'], [...prefixes, ...rows])}`;
 }
@@ -85,8 +113,10 @@ export function optionsPage(): string {
 
 # Connection string options
 
-An option works, is listed under [Options without effect](#options-without-effect), or is refused by name.
-[Connection strings](connection-strings.md) explains the syntax.`;
+[Connection strings](connection-strings.md) explains the syntax. An unknown option is refused by name.
+
+A *limit* is in milliseconds, with 0 for none. No time may exceed 2147483647 ms. A *list* is comma-separated.
+Sizes start at 1 byte. Only passwords and the user name may be empty.`;
   const levels = Object.keys(SECTIONS) as Level[];
   return `${[head, ...levels.map(section), noEffectSection(), aliasSection()].join('\n\n')}\n`;
 }

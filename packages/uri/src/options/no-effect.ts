@@ -26,7 +26,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['socket', 'listener'],
-    reason: 'Node and the operating system manage the buffers and the closing of a socket.',
+    reason: 'Node and the operating system manage sockets.',
     options: all(count, 'socketBufferSize ioBufferSize inputBufferSize outputBufferSize soLinger'),
   },
   {
@@ -52,7 +52,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['socket'],
-    reason: 'It describes the client to the broker, and the client describes itself.',
+    reason: 'The client describes itself.',
     options: all(
       anyText,
       'wireFormat.host wireFormat.providerName wireFormat.providerVersion wireFormat.platformDetails',
@@ -60,7 +60,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['socket'],
-    reason: 'The checks for silence follow the `wireFormat.maxInactivityDuration` that both sides agree on.',
+    reason: 'The agreed `wireFormat.maxInactivityDuration` decides.',
     options: {
       ...all(count, 'readCheckTime writeCheckTime initialDelayTime'),
       ...all(flag, 'ignoreRemoteWireFormat ignoreAllWireFormatInfo'),
@@ -68,7 +68,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['socket'],
-    reason: 'It marks packets or tunes a socket in a way that Node does not offer. The same bytes arrive.',
+    reason: 'Node does not offer this socket setting.',
     options: {
       diffServ: anyText,
       ...all(count, 'typeOfService socket.trafficClass'),
@@ -92,7 +92,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['listener'],
-    reason: 'A listener always sends at once, and watches its links as `wireFormat.maxInactivityDuration` says.',
+    reason: 'A listener always sends at once, and watches its connections as `wireFormat.maxInactivityDuration` says.',
     options: all(flag, 'keepAlive tcpNoDelay useKeepAlive wireFormat.tcpNoDelayEnabled'),
   },
   {
@@ -125,7 +125,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['vm'],
-    reason: 'The in-process link always passes encoded frames, asynchronously and with back-pressure.',
+    reason: 'The in-process connection always passes encoded frames, asynchronously and with back-pressure.',
     options: { ...all(flag, 'marshal async'), asyncQueueDepth: count },
   },
   {
@@ -224,7 +224,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['client'],
-    reason: 'A transaction that loses its link is reported, never resumed.',
+    reason: 'A transaction that loses its connection is reported, never resumed.',
     options: { 'jms.consumerFailoverRedeliveryWaitPeriod': count },
   },
   {
