@@ -51,7 +51,7 @@ function describeValue({ type }: Option): string {
   if (type === flag) return 'boolean';
   if (type === label) return 'text';
   if (type === bytes) return 'bytes';
-  if (type === timeLimit) return 'limit';
+  if (type === timeLimit) return 'timeout';
   if (type === prefetch) return '0–32767';
   return type.expects
     .replace(/^milliseconds from (-?\d+) to \d+$/, 'ms ≥$1')
@@ -115,7 +115,7 @@ export function optionsPage(): string {
 
 [Connection strings](connection-strings.md) explains the syntax. An unknown option is refused by name.
 
-A *limit* is in milliseconds, with 0 for none. No time may exceed 2147483647 ms. A *list* is comma-separated.
+A *timeout* is in milliseconds, with 0 for none. No time may exceed 2147483647 ms. A *list* is comma-separated.
 Sizes start at 1 byte. Only passwords and the user name may be empty.`;
   const levels = Object.keys(SECTIONS) as Level[];
   return `${[head, ...levels.map(section), noEffectSection(), aliasSection()].join('\n\n')}\n`;
