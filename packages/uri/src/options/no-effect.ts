@@ -26,7 +26,7 @@ export const NO_EFFECT: readonly NoEffect[] = [
   },
   {
     levels: ['socket', 'listener'],
-    reason: 'Node and the operating system manage sockets.',
+    reason: 'Node and the operating system manage socket buffers and closing.',
     options: all(count, 'socketBufferSize ioBufferSize inputBufferSize outputBufferSize soLinger'),
   },
   {
