@@ -19,7 +19,11 @@ const BACK_OFF = {
     10,
     'The first wait between attempts. Jitter shortens each wait by up to half.',
   ),
-  maxReconnectDelay: option(millis(0), 30_000, 'The longest wait between attempts.'),
+  maxReconnectDelay: option(
+    millis(0),
+    30_000,
+    'The longest wait between attempts. Unset, a failover also probes every 1 to 2 s.',
+  ),
   useExponentialBackOff: option(flag, true, 'Lengthen the wait after each failed attempt.'),
   backOffMultiplier: option(multiplier, 2, 'The factor by which the wait grows.'),
 };
