@@ -22,7 +22,7 @@ test('defaults are safe, and what is written replaces them', () => {
     keepAlive: false,
     connectionTimeout: 0,
     verifyHostName: true,
-    'wireFormat.maxInactivityDuration': 10_000,
+    'wireFormat.maxInactivityDuration': 14_000,
   });
   expect(peerOptions(parseUri('peer://g')).network).toBe(false);
   expect(listenOptions(parseListenUri('tcp://a:0')).maximumConnections).toBe(1000);
