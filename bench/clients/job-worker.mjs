@@ -5,6 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../../dist/index.js';
 
 function memory() {
+  // Buffers are freed in the background after a collection, and the next one waits for that.
+  globalThis.gc();
   globalThis.gc();
   const { heapUsed, arrayBuffers } = process.memoryUsage();
   return heapUsed + arrayBuffers;
