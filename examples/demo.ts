@@ -8,7 +8,7 @@ const BURST = 200;
 const PATIENCE = 30_000;
 
 await using pair = await startPair();
-console.log(`Two brokers share one store: ${pair.uri}`);
+console.log(`Two brokers share one store: ${pair.members.map(({ uri }) => uri).join(' and ')}`);
 
 // Without group commit, each message would wait for a disk sync of its own.
 await using producer = await connect(pair.uri, { groupCommit: true });

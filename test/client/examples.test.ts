@@ -14,13 +14,16 @@ import { drain, open } from './helpers.ts';
 
 describeWithActiveMq('the examples', () => {
   const broker = sharedActiveMq({ persistent: false });
-  const env = () => ({ MQ_URL: `failover:(${broker.uri})` });
-  const run = (file) => owned(runNode(`examples/${file}`, [], { env: env() }));
+  const env = () => ({ MQ_URL: `failover:(${broker.uri})`, HOST: '127.0.0.1', PORT: '0' });
+  const run = (file) => owned(runNode(`examples/${file}`, [], { env: env(), built: file.endsWith('.mjs') }));
 
   it.each([
     ['stock-prices.ts', ['ACME rose to 101', 'INITECH rose to 12.75']],
     ['durable-subscriber.ts', ['Caught up on invoice 1', 'Caught up on invoice 2']],
     ['request-reply.ts', ['The total is 10']],
+    ['getting-started.mjs', ["{ hello: 'world' }"]],
+    ['pipeline.mjs', ['Rolled back', 'Paid for tea', 'Paid for milk', 'Paid for jam']],
+    ['migrating.mjs', ['tea']],
   ])('%s prints its result and ends', async (file, lines) => {
     expect(await run(file).exited).toMatchObject({ code: 0, lines, stderr: '' });
   });
@@ -33,15 +36,18 @@ describeWithActiveMq('the examples', () => {
     expect([code, lines.toSorted()]).toEqual([0, expected.toSorted()]);
   });
 
-  it('the graceful worker finishes what it has started, and leaves the rest', async () => {
+  it('the worker service finishes what it has started, and leaves the rest', async () => {
     const mq = await open(broker);
-    await mq.sendAll('thumbnails', numbers(100));
-    const worker = run('graceful-worker.ts');
-    await worker.waitForLine(/^Started/);
-    const { code, lines } = await worker.kill('SIGTERM');
+    await mq.sendAll(
+      'emails',
+      numbers(100).map((number) => ({ to: `${number}@example.com` })),
+    );
+    const worker = run('worker/main.mjs');
+    await worker.waitForLine(/^Sending/);
+    const { code, lines, stderr } = await worker.kill('SIGTERM');
     const count = (word) => lines.filter((line) => line.startsWith(word)).length;
-    const started = count('Started');
-    expect([code, count('Finished'), lines.at(-1)]).toEqual([0, started, `Stopped after ${started} jobs`]);
-    expect(await drain(mq, 'thumbnails', ({ redelivered }) => redelivered)).toEqual(Array(100 - started).fill(false));
+    const started = count('Sending');
+    expect([code, stderr, count('Sent')]).toEqual([0, '', started]);
+    expect(await drain(mq, 'emails', ({ redelivered }) => redelivered)).toEqual(Array(100 - started).fill(false));
   });
 });

@@ -16,7 +16,9 @@ export function readPage(path, text = readFileSync(join(ROOT, path), 'utf8')) {
     if (token.map) line = token.map[0] + 1;
     if (token.type === 'fence') {
       const [language] = token.info.trim().toLowerCase().split(/\W/);
-      page.blocks.push({ language, code: token.content, line: line + 1 });
+      // A fence names the file that it quotes with `file=`, or the program whose output it shows with `output=`.
+      const [file, output] = [/ file=(\S+)/, / output=(\S+)/].map((pattern) => pattern.exec(token.info)?.[1]);
+      page.blocks.push({ language, code: token.content, line: line + 1, file, output });
     }
     if (previous?.type === 'heading_open') page.anchors.add(slugger.slug(plainText(token)));
     for (const child of token.children ?? []) {

@@ -34,8 +34,9 @@ export function typeErrors(pages, files) {
 }
 
 function modulesOf({ path, blocks }) {
-  return blocks.flatMap(({ language, code, line }) => {
-    const match = SCRIPT.exec(language);
+  return blocks.flatMap(({ language, code, line, file }) => {
+    // A quoted file is compiled where it lies, beside what it imports.
+    const match = !file && SCRIPT.exec(language);
     // The blank lines put each statement on the line that it has in the page.
     const text = '\n'.repeat(line - 1) + code;
     return match ? [[join(ROOT, `${path}.${line}.${match[1] ?? match[2]}s`), { path, text }]] : [];
