@@ -72,7 +72,9 @@ describe('the worker service', () => {
     expect([await probe('/ready'), await probe('/live')]).toEqual([503, 200]);
     const broker = await startItsBroker();
     await until(async () => (await probe('/ready')) === 200);
-    await owned(await connect(broker.uri, LOGIN)).send('emails', { to: 'ada@example.com' });
+    const mq = owned(await connect(broker.uri, LOGIN));
+    await mq.send('emails', { to: 'ada@example.com' });
+    await mq.close();
     await worker.waitForLine('Sent to ada@example.com');
     await broker.kill();
     await until(async () => (await probe('/ready')) === 503);
