@@ -219,3 +219,23 @@ describe('behind many unfinished messages', () => {
     expect(acks()).toEqual(['individual 1', 'standard 1']);
   });
 });
+
+describe('the memory of handled messages', () => {
+  it('keeps one of low priority for as long as higher ones hold its redelivery back', () => {
+    const { consumer, loseLink, counters } = client();
+    const { dispatch, take } = consumer();
+    const handle = (number, priority) => {
+      dispatch(number, { priority });
+      void take()?.ack();
+    };
+    handle(1, 0);
+    for (let number = 2; number <= 16_000; number++) {
+      handle(number, 4);
+      if (number % 4000 === 0) loseLink();
+    }
+    handle(1, 0);
+    expect(counters.suppressed).toBe(1);
+    handle(2, 4);
+    expect(counters.suppressed).toBe(1);
+  });
+});

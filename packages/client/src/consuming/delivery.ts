@@ -74,6 +74,7 @@ export class Delivery implements TransactedDelivery {
   #delayTimer: NodeJS.Timeout | undefined;
   /** When the message expires, by `performance.now()`; undefined for never. */
   #expiresAt: number | undefined;
+  readonly priority: number;
   /** As the broker last dispatched it, which is how it must be acknowledged. */
   messageId: wire.MessageId;
   /** The broker stamps this anew whenever it takes the message in, also from itself. */
@@ -107,6 +108,7 @@ export class Delivery implements TransactedDelivery {
     this.#owner = owner;
     this.#expiresAt = message.expiration === 0 ? undefined : performance.now() + timeToLive(message);
     this.messageId = message.messageId;
+    this.priority = message.priority;
     this.brokerInTime = message.brokerInTime;
     this.message = message;
     this.failures = retryCountOf(message);

@@ -44,10 +44,18 @@ export class MessageAudit {
       this.#expected.set(key, wasDropped ? earlier : delivery);
     }
     this.#recentlySettled.clear();
-    let excess = this.#expected.size - LINKS_REMEMBERED * this.#capacity;
-    for (const key of this.#expected.keys()) {
-      if (excess-- <= 0) break;
-      this.#expected.delete(key);
+    this.#forgetOldest();
+  }
+
+  /** Each priority has its own limit, since a low one is redelivered only after any number of higher ones. */
+  #forgetOldest(): void {
+    const limit = LINKS_REMEMBERED * this.#capacity;
+    if (this.#expected.size <= limit) return;
+    const counts = new Map<number, number>();
+    for (const [key, { priority }] of [...this.#expected].reverse()) {
+      const count = (counts.get(priority) ?? 0) + 1;
+      counts.set(priority, count);
+      if (count > limit) this.#expected.delete(key);
     }
   }
 
