@@ -26,6 +26,7 @@ const dispatch = (copy, changes) => ({
   copy,
   isTransacted: true,
   redeliveryCounter: 0,
+  link: 1,
   brokerRun: 'one',
   ...changes,
 });
@@ -44,6 +45,14 @@ const FIRST_MISSING = { handled: at('live', 1) };
 const SECOND_MISSING = { handled: at('live', 0) };
 const SWAPPED = { handled: at('live', 1, 0) };
 const TWO_COPIES = { dispatches: [dispatch('x'), dispatch('y')] };
+const LATE = { broker: { requeuesLate: true } };
+/** Each is a message's index, its link and its redelivery counter. */
+const dispatched = (...all) => ({
+  dispatches: all.map(([index, link, redeliveryCounter]) =>
+    dispatch('x', { label: `s:${index}`, link, redeliveryCounter }),
+  ),
+});
+const REQUEUED = dispatched([0, 1, 0], [1, 2, 0], [0, 2, 1]);
 const RESENT = { writes: [write, write] };
 const copied = (first) => ({ streams: [{ ...sends(first).streams[0], isCopied: true }] });
 const IN_DOUBT = { outcome: 'unknown', transaction: 0 };
@@ -162,6 +171,14 @@ describe('the rules of a mixed workload', () => {
       'the broker heeds priority',
       [SWAPPED, sends({}, { priority: 9 })],
       { broker: { prioritizesAll: true } },
+    ],
+    ['orderKept', 'the broker requeues late', [SWAPPED, REQUEUED], LATE],
+    ['orderKept', 'it had been on a lost link', [SWAPPED, LATE, dispatched([1, 2, 0], [0, 2, 0])], REQUEUED],
+    [
+      'orderKept',
+      'the new link had not carried it',
+      [SWAPPED, LATE, dispatched([0, 2, 1], [1, 2, 0], [0, 3, 2])],
+      REQUEUED,
     ],
     ['orderKept', 'their priorities differ', [SWAPPED, live({ isPrioritized: true })], sends({}, { priority: 9 })],
     ['orderKept', 'a failed one steps aside', [SWAPPED, sends({ failures: 1 })], live({ failuresStepAside: true })],

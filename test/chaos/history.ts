@@ -66,6 +66,8 @@ export interface BrokerTraits {
   readonly prioritizesAll?: boolean;
   /** One copy of a message can have several broker sequence numbers, so only its arrival time marks it. */
   readonly renumbers?: boolean;
+  /** It lets a client back in before it has requeued what it sent on that client's lost link. */
+  readonly requeuesLate?: boolean;
   /** Messages cross a bridge, which may reorder them. */
   readonly isBridged?: boolean;
 }
@@ -85,6 +87,7 @@ export interface Dispatch extends Delivery {
   readonly copy: string;
   readonly isTransacted: boolean;
   readonly redeliveryCounter: number;
+  readonly link: number;
   /** The id of the broker that sent it, which is new each time that a broker starts. */
   readonly brokerRun: string | undefined;
 }

@@ -1,5 +1,5 @@
 // What the contract promises for one message. For a plain one, that is everything: no loss, its order, and one copy.
-import { type Delivery, type History, labelOf, parseLabel, type Send, sendOf } from './history.ts';
+import { type Delivery, type Dispatch, type History, labelOf, parseLabel, type Send, sendOf } from './history.ts';
 
 const RESTARTS = ['kill', 'restart'];
 
@@ -50,6 +50,20 @@ export function mayBeCopiedTwice(history: History, label: string): boolean {
 export function mayBeBridgedTwice(history: History, { label, at }: Delivery): boolean {
   const sentAt = sendOf(history, label)?.sentAt ?? at;
   return history.broker.isBridged === true && restartedBetween(history, sentAt, at);
+}
+
+/**
+ * Whether the broker sent `passer` on a link that had not yet carried `label`, because it still counted that as delivered
+ * on a lost one. Its next dispatch then says so.
+ */
+export function wasRequeuedLate({ broker, dispatches }: History, label: string, passer: string): boolean {
+  if (!broker.requeuesLate) return false;
+  const both = dispatches.filter((each) => each.label === label || each.label === passer);
+  return both.some(({ label: sent, link }, index) => {
+    const isOwn = (other: Dispatch): boolean => other.label === label;
+    if (sent !== passer || both.slice(0, index).some((other) => isOwn(other) && other.link === link)) return false;
+    return both.slice(index).find(isOwn)?.redeliveryCounter > 0;
+  });
 }
 
 /** Whether the broker's own retries, each of which stores the message again, account for a second copy. */

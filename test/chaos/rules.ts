@@ -10,6 +10,7 @@ import {
   mayBeDoubled,
   sequenceOf,
   sourceOf,
+  wasRequeuedLate,
 } from './promises.ts';
 
 /** Yields a line for each breach. A report names the rule by the name of its function. */
@@ -41,8 +42,9 @@ export function* orderKept(history: History): Iterable<string> {
     const sequence = sequenceOf(history, delivery.place, name, send);
     if (!sequence) continue;
     const before = highest.get(`${sequence} ${delivery.site}`) ?? -1;
-    if (index < before) yield `${whereIs(delivery)} came after ${name}:${before}`;
-    else highest.set(`${sequence} ${delivery.site}`, index);
+    if (index >= before) highest.set(`${sequence} ${delivery.site}`, index);
+    else if (!wasRequeuedLate(history, delivery.label, `${name}:${before}`))
+      yield `${whereIs(delivery)} came after ${name}:${before}`;
   }
 }
 

@@ -46,6 +46,7 @@ export class Wiretap {
       copy: `${message.brokerInTime}/${this.#history.broker.renumbers ? '' : message.messageId.brokerSequenceId}`,
       isTransacted: message.transactionId !== null,
       redeliveryCounter: message.redeliveryCounter,
+      link: link.number,
       brokerRun: this.#brokerRuns.get(link),
     });
   }

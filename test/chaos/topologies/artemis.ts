@@ -28,6 +28,7 @@ function artemis(startSite: StartSite, whenFull?: 'BLOCK'): Configuration {
     prioritizesAll: true,
     // Its sequence numbers count each consumer's deliveries.
     renumbers: true,
+    requeuesLate: true,
     isTight: whenFull !== undefined,
   };
   const limit = { 'max-size-bytes': BACKLOG.memory, 'page-size-bytes': BACKLOG.memory / 4 };
