@@ -13,8 +13,12 @@ import {
   sharedArtemis,
   testCertificates,
   uniqueName,
+  until,
 } from '../support/vitest.ts';
 import { fill, open, openProxied } from './support.ts';
+
+const isCommit = ({ kind, type }) => kind === 'TransactionInfo' && type === 2;
+const isRollback = ({ kind, type }) => kind === 'TransactionInfo' && type === 4;
 
 describeWithArtemis('losing the link to Artemis', () => {
   const broker = sharedArtemis({ ssl: true });
@@ -33,6 +37,57 @@ describeWithArtemis('losing the link to Artemis', () => {
     expect(await browse(client, queue)).toEqual(numbered(200));
   });
 
+  it('keeps the order if the broker skips sends and runs a later one, as it can at a lost link', async () => {
+    const [{ client, proxy }, queue] = [await openProxied(broker), uniqueName()];
+    let [messages, acks] = [0, 0];
+    proxy.onFrame(({ link, decode }) => {
+      if (link.number > 1) return;
+      const { kind } = decode();
+      if (kind === 'Message' && ++messages > 10 && messages <= 20) return 'drop';
+      if (kind === 'ProducerAck' && ++acks === 11) return 'cut';
+    });
+    await fill(client, queue, numbered(30));
+    expect(proxy.linkCount).toBeGreaterThan(1);
+    expect(await browse(client, queue)).toEqual(numbered(30));
+  });
+
+  it.each([1, 50])('waits for the disk before it resends %i that the broker already has', async (count) => {
+    const [{ client, proxy }, queue] = [await openProxied(broker), uniqueName()];
+    const resent = [];
+    let isStoring = count === 1;
+    proxy.onFrame(({ link, direction, decode }) => {
+      const frame = decode();
+      if (link.number > 1) {
+        if (frame.kind === 'Message') resent.push(frame.content ? 'message' : 'probe');
+        if (isRollback(frame)) resent.push('rollback');
+        return;
+      }
+      isStoring ||= isCommit(frame);
+      if (isStoring && direction === 'toClient' && frame.kind === (count === 1 ? 'ProducerAck' : 'Response'))
+        return 'cut';
+    });
+    await fill(client, queue, numbered(count));
+    expect(resent.slice(0, 3)).toEqual(['probe', 'rollback', 'message']);
+    expect(await browse(client, queue)).toEqual(numbered(count));
+  });
+
+  it('writes only keep-alives while it waits to hear that a send is stored', async () => {
+    const query = '?wireFormat.maxInactivityDuration=6000';
+    const [{ client, proxy, frames }, queue] = [await openProxied(broker, {}, query), uniqueName()];
+    const kinds = () => frames.toBroker.map(({ kind }) => kind);
+    await client.send(queue, '1');
+    proxy.hold('toClient');
+    frames.toBroker.length = 0;
+    const first = client.send(queue, '2');
+    await until(() => kinds().includes('ConnectionControl'));
+    const second = client.send(uniqueName(), 'later');
+    frames.toBroker.length = 0;
+    await until(() => kinds().length > 0);
+    expect(new Set(kinds())).toEqual(new Set(['KeepAliveInfo']));
+    proxy.release();
+    await Promise.all([first, second]);
+  });
+
   it('renews a waiting receive', async () => {
     const [{ client, proxy, frames }, queue] = [await openProxied(broker), uniqueName()];
     const waiting = client.receive(queue);
@@ -47,8 +102,7 @@ describeWithArtemis('losing the link to Artemis', () => {
   it('says that a commit is in doubt if its response is lost, and does not repeat it', async () => {
     const [{ client, proxy }, queue] = [await openProxied(broker), uniqueName()];
     proxy.onFrame(({ link, decode }) => {
-      const { kind, type } = decode();
-      if (kind !== 'TransactionInfo' || type !== 2) return;
+      if (!isCommit(decode())) return;
       link.drop('toClient');
       return 'forward-then-cut';
     });

@@ -131,8 +131,7 @@ describeWithArtemis('sending to Artemis', () => {
     await resumed;
     const taken = await Promise.all(queues.map((queue) => take(client, queue, texts.length)));
     await Promise.all(sends);
-    // Artemis may reorder the sends that are in flight when an address first fills.
-    for (const each of taken) expect(each.toSorted()).toEqual(texts.toSorted());
+    for (const each of taken) expect(each).toEqual(texts);
   });
 
   it('keeps an idle link to an acceptor that sends no keep-alives', async () => {

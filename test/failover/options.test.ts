@@ -94,7 +94,8 @@ describe("failover's options", () => {
     ]) {
       await gone.close();
       await mq.send('nested', 1);
-      expect([next.received('ConsumerInfo').length, next.received('Message').length]).toEqual([1, 1]);
+      const sent = next.received('Message').filter(({ content }) => content);
+      expect([next.received('ConsumerInfo').length, sent.length]).toEqual([1, 1]);
     }
     expect(mq.seen.resumed.map(({ uri }) => uri)).toEqual([b.uri, c.uri]);
   });

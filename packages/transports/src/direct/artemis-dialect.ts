@@ -1,7 +1,9 @@
 import { SteadywireError } from '@steadywire/errors';
 import { type Command, decodeMap, isComposite, isScheduled, type Message, SessionInfo } from '@steadywire/openwire';
 import type { BrokerTransaction, OnResponse } from '../transport.ts';
+import { ArtemisBatches } from './artemis-batches.ts';
 import { ArtemisConsumers } from './artemis-consumers.ts';
+import { ArtemisFence } from './artemis-fence.ts';
 import { ArtemisProducers, membersOf } from './artemis-producers.ts';
 import { ArtemisSends } from './artemis-sends.ts';
 import { ArtemisTransaction, type TransactionParts } from './artemis-transaction.ts';
@@ -11,17 +13,18 @@ import type { WriteOptions } from './producers.ts';
 
 const PINGS_PER_PERIOD = 4;
 
-/** Apache Artemis. It shares disk syncs among pipelined sends, so group commit would gain nothing. */
+/** Apache Artemis. Its batches are as safe as plain sends and need no second connection, so group commit would gain nothing. */
 export class ArtemisDialect implements Dialect {
   readonly allowsGroupCommit = false;
   readonly #parts: TransactionParts;
-  readonly #sends: ArtemisSends;
+  readonly #batches: ArtemisBatches;
 
   constructor(connection: BrokerConnection) {
     const producers = new ArtemisProducers(connection);
     const consumers = new ArtemisConsumers(connection);
-    this.#parts = { connection, producers, consumers, idleSessions: [], checkSupport: this.checkSupport };
-    this.#sends = new ArtemisSends(connection, producers);
+    const fence = new ArtemisFence(connection);
+    this.#parts = { connection, producers, consumers, fence, idleSessions: [], checkSupport: this.checkSupport };
+    this.#batches = new ArtemisBatches(this.#parts, new ArtemisSends(connection, producers, fence));
     // A refusal, as under a limit on a user's sessions, would otherwise show only as puzzling errors later.
     const session = SessionInfo.create({ responseRequired: true, sessionId: connection.identity.sessionId });
     connection.write(session, (refusal) => refusal && connection.destroy(refusal));
@@ -29,7 +32,7 @@ export class ArtemisDialect implements Dialect {
   }
 
   mayPipeline(message: Message): boolean {
-    return this.#sends.mayPipeline(message);
+    return this.#batches.hasRoomFor(message);
   }
 
   checkSupport(message: Message): Promise<void> | undefined {
@@ -42,8 +45,8 @@ export class ArtemisDialect implements Dialect {
     return { checksSequence: false, hasNewId: false };
   }
 
-  write(message: Message, { onResponse = () => {} }: WriteOptions): SteadywireError | undefined {
-    return this.#sends.write(message, onResponse);
+  write(message: Message, { onResponse = () => {} }: WriteOptions): undefined {
+    this.#batches.add(message, onResponse);
   }
 
   begin(): BrokerTransaction {

@@ -32,9 +32,16 @@ export function mayOverlap(identity: Identity): boolean {
   return performance.now() - (refusedSince.get(identity) ?? Number.POSITIVE_INFINITY) > MAX_WAIT;
 }
 
-/** Returns how long to wait before restoring anything: Artemis frees a client id before it clears up after its owner. */
-export function noteLoginResult(identity: Identity, refusal: SteadywireError | undefined): number {
-  if (!refusal) return refusedSince.delete(identity) ? CLEAR_UP_TIME : 0;
+/**
+ * Returns how long to wait before restoring anything. Artemis frees a client id first, and gives no sign when it has
+ * put the old consumers' messages back. A new consumer that comes sooner is sent later ones ahead of them.
+ */
+export function noteLoginResult(
+  identity: Identity,
+  refusal: SteadywireError | undefined,
+  isReturning: boolean,
+): number {
+  if (!refusal) return refusedSince.delete(identity) || isReturning ? CLEAR_UP_TIME : 0;
   if (refusal.code === 'CLIENT_ID_IN_USE' && !refusedSince.has(identity)) refusedSince.set(identity, performance.now());
   return 0;
 }

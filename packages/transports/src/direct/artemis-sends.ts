@@ -3,11 +3,10 @@ import type { SteadywireError } from '@steadywire/errors';
 import type { Message, ProducerId } from '@steadywire/openwire';
 import type { Identity } from '../identity.ts';
 import type { OnResponse } from '../transport.ts';
+import type { ArtemisFence } from './artemis-fence.ts';
 import type { ArtemisProducers, ProducerSession } from './artemis-producers.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 
-/** Each send in flight has a producer to itself, which the broker's console lists. */
-const MAX_IN_FLIGHT = 512;
 const SWEEP_INTERVAL = 5000;
 /** How often a ping looks for sends that the broker has passed over. */
 const CHECK_INTERVAL = 5;
@@ -19,6 +18,7 @@ const CAUTION = 60_000;
 /** For each client, until when each address is treated with caution. It outlasts a connection, as a full address does. */
 const cautions = new WeakMap<Identity, Map<string, number>>();
 
+/** Each send in flight has a producer to itself, which the broker's console lists. */
 interface Slot {
   readonly producerId: ProducerId;
   send: InFlight | undefined;
@@ -30,19 +30,21 @@ interface InFlight {
   readonly onResponse: OnResponse;
   /** Whether the broker has responded to a later ping, and so has set this aside or refused it. */
   isPassedOver: boolean;
+  /** Whether its ProducerAck has come. A persistent send also waits for the fence. */
+  isTaken: boolean;
 }
 
 /**
- * Pipelines the sends outside transactions. Their session never sees a transaction: Artemis would store a send that it
+ * Writes the sends outside transactions. Their session never sees a transaction: Artemis would store a send that it
  * had set aside in whichever one the session saw last.
  */
 export class ArtemisSends {
   readonly #connection: BrokerConnection;
   readonly #producers: ArtemisProducers;
+  readonly #fence: ArtemisFence;
   readonly #cautions: Map<string, number>;
   readonly #inFlight = new Set<InFlight>();
   readonly #free: Slot[] = [];
-  readonly #awaitingCommit: OnResponse[] = [];
   /** By destination, in order. */
   readonly #passedOver = new Map<string, InFlight[]>();
   /** The destinations whose last verdict was a refusal. */
@@ -50,7 +52,8 @@ export class ArtemisSends {
   #session: ProducerSession | undefined;
   #checking: NodeJS.Timeout | undefined;
 
-  constructor(connection: BrokerConnection, producers: ArtemisProducers) {
+  constructor(connection: BrokerConnection, producers: ArtemisProducers, fence: ArtemisFence) {
+    this.#fence = fence;
     this.#connection = connection;
     this.#producers = producers;
     this.#cautions = cautions.get(connection.identity) ?? new Map();
@@ -62,22 +65,30 @@ export class ArtemisSends {
     });
   }
 
-  /** A new send can overtake those that wait at a full address, so none follows until they are stored. */
-  mayPipeline({ destination }: Message): boolean {
-    return this.#inFlight.size < MAX_IN_FLIGHT && !this.#cautions.has(destination.name);
+  /** Whether a send to the address has lately waited or been refused, so that a batch would probably fail. */
+  wasFull(name: string): boolean {
+    return this.#cautions.has(name);
   }
 
-  write(message: Message, onResponse: OnResponse): SteadywireError | undefined {
+  write(message: Message, onResponse: OnResponse): void {
     const slot = this.#free.pop() ?? this.#openSlot();
     const unwritable = this.#producers.write(message, slot.producerId, null);
     if (unwritable) {
       this.#free.push(slot);
-      return unwritable;
+      onResponse(unwritable);
+      return;
     }
-    slot.send = { slot, message, onResponse, isPassedOver: false };
-    this.#inFlight.add(slot.send);
-    this.#checking ??= setTimeout(this.#check, CHECK_INTERVAL);
-    return undefined;
+    const send: InFlight = { slot, message, onResponse, isPassedOver: false, isTaken: false };
+    slot.send = send;
+    this.#inFlight.add(send);
+    if (message.persistent) this.#fence.whenStored((loss) => loss || this.#onFence(send));
+    else this.#checking ??= setTimeout(this.#check, CHECK_INTERVAL);
+  }
+
+  /** Artemis confirms in order, so a send that is not taken at the response to a later request was passed over. */
+  #onFence(send: InFlight): void {
+    if (send.isTaken) send.onResponse(undefined);
+    else this.#onPassedOver(send);
   }
 
   #openSlot(): Slot {
@@ -97,23 +108,13 @@ export class ArtemisSends {
     if (error) this.#refusing.add(send.message.destination.name);
     else if (this.#refusing.size > 0) this.#refusing.delete(send.message.destination.name);
     if (error || !send.message.persistent) send.onResponse(error);
-    else if (this.#awaitingCommit.push(send.onResponse) === 1) process.nextTick(this.#confirmAfterPing);
+    else if (send.isPassedOver) this.#fence.whenStored((loss) => loss || send.onResponse(undefined));
+    else send.isTaken = true;
   }
 
-  /**
-   * At an address that pages, a killed Artemis can lose its last confirmed sends: it counts finished writes, so later
-   * sends' pages can stand in for an earlier one's commit. A request made after the confirmation waits for all so far.
-   */
-  readonly #confirmAfterPing = (): void => {
-    const confirmations = this.#awaitingCommit.splice(0);
-    this.#connection.ping(() => {
-      if (!this.#connection.signal.aborted) for (const confirm of confirmations) confirm(undefined);
-    });
-  };
-
-  /** Artemis confirms in order, so a send that is still in flight at the response to a later ping was passed over. */
+  /** Finds the non-persistent sends that were passed over, since they have no fence. */
   readonly #check = (): void => {
-    const earlier = [...this.#inFlight].filter(({ isPassedOver }) => !isPassedOver);
+    const earlier = [...this.#inFlight].filter(({ isPassedOver, message }) => !isPassedOver && !message.persistent);
     if (earlier.length === 0 || this.#connection.signal.aborted) {
       this.#checking = undefined;
       return;

@@ -3,6 +3,7 @@ import { SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
 import type { BrokerTransaction } from '../transport.ts';
 import type { ArtemisConsumers } from './artemis-consumers.ts';
+import type { ArtemisFence } from './artemis-fence.ts';
 import type { ArtemisProducers, ProducerSession } from './artemis-producers.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 
@@ -21,6 +22,7 @@ export interface TransactionParts {
   readonly connection: BrokerConnection;
   readonly producers: ArtemisProducers;
   readonly consumers: ArtemisConsumers;
+  readonly fence: ArtemisFence;
   readonly idleSessions: TransactionSession[];
   checkSupport(message: wire.Message): Promise<void> | undefined;
 }
@@ -57,37 +59,58 @@ export class ArtemisTransaction implements BrokerTransaction {
   }
 
   async write(messages: readonly wire.Message[]): Promise<void> {
+    if (await this.tryWrite(messages)) return;
+    throw this.#session?.session.refusal ?? (await this.#explain(messages));
+  }
+
+  /** Gives false, having rolled back, if the broker refused a message or set one aside. */
+  async tryWrite(messages: readonly wire.Message[]): Promise<boolean> {
     const { connection, producers } = this.#parts;
     this.#assertLive();
-    const [last] = messages.slice(-1);
-    if (!last) return;
+    if (messages.length === 0) return true;
     const session = this.#takeSession();
     for (const message of messages) {
       const unwritable = producers.write(message, session.producerId, this.open());
       if (unwritable) throw unwritable;
       session.unconfirmed++;
-      this.#hasDuplicateIds ||= message.marshalledProperties?.includes(DUPLICATE_ID) === true;
+      this.#hasDuplicateIds ||= hasDuplicateId(message);
     }
     await new Promise((resolve) => connection.ping(resolve));
     this.#assertLive();
-    if (session.unconfirmed === 0) return;
+    if (session.unconfirmed === 0) return true;
     // At once, since its other messages hold memory that one set aside may be waiting for.
     this.rollback();
-    throw session.session.refusal ?? (await this.#explain(messages));
+    return false;
+  }
+
+  /**
+   * Waits until all that any connection has sent to these messages' destinations is stored, and rolls back. An empty
+   * message follows the others through each address's page writer, and its rollback then follows their commits.
+   */
+  async flush(messages: readonly wire.Message[]): Promise<void> {
+    const { connection, fence } = this.#parts;
+    const producerId = connection.identity.newProducerId();
+    const probes = messages.map(({ destination }, index) => {
+      const messageId = wire.MessageId.create({ producerId, producerSequenceId: index + 1 });
+      return wire.Message.create('text', { messageId, producerId, destination, persistent: true });
+    });
+    await Promise.all([this.tryWrite(probes), fence.stored()]);
+    this.rollback();
+    await fence.stored();
   }
 
   async commit(messages: readonly wire.Message[]): Promise<void> {
-    const { connection, consumers } = this.#parts;
+    const { connection, consumers, fence } = this.#parts;
     await this.write(messages);
     if (this.#hasDuplicateIds) await this.#assertNotDoomed();
     this.#assertLive();
     this.open();
     this.#state = 'committing';
     const hasAcks = consumers.writeAcks(this.#id);
-    const refusal = await connection.request(this.#command('commit'));
-    // A success can come before the commit's record is stored: at an address that pages, and before 2.53 from a broker
-    // that is stopping. The response to a later request waits for it.
-    const loss = refusal ?? (await new Promise<SteadywireError | undefined>((resolve) => connection.ping(resolve)));
+    // At a lost link Artemis can skip commands and still run a later one, so the commit must not wait behind these.
+    if (hasAcks) await new Promise((resolve) => connection.ping(resolve));
+    // A success can come before the commit is stored. Before 2.53, a broker that is stopping also gives one.
+    const [refusal, loss] = await Promise.all([connection.request(this.#command('commit')), fence.stored()]);
     if (loss && connection.signal.aborted) throw loss;
     this.#end();
     if (!refusal) return;
@@ -156,7 +179,7 @@ export class ArtemisTransaction implements BrokerTransaction {
   async #assertNotDoomed(): Promise<void> {
     const refusal = await this.#parts.connection.request(this.#command('prepare'));
     this.#assertLive();
-    if (!refusal?.message.endsWith('(ActiveMQDuplicateIdException)')) return;
+    if (!refusal || !isDuplicateRefusal(refusal)) return;
     this.#end();
     throw rolledBack(refusal);
   }
@@ -177,6 +200,15 @@ export class ArtemisTransaction implements BrokerTransaction {
 }
 
 const OPERATIONS = { ...wire.TransactionOperation, prepare: 1 };
+
+/** Whether the application has given the message an id for Artemis's duplicate detection. */
+export function hasDuplicateId({ marshalledProperties }: wire.Message): boolean {
+  return marshalledProperties?.includes(DUPLICATE_ID) === true;
+}
+
+export function isDuplicateRefusal(error: SteadywireError | undefined): boolean {
+  return error?.message.endsWith('(ActiveMQDuplicateIdException)') === true;
+}
 
 function rolledBack(cause: SteadywireError): SteadywireError {
   return new SteadywireError('TRANSACTION_ROLLED_BACK', cause.message, { cause });

@@ -132,6 +132,15 @@ export class BrokerConnection extends TransportSupport {
     this.write(ConnectionControl.create({ responseRequired: true, faultTolerant: true }), onResponse);
   }
 
+  /** A ping that nothing follows until its response. Only one may be open. */
+  pingAndHold(onResponse: OnResponse): void {
+    this.ping((loss) => {
+      this.#link?.release();
+      onResponse(loss);
+    });
+    this.#link?.hold();
+  }
+
   /** Starts what has been written on its way now, and not at the end of the tick. */
   flush(): void {
     this.#link?.flush();
@@ -148,7 +157,7 @@ export class BrokerConnection extends TransportSupport {
       this.#hidesReturn = isReturning && isArtemis(this.broker) && !mayOverlap(this.identity);
       if (this.#hidesReturn) login.failoverReconnect = false;
       const refusal = await this.request(login);
-      const pause = isArtemis(this.broker) ? noteLoginResult(this.identity, refusal) : 0;
+      const pause = isArtemis(this.broker) ? noteLoginResult(this.identity, refusal, isReturning) : 0;
       if (refusal) throw this.#loginError(refusal);
       if (pause > 0) await atMost(pause, this.closed);
       this.#login = isReturning ? 'reconnect' : 'first';

@@ -67,6 +67,7 @@ export class Link extends EventEmitter<LinkEvents> {
   #format: WireFormat | undefined;
   #state: 'open' | 'ending' | 'closed' = 'open';
   #isFlushScheduled = false;
+  #isHeld = false;
   #chunksRead = 0;
   #writesStarted = 0;
   #writesFinished = 0;
@@ -110,9 +111,11 @@ export class Link extends EventEmitter<LinkEvents> {
    */
   write(frame: Frame): void {
     if (this.#state !== 'open') return;
-    writeFrame(this.#writer, frame, this.#options.checksFrameSize === false ? undefined : this.#format?.maxFrameSize);
+    const writer = this.#isHeld && frame.kind === 'KeepAliveInfo' ? new GatherWriter() : this.#writer;
+    writeFrame(writer, frame, this.#options.checksFrameSize === false ? undefined : this.#format?.maxFrameSize);
     this.#options.trace?.('sent', frame);
-    if (this.#writer.length >= FLUSH_SIZE) this.flush();
+    if (writer !== this.#writer) this.#pass(writer);
+    else if (this.#writer.length >= FLUSH_SIZE) this.flush();
     else if (!this.#isFlushScheduled) {
       this.#isFlushScheduled = true;
       process.nextTick(this.#flushAtEndOfTick);
@@ -122,17 +125,22 @@ export class Link extends EventEmitter<LinkEvents> {
   /** Passes the buffered frames to the stream now, and not at the end of the tick. */
   flush(): void {
     const writer = this.#writer;
-    if (writer.position === 0 || this.#state !== 'open') return;
-    this.#writesStarted++;
-    const pieces = writer.pieces();
-    const last = pieces.pop() as Buffer;
-    this.#stream.cork();
-    for (const piece of pieces) this.#stream.write(piece);
-    this.#stream.write(last, this.#onWritten);
-    this.#stream.uncork();
+    if (writer.position === 0 || this.#state !== 'open' || this.#isHeld) return;
+    this.#pass(writer);
     const isReusable = this.#stream.writableLength === 0 && writer.buffer.length <= FLUSH_SIZE * 4;
     if (isReusable) writer.rewind(0);
     else this.#writer = new GatherWriter(Math.min(writer.position, FLUSH_SIZE) * 2);
+  }
+
+  /** Sends what is written, and buffers all later frames but keep-alives until `release`. */
+  hold(): void {
+    this.flush();
+    this.#isHeld = true;
+  }
+
+  release(): void {
+    this.#isHeld = false;
+    this.flush();
   }
 
   /** Stops reading, to push back on the peer. Frames already in hand still arrive. */
@@ -147,7 +155,7 @@ export class Link extends EventEmitter<LinkEvents> {
   /** Sends what is written, then closes. */
   end(): void {
     if (this.#state !== 'open') return;
-    this.flush();
+    this.release();
     this.#state = 'ending';
     this.#stream.end(() => this.#onEnd());
   }
@@ -159,6 +167,16 @@ export class Link extends EventEmitter<LinkEvents> {
     for (const timer of this.#timers) clearInterval(timer);
     this.#stream.destroy();
     this.emit('closed', cause);
+  }
+
+  #pass(writer: GatherWriter): void {
+    this.#writesStarted++;
+    const pieces = writer.pieces();
+    const last = pieces.pop() as Buffer;
+    this.#stream.cork();
+    for (const piece of pieces) this.#stream.write(piece);
+    this.#stream.write(last, this.#onWritten);
+    this.#stream.uncork();
   }
 
   readonly #flushAtEndOfTick = (): void => {
