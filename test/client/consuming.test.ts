@@ -237,7 +237,7 @@ describeWithActiveMq('consuming', () => {
       const { mq, proxy } = await openThroughProxy(broker, query);
       const consumers = record(proxy, 'ConsumerInfo');
       await mq.browse(uniqueName()).next();
-      expect(consumers).toMatchObject([{ dispatchAsync: false, prefetchSize: 2 }]);
+      expect(consumers.filter(({ browser }) => browser)).toMatchObject([{ dispatchAsync: false, prefetchSize: 2 }]);
     });
 
     it('has the broker keep no more than maximumPendingMessageLimit for a slow subscriber', async () => {

@@ -101,7 +101,9 @@ describe('subscriptions', () => {
     [true, 10],
   ])('decreaseNetworkConsumerPriority=%s leaves a local consumer %i of 10', async (decrease, share) => {
     const { a, b } = await bridged({ decreaseNetworkConsumerPriority: decrease });
-    const [near, far] = [await subscribe(a.mq, 'work'), await subscribe(b.mq, 'work')];
+    // A broker passes over a consumer whose prefetch is full, whatever its priority.
+    const roomy = { prefetch: 10 };
+    const [near, far] = [await subscribe(a.mq, 'work', roomy), await subscribe(b.mq, 'work', roomy)];
     await untilHeard(a, b);
     await a.mq.sendAll('work', labelled(10));
     await eventually(() => [near.bodies.length, far.bodies.length]).toEqual([share, 10 - share]);

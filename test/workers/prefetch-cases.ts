@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Message } from 'steadywire';
 import { expect, it } from 'vitest';
 import { expectErrors, open, openThroughProxy, take } from '../client/helpers.ts';
@@ -68,6 +68,23 @@ export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause
     expect([next.text(), next.redelivered, statusOf(mq).state]).toEqual([String(seen.length + 1), false, 'paused']);
     consumer.resume();
     await eventually(() => seen).toEqual(numbered(600).filter((text) => text !== next.text()));
+  });
+
+  it('keeps its prefetch through a brief pause', async () => {
+    const mq = await open(broker);
+    const [queue, { opened, open: report }] = [await backlog(mq, 600), gate()];
+    const sizes = [];
+    const consumer = await mq.consume(queue, async () => {
+      if (sizes.length > 0 || !hasGrown(mq)) return;
+      sizes.push(statusOf(mq).prefetch);
+      consumer.pause();
+      await nextTurn();
+      sizes.push(statusOf(mq).prefetch);
+      consumer.resume();
+      report();
+    });
+    await opened;
+    expect(sizes[1]).toBeGreaterThan(1);
   });
 
   it('gives back what it took while it was fast, once it is slow', async () => {

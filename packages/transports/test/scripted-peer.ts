@@ -44,6 +44,9 @@ export class ScriptedPeer {
     const link = new Link(far, { peerName: 'client', offer: OFFER, handshakeTimeout: 0 });
     this.links.add(link);
     link.on('closed', () => this.links.delete(link)).on('command', (command) => this.#onCommand(link, command));
+    link.on('ready', () =>
+      link.write(BrokerInfo.create({ brokerId: BrokerId.create({ value: this.id }), brokerName: 'scripted' })),
+    );
     return near;
   }
 
@@ -82,8 +85,6 @@ export class ScriptedPeer {
   #onCommand(link, command) {
     this.received.push(command);
     this.#linkOf.set(command, link);
-    if (command.kind === 'ConnectionInfo')
-      link.write(BrokerInfo.create({ brokerId: BrokerId.create({ value: this.id }), brokerName: 'scripted' }));
     if (!command.responseRequired) return;
     const verdict = this.script(command);
     if (verdict === 'hold') this.held.push(command);

@@ -58,6 +58,8 @@ export class Subscription implements Recipient {
   #closing: Promise<void> | undefined;
   #endCause: SteadywireError | undefined;
   #isPaused = false;
+  /** A brief pause, as for back-pressure, keeps the prefetch: growing again would cost round trips each time. */
+  #hasPausedLong = false;
   #hasBrowsedAll = false;
   #hasGroups = false;
   /** Set by the reader, in the turn in which the subscription is opened. */
@@ -71,7 +73,7 @@ export class Subscription implements Recipient {
     this.#context = context;
     this.#pacer = new Pacer(context.timeSlice, () => {
       this.reader?.onReady();
-      this.#prefetch?.review(0, this.#isPaused);
+      this.#prefetch?.review(0, this.#hasPausedLong);
     });
     this.deliveries = new Deliveries(context, this.info, policy, () => this.#pacer.wake());
     this.#prefetch = window && new AdaptivePrefetch(connection, this.info, this.deliveries, window);
@@ -116,6 +118,7 @@ export class Subscription implements Recipient {
   set isPaused(isPaused: boolean) {
     if (isPaused === this.#isPaused) return;
     this.#isPaused = isPaused;
+    this.#hasPausedLong = false;
     this.#pacer.wake();
     if (!this.#isShared || this.deliveries.isClosed) return;
     clearTimeout(this.#timer);
@@ -195,7 +198,7 @@ export class Subscription implements Recipient {
 
   /** The reader took `duration` milliseconds over `count` messages. */
   noteWork(count: number, duration: number): void {
-    if (this.#prefetch?.window.noteWork(count, duration)) this.#prefetch.review(0, this.#isPaused);
+    if (this.#prefetch?.window.noteWork(count, duration)) this.#prefetch.review(0, this.#hasPausedLong);
   }
 
   /** The link is lost. Returns the deliveries that the broker had not been told of. */
@@ -288,6 +291,8 @@ export class Subscription implements Recipient {
   #leaveWhenIdle(): void {
     this.#timer = setTimeout(() => {
       if (this.#onBroker === 'unsubscribed') return;
+      this.#hasPausedLong = true;
+      this.#pacer.wake();
       if (this.#onBroker === 'subscribed' && this.deliveries.open + this.deliveries.delayed === 0) this.#unsubscribe();
       else this.#leaveWhenIdle();
     }, DELAY.leave).unref();
