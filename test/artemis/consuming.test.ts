@@ -176,6 +176,17 @@ describeWithArtemis('consuming from Artemis', () => {
     expect(letter.properties.dlqDeliveryFailureCause).toContain('too bad');
   });
 
+  it("does not take a subscriber's message for a dead letter because another rejected its copy", async () => {
+    const [client, topic] = [await open(broker.uri, { clientId: uniqueName() }), `topic://${uniqueName()}`];
+    for (const durable of ['rejects', 'away']) await (await client.consume(topic, () => {}, { durable })).close();
+    await client.send(topic, 'bad');
+    await client.consume(topic, (message) => message.deadLetter('too bad'), { durable: 'rejects' });
+    await (await client.receive('DLQ')).ack();
+    const origins = [];
+    await client.consume(topic, (message) => void origins.push(message.originalDestination), { durable: 'away' });
+    await eventually(() => origins).toEqual([undefined]);
+  });
+
   it('reads each queue of a multicast address as address::queue', async () => {
     const [client, address] = [await open(broker.uri), uniqueName()];
     const [first, second] = [

@@ -71,7 +71,7 @@ export class ArtemisConsumers {
     if (message) {
       // A browser's is -1.
       message.redeliveryCounter = Math.max(0, message.redeliveryCounter);
-      if (message.marshalledProperties?.includes(CAUSE_PROPERTY)) restoreOrigin(message);
+      if (message.marshalledProperties?.includes(CAUSE_PROPERTY)) restoreOrigin(message, consumer.info.destination);
     }
     return subscription.accept(consumer, command);
   }
@@ -169,12 +169,19 @@ function whyUnsupported({ exclusive, subscriptionName, destination }: wire.Consu
   return undefined;
 }
 
-function restoreOrigin(message: wire.Message): void {
+function restoreOrigin(message: wire.Message, source: wire.Destination): void {
   try {
     const cause = wire.decodeMap(message.marshalledProperties).get(CAUSE_PROPERTY.toString());
     const name = ORIGIN.pattern.exec(String(cause))?.[1];
-    if (name) message.originalDestination = membersOf({ kind: 'queue', name })[0] ?? null;
+    const [origin] = name ? membersOf({ kind: 'queue', name }) : [];
+    if (origin && !isSharedWith(origin, source, message.destination.name)) message.originalDestination = origin;
   } catch {
     // Properties that cannot be read are the error of whoever reads them, and must not end the link.
   }
+}
+
+/** The queues of one address share a message in memory, so a rejection's cause also shows on the others' live copies. */
+function isSharedWith(origin: wire.Destination, source: wire.Destination, address: string): boolean {
+  if (wire.isTopic(origin)) return wire.isTopic(source) || origin.name === address;
+  return origin.name !== source.name && (origin.name.endsWith(`.${address}`) || origin.name.startsWith(`${address}::`));
 }
