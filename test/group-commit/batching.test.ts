@@ -2,7 +2,7 @@ import { sizeOf } from '@steadywire/openwire';
 import { connect } from 'steadywire';
 import { describe, expect, it, vi } from 'vitest';
 import { describeWithActiveMq, numbers, owned, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { drain, expectStoredOnce, isCommit, isMember, isPing, isPlain, SMALL_QUEUES, startRig } from './rig.ts';
+import { drain, expectStored, isCommit, isMember, isPing, isPlain, SMALL_QUEUES, startRig } from './rig.ts';
 
 const SOON = 30_000;
 const padded = (number) => `${number}`.padEnd(2048);
@@ -77,7 +77,7 @@ describeWithActiveMq('group commit', () => {
     expect(sizes.size).toBeGreaterThan(1);
     expect(Math.max(...sizes.values())).toBeLessThan(1024 * 1024 + 12_000);
     expect(overlapping(spans(rig.frames, isCommit))).toEqual([]);
-    await expectStoredOnce(broker, queue, numbers(300));
+    await expectStored(broker, queue, numbers(300));
   });
 
   it('never has a plain send and a batch of one producer under way together', async () => {
@@ -96,7 +96,7 @@ describeWithActiveMq('group commit', () => {
       .filter(({ frame }) => isPlain(frame))
       .flatMap(({ from, to }) => rig.frames.slice(from, to));
     expect(duringPlain.filter(isMember)).toEqual([]);
-    await expectStoredOnce(broker, queue, numbers(60));
+    await expectStored(broker, queue, numbers(60));
   });
 
   it('shares one confirmation among non-persistent sends', async () => {
@@ -104,7 +104,7 @@ describeWithActiveMq('group commit', () => {
     await rig.warmUp();
     await rig.burst(queue, numbers(50), { persistent: false });
     expect([rig.frames.filter(isMember).length, rig.frames.filter(isCommit).length]).toEqual([50, 1]);
-    await expectStoredOnce(broker, queue, numbers(50), { persistent: false });
+    await expectStored(broker, queue, numbers(50), { persistent: false });
   });
 
   it('leaves scheduled messages out of batches', async () => {
@@ -141,7 +141,7 @@ describeWithActiveMq('group commit', () => {
     await rig.burst(queue, numbers(100));
     expect([rig.frames.filter(isPlain).length, rig.proxy.linkCount]).toEqual([100, 1]);
     expect(overlapping(spans(rig.frames, isPlain))).toEqual([]);
-    await expectStoredOnce(broker, queue, numbers(100));
+    await expectStored(broker, queue, numbers(100));
   });
 
   it('cannot say that a send to several queues was refused, since some of them may have it', async () => {
@@ -178,7 +178,7 @@ describeWithActiveMq('group commit', () => {
       await sends;
       await vi.waitUntil(() => arrived.length >= 500, SOON);
       expect(arrived).toEqual(numbers(500));
-      await expectStoredOnce(broker, other, numbers(10));
+      await expectStored(broker, other, numbers(10));
     });
 
     it('lets a send to several queues wait for a full one, on a link that looks for duplicates', async () => {
@@ -195,7 +195,7 @@ describeWithActiveMq('group commit', () => {
       await (await rig.mq.receive(full)).ack();
       await send;
       expect((await rig.mq.receive(full)).json()).toBe(1);
-      await expectStoredOnce(broker, other, [1]);
+      await expectStored(broker, other, [1]);
     });
   });
 
@@ -215,7 +215,7 @@ describeWithActiveMq('group commit', () => {
       await rig.burst(destination, numbers(20, 1));
 
       expect(rig.frames.filter(isMember)).toHaveLength(groupCommit ? 20 : 0);
-      for (const queue of queues) await expectStoredOnce(broker, queue, numbers(21));
+      for (const queue of queues) await expectStored(broker, queue, numbers(21));
     });
   });
 });

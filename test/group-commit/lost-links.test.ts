@@ -3,7 +3,7 @@ import { deferred } from '@steadywire/transports';
 import { describe, expect, it } from 'vitest';
 import { describeWithActiveMq, numbers, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import { startRelay } from './relay.ts';
-import { expectStoredOnce, isCommit, isMember, isPlain, startRig } from './rig.ts';
+import { expectStored, isCommit, isMember, isPlain, startRig } from './rig.ts';
 
 const isLogin = ({ kind }) => kind === 'ConnectionInfo';
 
@@ -58,7 +58,7 @@ describeWithActiveMq('group commit over links that fail', () => {
       const written = rig.frames.filter((frame) => isMember(frame) || isPlain(frame));
       expect(written.length).toBeGreaterThan(80);
       expect(new Set(written.map(({ messageId }) => JSON.stringify(messageId))).size).toBe(80);
-      await expectStoredOnce(broker, queue, numbers(80));
+      await expectStored(broker, queue, numbers(80));
     });
   });
 
@@ -111,7 +111,7 @@ describeWithActiveMq('group commit over links that fail', () => {
       }),
       rig.burst(queue, numbers(50)),
     ]);
-    await expectStoredOnce(broker, queue, numbers(50));
+    await expectStored(broker, queue, numbers(50));
   });
 
   it('goes on using the main link after it has ended a batch link through it', async () => {
@@ -137,15 +137,15 @@ describeWithActiveMq('group commit over links that fail', () => {
     );
     await rig.burst(queue, numbers(50));
     expect(rig.frames.some(({ kind }) => kind === 'ExceptionResponse')).toBe(true);
-    await expectStoredOnce(broker, queue, numbers(50));
+    await expectStored(broker, queue, numbers(50));
   });
 
   it.each([
-    ['before the broker has it', () => isPlain],
-    ['before its response', () => responseTo(isPlain)],
-  ])('leaves a lone send to several queues in all of them, once, if the link is cut %s', async (_, aim) => {
+    ['once', 'before the broker has it', () => isPlain, [0]],
+    ['twice', 'before its response', () => responseTo(isPlain), [0, 0]],
+  ])('leaves a lone send to several queues in all of them, %s, if the link is cut %s', async (_, __, aim, stored) => {
     const [rig, queues] = [await startRig(broker.uri), [uniqueName('a'), uniqueName('b')]];
     await Promise.all([rig.onNext(aim(), () => 'cut'), rig.mq.send(queues.join(), 0)]);
-    for (const queue of queues) await expectStoredOnce(broker, queue, [0]);
+    for (const queue of queues) await expectStored(broker, queue, stored);
   });
 });

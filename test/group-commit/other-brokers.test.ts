@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { describeWithActiveMq, numbers, owned, sharedActiveMq, startActiveMq, uniqueName } from '../support/vitest.ts';
 import { startRelay } from './relay.ts';
-import { expectStoredOnce, isPlain, startRig } from './rig.ts';
+import { expectStored, isPlain, startRig } from './rig.ts';
 
 describeWithActiveMq('where batches cannot be had', () => {
   const broker = sharedActiveMq();
@@ -27,7 +27,7 @@ describeWithActiveMq('where batches cannot be had', () => {
     for (; count < 100 || !hasGivenUp(); count += 50) await rig.burst(queue, numbers(50, count));
 
     expect(rig.frames.filter(({ kind, link }) => kind === 'Response' && link === 2)).toHaveLength(1);
-    await expectStoredOnce(broker, queue, numbers(count));
-    await expectStoredOnce(stranger, queue, []);
+    await expectStored(broker, queue, numbers(count));
+    await expectStored(stranger, queue, []);
   });
 });

@@ -2,7 +2,7 @@ import { deferred } from '@steadywire/transports';
 import { describe, expect, it } from 'vitest';
 import { describeWithActiveMq, numbers, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import { startRelay } from './relay.ts';
-import { expectStoredOnce, isCommit, isMember, isPing, startRig } from './rig.ts';
+import { expectStored, isCommit, isMember, isPing, startRig } from './rig.ts';
 
 const login = { username: 'app', password: 'secret' };
 const security = {
@@ -47,8 +47,8 @@ describeWithActiveMq('a refused member of a batch', () => {
       expect(error).toMatchObject({ code: 'NOT_AUTHORIZED', outcome: 'refused' });
       expect(others.filter(({ status }) => status === 'rejected')).toEqual([]);
       expect(rig.mq.status.counters.interruptions).toBe(0);
-      await expectStoredOnce(broker, `${queue}.before`, numbers(position), login);
-      await expectStoredOnce(broker, `${queue}.after`, numbers(50 - position), login);
+      await expectStored(broker, `${queue}.before`, numbers(position), login);
+      await expectStored(broker, `${queue}.after`, numbers(50 - position), login);
     });
 
     it('loses none of the others after a reconnect, when both links look for repeats', async () => {
@@ -57,13 +57,13 @@ describeWithActiveMq('a refused member of a batch', () => {
       await rig.mq.send(`${queue}.before`, -1);
       await rig.warmUp();
       await sendWithOneRefused(rig, queue, 50);
-      await expectStoredOnce(broker, `${queue}.before`, numbers(51, -1), login);
+      await expectStored(broker, `${queue}.before`, numbers(51, -1), login);
     });
 
     it('leaves a send to several queues in none if the rights are missing', async () => {
       const [{ mq }, queue] = [await startRig(broker.uri, login), uniqueName('open.q')];
       await expect(mq.send(`${queue},closed`, 0)).rejects.toMatchObject({ outcome: 'refused' });
-      await expectStoredOnce(broker, queue, [], login);
+      await expectStored(broker, queue, [], login);
     });
   });
 
@@ -88,7 +88,7 @@ describeWithActiveMq('a refused member of a batch', () => {
         return isLate ? [] : frame;
       });
       const result = await sendWithOneRefused(rig, queue, 0);
-      await expectStoredOnce(broker, `${queue}.after`, numbers(50), login);
+      await expectStored(broker, `${queue}.after`, numbers(50), login);
       return [result.error.outcome, new Set(result.others.map(({ reason }) => reason?.outcome ?? 'confirmed'))];
     }
 

@@ -99,7 +99,7 @@ export async function drain(broker, queue, { persistent = true, ...options } = {
 }
 
 /** A queue also refuses a copy of what it still holds. That would hide a repeat that the broker failed to recognise. */
-export async function expectStoredOnce(broker, queue, bodies, options) {
+export async function expectStored(broker, queue, bodies, options) {
   expect((await drain(broker, queue, options)).map((message) => message.json())).toEqual(bodies);
   expect(broker.log.filter((line) => line.includes('Duplicate message add') && line.includes(queue))).toEqual([]);
 }
