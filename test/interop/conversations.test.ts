@@ -64,12 +64,13 @@ describeWithActiveMq('conversations with Java', () => {
       expect(reply).toMatchObject({ correlationId: 'c7', type: 'ann', body: { value: typed('int', 42) } });
     });
 
-    it('tells a service that the requester has gone', async () => {
+    it('drops the reply to a requester that has gone, and counts it', async () => {
       const [[mq, session], queue] = [await openBoth(), uniqueName()];
       const replyTo = await session.createTemporary();
       await session.send(queue, 'hello?', { replyTo });
       await session.deleteTemporary(replyTo);
-      await expect((await mq.receive(queue)).reply('late')).rejects.toMatchObject({ outcome: 'refused' });
+      await (await mq.receive(queue)).reply('late');
+      expect(mq.status.counters.repliesDropped).toBe(1);
     });
   });
 
