@@ -221,21 +221,25 @@ describe('behind many unfinished messages', () => {
 });
 
 describe('the memory of handled messages', () => {
-  it('keeps one of low priority for as long as higher ones hold its redelivery back', () => {
+  it.each([
+    ['of low priority', 0, false],
+    ['of a quiet subscription', 4, true],
+  ])('keeps one %s while it forgets those of a busy lane', (_, priority, isElsewhere) => {
     const { consumer, loseLink, counters } = client();
-    const { dispatch, take } = consumer();
-    const handle = (number, priority) => {
-      dispatch(number, { priority });
+    const busy = consumer();
+    const quiet = isElsewhere ? consumer({ durable: 'quiet' }) : busy;
+    const handle = ({ dispatch, take }, number, fields = { priority: 4 }) => {
+      dispatch(number, fields);
       void take()?.ack();
     };
-    handle(1, 0);
+    handle(quiet, 1, { priority });
     for (let number = 2; number <= 16_000; number++) {
-      handle(number, 4);
+      handle(busy, number);
       if (number % 4000 === 0) loseLink();
     }
-    handle(1, 0);
+    handle(quiet, 1, { priority });
     expect(counters.suppressed).toBe(1);
-    handle(2, 4);
+    handle(busy, 2);
     expect(counters.suppressed).toBe(1);
   });
 });

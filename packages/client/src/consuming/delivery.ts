@@ -63,6 +63,7 @@ export interface TransactedDelivery {
 export class Delivery implements TransactedDelivery {
   readonly #destination: wire.Destination;
   readonly #origin: wire.Destination | null;
+  readonly #priority: number;
   readonly #countOnArrival: number;
   #owner: DeliveryOwner;
   #state: DeliveryState = 'ready';
@@ -74,7 +75,6 @@ export class Delivery implements TransactedDelivery {
   #delayTimer: NodeJS.Timeout | undefined;
   /** When the message expires, by `performance.now()`; undefined for never. */
   #expiresAt: number | undefined;
-  readonly priority: number;
   /** As the broker last dispatched it, which is how it must be acknowledged. */
   messageId: wire.MessageId;
   /** The broker stamps this anew whenever it takes the message in, also from itself. */
@@ -108,7 +108,7 @@ export class Delivery implements TransactedDelivery {
     this.#owner = owner;
     this.#expiresAt = message.expiration === 0 ? undefined : performance.now() + timeToLive(message);
     this.messageId = message.messageId;
-    this.priority = message.priority;
+    this.#priority = message.priority;
     this.brokerInTime = message.brokerInTime;
     this.message = message;
     this.failures = retryCountOf(message);
@@ -152,6 +152,11 @@ export class Delivery implements TransactedDelivery {
   get key(): string {
     // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
     return this.#keyOf(wire.formatSequenceId(this.messageId), this.#origin ? this.brokerInTime : 0);
+  }
+
+  /** The same for the messages that a broker redelivers in order: those of one subscription and priority. */
+  get lane(): string {
+    return `${this.#priority} ${this.#owner.scope}`;
   }
 
   /** Whether the broker holds these two apart, although one is its sender's resend of the other. */

@@ -7,6 +7,8 @@ const UNSYNCED_ACKS = 4096;
 const MAX_RECENT = 100_000;
 /** A duplicate may come only after further links are lost, so this many links' worth stay expected. */
 const LINKS_REMEMBERED = 3;
+/** The most links' worth that stay expected, with those that are kept for their lanes. */
+const MAX_LINKS_REMEMBERED = 12;
 
 /** Recognises the duplicates that follow a lost link, in bounded memory. One serves all of a client's consumers. */
 export class MessageAudit {
@@ -47,15 +49,20 @@ export class MessageAudit {
     this.#forgetOldest();
   }
 
-  /** Each priority has its own limit, since a low one is redelivered only after any number of higher ones. */
+  /**
+   * Each lane also keeps one link's worth of its own. Its duplicates can come after any number of other messages, if its
+   * consumer is away or its priority is low.
+   */
   #forgetOldest(): void {
-    const limit = LINKS_REMEMBERED * this.#capacity;
-    if (this.#expected.size <= limit) return;
-    const counts = new Map<number, number>();
-    for (const [key, { priority }] of [...this.#expected].reverse()) {
-      const count = (counts.get(priority) ?? 0) + 1;
-      counts.set(priority, count);
-      if (count > limit) this.#expected.delete(key);
+    const capacity = this.#capacity;
+    if (this.#expected.size <= LINKS_REMEMBERED * capacity) return;
+    const counts = new Map<string, number>();
+    let kept = 0;
+    for (const [key, { lane }] of [...this.#expected].reverse()) {
+      const count = (counts.get(lane) ?? 0) + 1;
+      counts.set(lane, count);
+      if (kept < (count <= capacity ? MAX_LINKS_REMEMBERED : LINKS_REMEMBERED) * capacity) kept++;
+      else this.#expected.delete(key);
     }
   }
 
