@@ -18,7 +18,8 @@ function tamperWithReplay(alter) {
   const sent = new Set();
   return ({ decode, bytes }) => {
     const frame = decode();
-    const isReplay = frame.kind === 'Message' && sent.size === sent.add(frame.content.toString()).size;
+    // A probe has no body.
+    const isReplay = frame.kind === 'Message' && frame.content && sent.size === sent.add(frame.content.toString()).size;
     if (!isReplay) return;
     alter(frame);
     encodeFrame(frame).copy(bytes);

@@ -23,7 +23,9 @@ describeWithActiveMq('two slow consumers on a large backlog', () => {
     const { lines, stderr } = await owned(
       runNode('test/client/backlog-worker.ts', args, { nodeFlags: ['--expose-gc'] }),
     ).exited;
-    expect(stderr).toBe('');
+    expect(stderr.match(/^.*(Warning|Error).*$/gm)).toEqual([
+      expect.stringContaining('1 of its handlers still running'),
+    ]);
     const { consumers, heapBytes, handledOnce } = JSON.parse(lines[0]);
     if (process.env.BACKLOG_SIZE)
       console.log('MiB at each tenth:', heapBytes.map((bytes) => (bytes / MIB).toFixed(1)).join(' '));

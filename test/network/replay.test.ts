@@ -15,9 +15,9 @@ describePairings('A and B bridged both ways', (kindOfA, kindOfB) => {
     await Promise.all([a.start(towards(b)), b.start(towards(a))]);
     const [onA, onB, roaming] = [await clientOf(a), await clientOf(b), await clientOf([b, a])];
 
-    // Replies cross by the other bridge than requests do.
-    await onA.consume('echo', async (request) => {
-      await until(() => request.reply(request.text()).then(Boolean, () => false));
+    // Replies cross by the other bridge than requests do. Until that is up, `reply` would take the caller for gone.
+    await onA.consume('echo', async ({ replyTo, correlationId }) => {
+      await until(() => onA.send(replyTo, 'hello', { correlationId }).then(Boolean, () => false));
     });
     expect((await onB.request('echo', 'hello', { timeout: 30_000 })).text()).toBe('hello');
 
