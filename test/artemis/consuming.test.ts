@@ -52,6 +52,13 @@ describeWithArtemis('consuming from Artemis', () => {
     expect(await take(await open(broker.uri), queue, 4)).toEqual(numbered(4, 2));
   });
 
+  it('gives a consumer that reads on what an idle one has no room for', async () => {
+    const [client, queue] = [await open(broker.uri), uniqueName()];
+    await fill(client, queue, numbered(4));
+    await client.messages(queue).next();
+    expect(await take(client, queue, 3)).toEqual(numbered(3, 2));
+  });
+
   it.each([0, 2])('acknowledges to each member of a composite, with a prefetch of %i', async (prefetch) => {
     const [client, a, b] = [await open(broker.uri), uniqueName(), uniqueName()];
     await fill(client, a, numbered(10));
@@ -197,7 +204,7 @@ describeWithArtemis('consuming from Artemis', () => {
     await eventually(() => [first, second]).toEqual([['both'], ['both']]);
   });
 
-  it('keeps a durable consumer, replies and order when the broker still holds the old connection', async () => {
+  it('keeps a durable consumer and replies when the broker still holds the old connection', async () => {
     const { client, proxy } = await openProxied(broker, { clientId: uniqueName() });
     const [other, topic, service] = [await open(broker.uri), `topic://${uniqueName()}`, uniqueName()];
     const seen = await collect(client, topic, { durable: 'kept' });
@@ -213,7 +220,8 @@ describeWithArtemis('consuming from Artemis', () => {
     await fill(other, topic, numbered(3));
     old.cut();
     await resumed;
-    await eventually(() => seen).toEqual(numbered(3));
+    // The broker may requeue what the old connection had after the new one has subscribed.
+    await eventually(() => seen.toSorted()).toEqual(numbered(3));
     expect((await client.request(service, 'after')).text()).toBe('after');
   });
 });

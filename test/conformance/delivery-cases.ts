@@ -4,13 +4,15 @@ import { eventually } from '../support/vitest.ts';
 import { sendEach } from './routing-cases.ts';
 
 const KIB_OF_TEXT = 'x'.repeat(1024);
+/** A broker skips the turn of a full consumer, and this client's own prefetch starts at 1. */
+const ROOMY = { prefetch: 10 };
 
 export function deliveryCases(open) {
   it('shares a queue among consumers in turn', async () => {
     const [client, queue] = [await open(), uniqueName('turns')];
-    const consumers = [await client.subscribe(queue), await client.subscribe(queue)];
+    const consumers = [await client.subscribe(queue, ROOMY), await client.subscribe(queue, ROOMY)];
     await sendEach(client, queue, '1234');
-    const shares = await Promise.all(consumers.map(async (each) => (await each.texts(2)).join('')));
+    const shares = [(await consumers[0].texts(2)).join(''), (await consumers[1].texts(2)).join('')];
     expect(shares.sort()).toEqual(['13', '24']);
   });
 
@@ -65,7 +67,7 @@ export function deliveryCases(open) {
 
   it('keeps a message group with one consumer, until that one leaves', async () => {
     const [client, queue] = [await open(), uniqueName('groups')];
-    const consumers = [await client.subscribe(queue), await client.subscribe(queue)];
+    const consumers = [await client.subscribe(queue, ROOMY), await client.subscribe(queue, ROOMY)];
     for (const text of ['a1', 'b1', 'b2', 'a2']) await client.send(queue, text, { groupId: text[0] });
     const shares = await Promise.all(consumers.map(async (each) => (await each.texts(2)).join()));
     expect(shares.toSorted()).toEqual(['a1,a2', 'b1,b2']);

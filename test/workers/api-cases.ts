@@ -7,7 +7,10 @@ import { backlog, gate, QUICK, sorted, statusOf } from './helpers.ts';
 const Order = z.object({ sku: z.number() });
 
 /** What a handler can do, on any broker. `deadLetters` is the queue of its dead letters. */
-export function apiCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause = true, refusesOrphans = true } = {}) {
+export function apiCases(
+  broker,
+  { deadLetters = 'ActiveMQ.DLQ', keepsCause = true, keepsOrder = true, refusesOrphans = true } = {},
+) {
   /** Messages are marked with their queue's name, which any broker keeps on a dead letter. */
   async function fill(mq, bodies, queue = uniqueName()) {
     await mq.sendAll(queue, bodies, { type: queue });
@@ -39,7 +42,8 @@ export function apiCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause = tr
       seen.push(`${message.text()}${message.deliveryCount}`);
       if (message.text() === 'a') await message.retry({ delay: message.deliveryCount === 1 ? 700 : 1 });
     };
-    await mq.consume(queue, handle, { ack, redelivery: { maximumRedeliveries: 2 } });
+    // With both prefetched, since Artemis puts a message that is due ahead of those that still wait.
+    await mq.consume(queue, handle, { ack, prefetch: 2, redelivery: { maximumRedeliveries: 2 } });
     await eventually(dead).toEqual(['a']);
     expect([seen, mq.status.counters.retried]).toEqual([['a1', 'b1', 'a2', 'a3'], 2]);
   });
@@ -192,7 +196,8 @@ export function apiCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause = tr
     await mq.consumeBatch(queue, handle, { size: 10, wait: 50, ack: 'transacted', redelivery });
     await eventually(() => mq.status.counters).toMatchObject({ acknowledged: 19, deadLettered: 1 });
     await eventually(dead).toEqual(['13']);
-    expect(await drain(mq, out)).toEqual(numbered(20).filter((text) => text !== '13'));
+    const results = await drain(mq, out);
+    expect(keepsOrder ? results : sorted(results)).toEqual(numbered(20).filter((text) => text !== '13'));
   });
 
   it('holds both sides of a typed queue to its schema', async () => {

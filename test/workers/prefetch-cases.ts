@@ -11,7 +11,7 @@ const hasGrown = (mq) => statusOf(mq).prefetch > 40;
 const surplus = (mq) => until(() => statusOf(mq).buffered > 30);
 
 /** How work is shared and held, on any broker. */
-export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause = true } = {}) {
+export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause = true, keepsOrder = true } = {}) {
   it('shares slow jobs evenly among workers that start one after another', async () => {
     const mq = await open(broker);
     const [queue, shares] = [await backlog(mq, 12), [0, 0, 0, 0]];
@@ -39,7 +39,7 @@ export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause
       await cut();
     }
     stuck.open();
-    await eventually(() => seen).toEqual(numbered(600));
+    await eventually(() => (keepsOrder ? seen : sorted(seen))).toEqual(numbered(600));
   });
 
   it.each([
