@@ -68,6 +68,8 @@ export interface BrokerTraits {
   readonly renumbers?: boolean;
   /** It lets a client back in before it has requeued what it sent on that client's lost link. */
   readonly requeuesLate?: boolean;
+  /** It runs short of memory, and may then withhold a durable subscription's messages until it restarts. */
+  readonly withholdsFromSubscriptions?: boolean;
   /** Messages cross a bridge, which may reorder them. */
   readonly isBridged?: boolean;
 }

@@ -22,7 +22,8 @@ export function hasExpiredBy({ ttl, sentAt }: Send, time: number): boolean {
 
 /** Names the messages of a stream among which this one keeps its order in a place. Undefined if it has no order there. */
 export function sequenceOf({ places, broker }: History, place: string, stream: string, send: Send): string | undefined {
-  const { isRelayed, isPrioritized, failuresStepAside } = places[place] ?? {};
+  const { isRelayed, isPrioritized, isSubscription, failuresStepAside } = places[place] ?? {};
+  if (isSubscription && broker.withholdsFromSubscriptions) return undefined;
   // ActiveMQ may redeliver in another order after a link was lost in a transaction.
   if (send.delay > 0 || isRelayed || broker.isBridged || (send.failures > 0 && failuresStepAside)) return undefined;
   // ActiveMQ has a cursor for persistent messages and another for the rest, and reads them in turn.

@@ -6,7 +6,7 @@ import { type Absence, absences, sequenceOf } from './promises.ts';
 import { END, Reader } from './reader.ts';
 import { Sender } from './sender.ts';
 import type { Cluster, Site } from './topology.ts';
-import type { Plan } from './workloads/plan.ts';
+import type { Plan, ReaderPlan } from './workloads/plan.ts';
 
 const POLL_INTERVAL = 20;
 const HEAD_START_TIME = 3000;
@@ -134,27 +134,41 @@ export class Workload {
   }
 
   async #collectAt(site: Site): Promise<void> {
+    const plans = this.#plan.readers.filter(({ isRelay }) => !isRelay);
+    const withheld = this.#history.broker.withholdsFromSubscriptions ? plans.filter(({ durable }) => durable) : [];
+    await this.#audit(
+      site,
+      plans.filter((plan) => !withheld.includes(plan)),
+    );
+    if (withheld.length === 0) return;
+    await site.restart('stop');
+    await this.#audit(site, withheld);
+  }
+
+  async #audit(site: Site, plans: readonly ReaderPlan[]): Promise<void> {
     // The auditor must see each copy that a store holds.
     const auditor = await this.#clients.connect(`${site.directUri}?jms.checkForDuplicates=false`);
     const { deadLetterQueue = 'ActiveMQ.DLQ' } = this.#cluster;
-    const marker = markerOf(site.name);
+    const places = plans.map(({ place }) => place);
+    const marker = markerOf(`${places} at ${site.name}`);
     await auditor.consume(deadLetterQueue, (message) => {
       const [label, cause] = [labelIn(this.#history, message.text()), message.properties.dlqDeliveryFailureCause];
       if (label === END) this.#deadLetterMarkers.add(message.text());
       else
         this.#history.deadLetters.push({ label, at: Date.now(), from: message.originalDestination, cause: `${cause}` });
     });
-    for (const plan of this.#plan.readers.filter(({ attends }) => attends === 'afterwards')) {
+    for (const plan of plans.filter(({ attends }) => attends === 'afterwards')) {
       const reader = new Reader(auditor, site.name, plan, this.#history);
       this.#readers.set(reader, site);
       await reader.consume();
     }
 
-    const readers = [...this.#readers].filter(([, at]) => at === site).map(([reader]) => reader);
-    await Promise.all(readers.filter(({ plan }) => !plan.isRelay).map((reader) => this.#readToEnd(reader, auditor)));
-    if (site.consumerUri) await this.#awaitStragglers();
+    const readers = [...this.#readers].filter(([{ plan }, at]) => at === site && plans.includes(plan));
+    await Promise.all(readers.map(([reader]) => this.#readToEnd(reader, auditor)));
+    if (site.consumerUri) await this.#awaitStragglers(places);
     await this.#mark(auditor, deadLetterQueue, marker);
     await this.#until(() => this.#deadLetterMarkers.has(marker));
+    if (this.#history.broker.withholdsFromSubscriptions) await auditor.close();
   }
 
   async #readToEnd({ plan, markers }: Reader, auditor: Client): Promise<void> {
@@ -184,9 +198,10 @@ export class Workload {
   }
 
   /** Waits for the messages that a marker can overtake: those without an order, non-persistent ones and those that fail. */
-  async #awaitStragglers(): Promise<void> {
+  async #awaitStragglers(places: readonly string[]): Promise<void> {
     const history = this.#history;
     const mayFollow = ({ send, place, label }: Absence): boolean =>
+      places.includes(place) &&
       (!send.persistent || send.failures > 0 || !sequenceOf(history, place, '', send)) &&
       !history.deadLetters.some((letter) => letter.label === label && letter.from === `queue://${place}`);
     let [progress, movedAt] = [-1, 0];

@@ -19,7 +19,7 @@ function client() {
   const [sent, consumers] = [[], []];
   const counters = { received: 0, acknowledged: 0, deadLettered: 0, expired: 0, suppressed: 0 };
   const options = clientOptions(parseUri('tcp://127.0.0.1:1'));
-  const connection = { options, counters, send: (ack) => sent.push(ack) };
+  const connection = { options, counters, send: (ack) => sent.push(ack), reporter: { report: vi.fn() } };
   const audit = new MessageAudit();
   const describeAck = ({ ackType, firstMessageId, lastMessageId, messageCount, transactionId }) => {
     const range = [...new Set([firstMessageId.producerSequenceId, lastMessageId.producerSequenceId])].join('-');
@@ -28,6 +28,7 @@ function client() {
   };
   return {
     counters,
+    report: connection.reporter.report,
     deliveryOf: (message) => openDeliveryOf(message, connection),
     loseLink: () => audit.expect(consumers.flatMap((each) => each.reset())),
     acks() {
@@ -149,6 +150,36 @@ describe('after a lost link', () => {
     expect([take(), acks()]).toEqual([undefined, ['poison 1']]);
     dispatch(1, { brokerInTime: 11 });
     expect([take()?.deliveryCount, acks()]).toEqual([1, []]);
+  });
+});
+
+describe('a message that a durable subscription is sent twice on one link', () => {
+  function sentTwice() {
+    const rig = client();
+    const first = rig.consumer({ durable: 'd' });
+    for (const number of [1, 2, 1, 2]) first.dispatch(number);
+    return { ...rig, first };
+  }
+  const takeAll = ({ take }) => [take(), take(), take()].map((message) => message?.id.at(-1));
+
+  it('is delivered once, with one warning for the link', () => {
+    const { first, report } = sentTwice();
+    expect([takeAll(first), report.mock.calls.length]).toEqual([['1', '2', undefined], 1]);
+  });
+
+  it('is still delivered after a lost link, if it had not been', () => {
+    const { first, loseLink } = sentTwice();
+    loseLink();
+    for (const number of [1, 2]) first.dispatch(number);
+    expect(takeAll(first)).toEqual(['1', '2', undefined]);
+  });
+
+  it('is still delivered to the next consumer, if it had not been', () => {
+    const { first, consumer } = sentTwice();
+    first.deliveries.close();
+    const second = consumer({ durable: 'd' });
+    for (const number of [1, 2]) second.dispatch(number);
+    expect(takeAll(second)).toEqual(['1', '2', undefined]);
   });
 });
 

@@ -68,7 +68,7 @@ export const CLASSIC: Record<string, Configuration> = {
   jdbc: classic(named('jdbc'), { renumbers: true }),
   jdbcPair: classic(named('jdbc', { pair: true }), { renumbers: true }),
   mkahadb: classic(named('mkahadb')),
-  smallHeap: classic(smallHeap, { isTight: true, backlogMemory: SMALL_HEAP }),
+  smallHeap: classic(smallHeap, { isTight: true, backlogMemory: SMALL_HEAP, withholdsFromSubscriptions: true }),
   smallMemory: classic(named('smallMemory'), { isTight: true }),
   // The scheduler would discard a message that is due when its queue is full, which no client can help.
   smallMemoryFailing: classic(named('smallMemoryFailing'), {

@@ -1,13 +1,14 @@
 import { ConsumerControl, type ConsumerInfo, isTopic, type Message, sizeOf } from '@steadywire/openwire';
 import type { Connection } from '../connection.ts';
 import type { Deliveries } from './deliveries.ts';
+import { DurableRestart } from './durable-restart.ts';
 import { PrefetchWindow, type WindowSettings } from './prefetch-window.ts';
 
 /**
  * Keeps the prefetch of a consumer on the broker at the size of its window.
  *
  * ActiveMQ puts the messages that it takes back behind those that it took back before. So order is kept only if the
- * next consumer takes all of them at once, and it must begin with the `peak` of the last.
+ * next consumer of a queue takes all of them at once, and it must begin with the `peak` of the last.
  */
 export class AdaptivePrefetch {
   readonly window: PrefetchWindow;
@@ -15,6 +16,8 @@ export class AdaptivePrefetch {
   readonly #info: ConsumerInfo;
   readonly #deliveries: Deliveries;
   readonly #unconfirmed = new Set<ConsumerControl>();
+  readonly #restart: DurableRestart | undefined;
+  readonly #initialSize: number;
   #peak: number;
   /** `waiting` lasts until the first dispatch, which shows that the broker has the consumer. */
   #state: 'waiting' | 'adapting' | 'overruled' = 'waiting';
@@ -25,7 +28,9 @@ export class AdaptivePrefetch {
     this.#connection = connection;
     this.#info = info;
     this.#deliveries = deliveries;
-    this.#peak = info.prefetchSize = this.window.size;
+    this.#restart =
+      info.subscriptionName && settings.mode === 'bounded' ? new DurableRestart(settings.ceiling) : undefined;
+    this.#initialSize = this.#peak = info.prefetchSize = this.window.size;
   }
 
   /** The most messages that the broker may hold as dispatched to this consumer. */
@@ -36,6 +41,7 @@ export class AdaptivePrefetch {
   noteArrival(message: Message): void {
     const { prefetchSize } = this.#info;
     this.window.noteArrival(sizeOf(message));
+    this.#restart?.noteArrival(message);
     if (this.#state === 'waiting') this.#state = 'adapting';
     // A dispatch under the smaller prefetch shows that the surplus has been acknowledged.
     if (this.#peak > prefetchSize && this.#unconfirmed.size === 0 && this.#deliveries.buffered < prefetchSize)
@@ -46,7 +52,7 @@ export class AdaptivePrefetch {
   review(room: number, isPaused: boolean): void {
     if (this.#state !== 'adapting') return;
     if (isPaused) this.window.pause();
-    else this.window.review(this.#deliveries, room);
+    else this.window.review(this.#deliveries, room, this.#restart?.isOver ?? true);
     if (this.window.size !== this.#info.prefetchSize) this.#resize(this.window.size);
   }
 
@@ -56,10 +62,11 @@ export class AdaptivePrefetch {
   }
 
   /** The broker has lost the consumer. The next begins with this size. */
-  reset(size: number = this.#peak): void {
+  reset(size: number = this.#restart ? this.#initialSize : this.#peak): void {
     for (const control of this.#unconfirmed) this.#connection.transport.cancel(control);
     this.#unconfirmed.clear();
     this.#state = 'waiting';
+    this.#restart?.reset();
     this.window.reset(size);
     this.#peak = this.#info.prefetchSize = size;
   }

@@ -2,7 +2,7 @@ import type { SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
 import { Acknowledger } from './acknowledger.ts';
 import { Delivery, type DeliveryOwner, type DeliveryState } from './delivery.ts';
-import { DispatchHistory } from './dispatch-history.ts';
+import { DispatchHistory, repeatWarning } from './dispatch-history.ts';
 import { Inbox } from './inbox.ts';
 import { Message, type MessageContext } from './message.ts';
 import type { MessageAudit } from './message-audit.ts';
@@ -113,8 +113,10 @@ export class Deliveries implements DeliveryOwner {
     this.#acknowledger.add(delivery);
     const isSecondCopy = copy !== undefined && copy !== delivery && !copy.awaitsDuplicate && !delivery.wasDelivered;
     const isRepeat = this.#history?.isRepeat(arrival) === true && delivery === arrival;
+    if (isRepeat && this.#history?.repeats === 1) connection.reporter.report('warning', repeatWarning(this.#info));
     if (checksDuplicates && (earlier?.state === 'acknowledged' || isSecondCopy || isRepeat)) {
       connection.counters.suppressed++;
+      delivery.isRepeat = isRepeat;
       delivery.acknowledge();
     } else if (
       this.#info.noLocal &&

@@ -101,6 +101,8 @@ export class Delivery implements TransactedDelivery {
   /** The `retry` of the present try, until that is arranged. */
   retrying: Promise<void> | undefined;
   wasRetried = false;
+  /** Whether it was dropped as a second dispatch on one link, which says nothing of the first one's outcome. */
+  isRepeat = false;
 
   constructor(owner: DeliveryOwner, message: wire.Message) {
     this.#destination = message.destination;

@@ -38,6 +38,7 @@ export class MessageAudit {
   expect(untold: readonly Delivery[]): void {
     // Of two with one key the later counts: a retry by the broker must not be taken for the message that was rejected.
     for (const delivery of [...this.#recentlySettled.toArray(), ...untold]) {
+      if (delivery.isRepeat) continue;
       const { key } = delivery;
       const earlier = this.#expected.get(key);
       // But a duplicate that was dropped must not hide that the message has been handled.

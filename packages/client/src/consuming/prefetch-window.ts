@@ -100,8 +100,11 @@ export class PrefetchWindow {
     if (this.#settings.mode === 'paced') this.#size = 1;
   }
 
-  /** Changes the size, where that is worth a command. `room` is how many the application has just asked for in vain. */
-  review(load: Load, room: number): void {
+  /**
+   * Changes the size, where that is worth a command. `room` is how many the application has just asked for in vain.
+   * Unless it `mayBuffer`, it takes no more than the application can run.
+   */
+  review(load: Load, room: number, mayBuffer = true): void {
     const { mode, capacity, ceiling } = this.#settings;
     if (this.#bytes === 0) return;
     const needed = Math.max(capacity, load.held + room);
@@ -112,7 +115,7 @@ export class PrefetchWindow {
       return;
     }
     const wanted = mode === 'paced' ? load.buffered - load.takeable + this.#spare : affordable;
-    const target = Math.min(ceiling, needed + Math.min(wanted, affordable));
+    const target = Math.min(ceiling, needed + (mayBuffer ? Math.min(wanted, affordable) : 0));
     const size = this.#size;
     const isStalled = room > 0 && load.held + load.buffered >= size;
     const grows = target > size && mode !== 'eager' && (isStalled || target >= size * 1.2 || target === ceiling);
