@@ -7,6 +7,7 @@ import {
   type TransactionId,
 } from '@steadywire/openwire';
 import type { Connection } from '../connection.ts';
+import { CreditPeak } from './credit-peak.ts';
 import type { Delivery } from './delivery.ts';
 import { MAX_BUFFERED_BYTES } from './prefetch-window.ts';
 import { Stragglers } from './stragglers.ts';
@@ -35,6 +36,9 @@ export class Acknowledger {
   readonly #isOrdered: boolean;
   /** In an open transaction that could not carry their acknowledgements. */
   readonly #postponed = new Set<Delivery>();
+  /** In an open transaction that carries their acknowledgements. Each extends the prefetch until it ends. */
+  readonly #enlisted = new Set<Delivery>();
+  readonly #creditPeak = new CreditPeak();
   /** Those that wait for their next try and let others go ahead, with their sizes. Each extends the prefetch. */
   readonly #lent = new Map<Delivery, number>();
   #lentBytes = 0;
@@ -65,6 +69,11 @@ export class Acknowledger {
     return this.#lent.size;
   }
 
+  /** How many messages the broker may have sent beyond the prefetch. */
+  get peakCredit(): number {
+    return this.#creditPeak.value;
+  }
+
   get arrivalsSinceAck(): number {
     return this.#arrivalsSinceAck;
   }
@@ -77,6 +86,7 @@ export class Acknowledger {
   add(delivery: Delivery): void {
     this.#dispatched.push(delivery);
     this.#arrivalsSinceAck++;
+    this.#creditPeak.noteArrival(this.#info.prefetchSize, this.#credit);
   }
 
   /** Has the broker send another message in the place of one that waits here, within a limit in bytes. */
@@ -132,6 +142,7 @@ export class Acknowledger {
       return false;
     }
     this.#postponed.delete(delivery);
+    this.#enlisted.add(delivery);
     // An individual acknowledgement also widens the prefetch by one, so a transaction can be larger than it.
     this.#send(AckType.individual, [delivery], transactionId);
     return true;
@@ -141,6 +152,7 @@ export class Acknowledger {
   delist(delivery: Delivery): void {
     this.#lentBytes -= this.#lent.get(delivery) ?? 0;
     this.#lent.delete(delivery);
+    this.#enlisted.delete(delivery);
     this.#postponed.delete(delivery);
   }
 
@@ -180,11 +192,17 @@ export class Acknowledger {
   reset(): Delivery[] {
     this.#cancelFlush();
     this.#postponed.clear();
+    this.#enlisted.clear();
+    this.#creditPeak.reset();
     const all = [...this];
     this.#lent.clear();
     this.#settled = this.#extension = this.#lentBytes = this.#arrivalsSinceAck = 0;
     [this.#dispatched, this.#recentRanges, this.#stragglers] = [[], [], new Stragglers()];
     return all;
+  }
+
+  get #credit(): number {
+    return this.#extension + this.#enlisted.size;
   }
 
   #cancelFlush(): void {
@@ -225,6 +243,7 @@ export class Acknowledger {
       this.#recentRanges.shift();
     if (ackType === AckType.delivered) this.#extension += count;
     else if (!transactionId) this.#extension = Math.max(0, this.#extension - range.length);
+    this.#creditPeak.noteCredit(this.#credit);
     this.#connection.send(
       MessageAck.create({
         consumerId,

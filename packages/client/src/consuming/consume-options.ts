@@ -160,14 +160,18 @@ export function windowSettings(
   const names = ['jms.prefetchPolicy.all', prefetchOption(destination, browser, Boolean(subscriptionName))];
   if (browser || (prefetch ?? target.options.prefetch) !== undefined || names.some((name) => name in uriOptions))
     return undefined;
-  // A resize makes ActiveMQ 5 create a destination of that very name, and wakes none of those that it stands for.
-  if (isComposite(destination) || /[*>]/.test(destination.name)) return undefined;
+  if (!isResizable(destination)) return undefined;
   // Only what has been prefetched can be put in order of priority.
   const ranks = priority !== 0 || uriOptions['jms.messagePrioritySupported'] === true;
   const isEager = ranks || (isTopic(destination) && !subscriptionName);
   const mode = isEager ? 'eager' : destination.kind === 'queue' && !exclusive ? 'paced' : 'bounded';
   const minInterval = rateLimit ? rateLimit.per / rateLimit.count : 0;
   return { mode, capacity: Math.min(capacity, prefetchSize), ceiling: prefetchSize, minInterval };
+}
+
+/** A resize makes ActiveMQ 5 create a destination of that very name, and wakes none of those that it stands for. */
+export function isResizable(destination: Destination): boolean {
+  return !isComposite(destination) && !/[*>]/.test(destination.name);
 }
 
 function prefetchOption(destination: Destination, isBrowser: boolean, isDurable: boolean) {

@@ -81,6 +81,10 @@ export class Deliveries implements DeliveryOwner {
     return this.#acknowledger.unsettled - this.#inbox.size - this.#acknowledger.lent;
   }
 
+  get peakCredit(): number {
+    return this.#acknowledger.peakCredit;
+  }
+
   /** How many the application has, and has not settled. */
   get open(): number {
     return Math.max(0, this.#acknowledger.unsettled - this.#inbox.size - this.#delayed.size);

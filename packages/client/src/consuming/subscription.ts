@@ -4,6 +4,7 @@ import { deferred } from '@steadywire/transports';
 import { type CloseOptions, closeGracefully, closeTimeout } from '../closing.ts';
 import type { Connection, Recipient } from '../connection.ts';
 import { AdaptivePrefetch } from './adaptive-prefetch.ts';
+import { isResizable } from './consume-options.ts';
 import type { ConsumerStatus } from './consumer-status.ts';
 import { type ConsumerContext, Deliveries } from './deliveries.ts';
 import type { Delivery } from './delivery.ts';
@@ -53,6 +54,8 @@ export class Subscription implements Recipient {
   #onBroker: 'subscribing' | 'subscribed' | 'unsubscribed' = 'unsubscribed';
   /** What a failover restores. */
   #sent: wire.ConsumerInfo | undefined;
+  /** Whether that has a larger prefetch, until its first message. */
+  #isWidened = false;
   #returned = 0;
   #timer: NodeJS.Timeout | undefined;
   #closing: Promise<void> | undefined;
@@ -205,7 +208,8 @@ export class Subscription implements Recipient {
   reset(): Delivery[] {
     this.#hasBrowsedAll = this.isBrowseOver;
     this.#prefetch?.reset();
-    if (this.#sent) this.#sent.prefetchSize = this.info.prefetchSize;
+    this.#isWidened = this.#surplus > 0;
+    if (this.#sent) this.#sent.prefetchSize = this.info.prefetchSize + this.#surplus;
     this.#puller.reset();
     this.#pacer.wake();
     return this.deliveries.reset();
@@ -239,6 +243,12 @@ export class Subscription implements Recipient {
     return this.#onBroker === 'subscribed' && this.connection.state === 'connected' ? 'active' : 'subscribing';
   }
 
+  /** What a restored consumer needs beyond its prefetch to take back at once, and so in order, all that it held. */
+  get #surplus(): number {
+    const { destination, prefetchSize } = this.info;
+    return prefetchSize > 0 && !wire.isTopic(destination) && isResizable(destination) ? this.deliveries.peakCredit : 0;
+  }
+
   /** A consumer that leaves loses its message groups, and would have its unfinished messages handled twice. */
   get #isHoarding(): boolean {
     const { deliveries } = this;
@@ -255,6 +265,7 @@ export class Subscription implements Recipient {
     this.#onBroker = 'subscribing';
     connection.recipients.set(consumerId.value, this);
     this.#sent = { ...info };
+    this.#isWidened = false;
     connection.send(this.#sent, (error) => {
       if (consumerId !== info.consumerId) return;
       if (error) return this.#onRefused(error);
@@ -326,9 +337,16 @@ export class Subscription implements Recipient {
     await this.#sendRemoval(lastDelivered);
   }
 
+  #narrow(): void {
+    const { consumerId, destination, prefetchSize: prefetch } = this.info;
+    this.#isWidened = false;
+    this.connection.send(wire.ConsumerControl.create({ consumerId, destination, prefetch }));
+  }
+
   #onDispatch({ message, redeliveryCounter }: wire.MessageDispatch): void {
     this.#puller.forget();
     if (message) {
+      if (this.#isWidened) this.#narrow();
       message.redeliveryCounter = Math.max(message.redeliveryCounter, redeliveryCounter);
       if (message.groupId) this.#hasGroups = true;
       this.#prefetch?.noteArrival(message);

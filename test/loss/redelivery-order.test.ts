@@ -1,0 +1,71 @@
+// ActiveMQ puts what it takes back from a consumer behind what it took back before.
+import { expect, it } from 'vitest';
+import { openThroughProxy, record, take } from '../client/helpers.ts';
+import {
+  describeWithActiveMq,
+  failureOf,
+  next,
+  numbered,
+  sharedActiveMq,
+  texts,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
+
+const [PREFETCH, BEYOND, COUNT] = [5, 3, 20];
+const HOUR = 3_600_000;
+
+describeWithActiveMq('a consumer that holds more than its prefetch when two links are lost in a row', () => {
+  const broker = sharedActiveMq();
+
+  async function openStream() {
+    const rig = await openThroughProxy(broker);
+    const queue = uniqueName();
+    await rig.mq.sendAll(queue, numbered(COUNT));
+    const redelivery = { nonBlocking: true, initialRedeliveryDelay: HOUR };
+    const dispatches = record(rig.proxy, 'MessageDispatch');
+    return { ...rig, dispatches, stream: rig.mq.messages(queue, { prefetch: PREFETCH, redelivery }) };
+  }
+
+  /** The second link is cut once the broker has dispatched all that it will, none of which the client sees. */
+  async function loseTwoLinks({ mq, proxy, cut, dispatches }) {
+    await until(() => dispatches.length === PREFETCH + BEYOND);
+    let unseen = 0;
+    proxy.onFrame(({ decode }) => (decode().kind === 'MessageDispatch' && ++unseen ? 'drop' : undefined));
+    await cut();
+    await until(() => unseen >= PREFETCH);
+    const resumed = next(mq, 'resumed');
+    proxy.cut();
+    const controls = record(proxy, 'ConsumerControl');
+    await resumed;
+    return controls;
+  }
+
+  async function rest(stream, count) {
+    const seen = [];
+    for await (const message of stream) {
+      await message.ack();
+      if (seen.push(message.text()) === count) break;
+    }
+    return seen;
+  }
+
+  it('keeps the order of those behind failed messages, and returns to its prefetch', async () => {
+    const rig = await openStream();
+    for (const message of await take(rig.stream, BEYOND)) await message.nack();
+    const controls = await loseTwoLinks(rig);
+    expect(await rest(rig.stream, COUNT - BEYOND)).toEqual(numbered(COUNT).slice(BEYOND));
+    expect(controls.map(({ prefetch }) => prefetch)).toEqual([PREFETCH]);
+  });
+
+  it('keeps the order of those in a transaction', async () => {
+    const rig = await openStream();
+    const messages = await take(rig.stream, BEYOND);
+    const work = async (tx) => {
+      for (const message of messages) await tx.ack(message);
+      await loseTwoLinks(rig);
+    };
+    expect((await failureOf(rig.mq.transaction(work))).code).toBe('TRANSACTION_ROLLED_BACK');
+    expect([texts(messages), await rest(rig.stream, COUNT)]).toEqual([numbered(BEYOND), numbered(COUNT)]);
+  });
+});
