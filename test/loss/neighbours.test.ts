@@ -24,15 +24,14 @@ const MOST_PUSH_BACKS = 3;
 async function sendUntilSteady(broker, mode, queue, size) {
   const { mq, onFrame } = await openSender(broker, mode, { cold: true });
   const isStep = mode.groupCommit ? isCommit : publishes;
-  let [count, steps, pushBacks, isRefused] = [0, 0, 0, false];
+  // A refusal ends its batch's connection. The refusals of the batch's other messages may still trail the resends.
+  const refusedLinks = new Set();
+  let [count, steps] = [0, 0];
   onFrame((frame) => {
-    if (isRefusal(frame)) {
-      if (!isRefused) pushBacks++;
-      [steps, isRefused] = [0, true];
-    } else if (publishes(frame)) {
-      isRefused = false;
-      if (isStep(frame)) steps++;
-    }
+    if (isStep(frame)) steps++;
+    if (!isRefusal(frame) || refusedLinks.has(frame.link)) return;
+    refusedLinks.add(frame.link);
+    steps = 0;
   });
   await until(async () => {
     await mq.sendAll(
@@ -40,9 +39,9 @@ async function sendUntilSteady(broker, mode, queue, size) {
       numbers(150, count).map((number) => padded(number, size)),
     );
     count += 150;
-    return steps >= 5 || pushBacks > MOST_PUSH_BACKS;
+    return steps >= 5 || refusedLinks.size > MOST_PUSH_BACKS;
   });
-  return { bodies: numbers(count), pushBacks };
+  return { bodies: numbers(count), pushBacks: refusedLinks.size };
 }
 
 describeWithActiveMq('a queue with a memory limit, on a broker that refuses what does not fit', () => {
