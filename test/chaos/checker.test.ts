@@ -215,12 +215,6 @@ describe('the rules of a mixed workload', () => {
       [{ handled: at('live', 0, 1, 0) }, sends(RESENT), strike('kill', 105)],
       live({ isRelayed: true }),
     ],
-    [
-      'handledOnce',
-      'a bridge was broken by a kill',
-      [{ handled: at('live', 0, 1, 0) }, strike('kill', 150)],
-      { broker: { isBridged: true } },
-    ],
     ['noneEarly', 'its delay had passed', [sends({ delay: 101 })], sends({ delay: 100 })],
     ['transactionsAtomic', 'none of it came', [FIRST_MISSING, sends(IN_DOUBT, IN_DOUBT)], { handled: [], audited: [] }],
     ['transactionsAtomic', 'one failed', [FIRST_MISSING, sends(IN_DOUBT, IN_DOUBT)], { failed: at('live', 0) }],

@@ -47,12 +47,6 @@ export function mayBeCopiedTwice(history: History, label: string): boolean {
   return stream?.isCopied === true && stream.sends[index]?.writes.length > 1;
 }
 
-/** A bridge forwards a message again if either of its brokers dies before the first has taken the acknowledgement. */
-export function mayBeBridgedTwice(history: History, { label, at }: Delivery): boolean {
-  const sentAt = sendOf(history, label)?.sentAt ?? at;
-  return history.broker.isBridged === true && restartedBetween(history, sentAt, at);
-}
-
 /**
  * Whether the broker sent `passer` on a link that had not yet carried `label`, because it still counted that as delivered
  * on a lost one. Its next dispatch then says so.

@@ -5,7 +5,6 @@ import {
   hasExpiredBy,
   hasUsedItsTries,
   isRetriedByBroker,
-  mayBeBridgedTwice,
   mayBeCopiedTwice,
   mayBeDoubled,
   sequenceOf,
@@ -75,7 +74,6 @@ export function* storedOnceUnlessInDoubt(history: History): Iterable<string> {
 /** A consumer suppresses each redelivery of what it has handled, and a transacted handler takes effect once. */
 export function* handledOnce(history: History): Iterable<string> {
   for (const [, duplicate] of duplicatesIn(history.handled)) {
-    if (mayBeBridgedTwice(history, duplicate)) continue;
     // After a commit of unknown outcome, a relay cannot tell a second copy from a redelivery.
     const send = history.places[duplicate.place]?.isRelayed && sendOf(history, duplicate.label);
     if (!send || !mayBeDoubled(history, send)) yield whereIs(duplicate);

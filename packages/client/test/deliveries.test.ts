@@ -8,7 +8,7 @@ import { MessageAudit } from '../src/consuming/message-audit.ts';
 import { redeliveryPolicy } from '../src/consuming/redelivery.ts';
 
 const ACK_NAMES = Object.fromEntries(Object.entries(wire.AckType).map(([name, type]) => [type, name]));
-const producerId = wire.ProducerId.create({ connectionId: 'ID:p', sessionId: 1, value: 1 });
+const producerId = wire.ProducerId.create({ connectionId: 'ID:steadywire-p', sessionId: 1, value: 1 });
 const [T1, T2] = [1, 2].map((value) => wire.LocalTransactionId.create({ value }));
 
 beforeEach(() => void vi.useFakeTimers());
@@ -41,8 +41,8 @@ function client() {
       const info = wire.ConsumerInfo.create({ consumerId, destination, prefetchSize: 100, subscriptionName: durable });
       const deliveries = new Deliveries({ connection, audit }, info, redeliveryPolicy(options, redelivery), () => {});
       consumers.push(deliveries);
-      const dispatch = (producerSequenceId, fields = {}) => {
-        const messageId = wire.MessageId.create({ producerId, producerSequenceId });
+      const dispatch = (producerSequenceId, { textView = null, ...fields } = {}) => {
+        const messageId = wire.MessageId.create({ producerId, producerSequenceId, textView });
         deliveries.add(wire.Message.create('text', { messageId, destination, ...fields }));
       };
       const take = () => deliveries.take(true);
@@ -150,6 +150,41 @@ describe('after a lost link', () => {
     expect([take(), acks()]).toEqual([undefined, ['poison 1']]);
     dispatch(1, { brokerInTime: 11 });
     expect([take()?.deliveryCount, acks()]).toEqual([1, []]);
+  });
+});
+
+describe('a second message with the id of a handled one', () => {
+  const RESENT = { textView: `${wire.formatId(producerId)}:1` };
+  const BRIDGED = { brokerPath: [wire.BrokerId.create({ value: 'ID:a' })] };
+  const DEAD = { ...BRIDGED, originalDestination: { kind: 'queue', name: 'origin' } };
+
+  it.each([
+    ['is dropped if its sender resent it', {}, RESENT, false, false],
+    ['is dropped if the resend came first', RESENT, {}, false, false],
+    ['is dropped if a bridge forwarded it', BRIDGED, BRIDGED, false, false],
+    ['is delivered if it has died again', { ...DEAD, brokerInTime: 1 }, { ...DEAD, brokerInTime: 2 }, false, true],
+    ['is delivered if it was sent on later', { timestamp: 1 }, { timestamp: 2 }, true, true],
+  ])('%s', (_, first, second, isLinkLost, isDelivered) => {
+    const { consumer, loseLink } = client();
+    const { dispatch, take } = consumer();
+    dispatch(1, first);
+    void take().ack();
+    if (isLinkLost) loseLink();
+    dispatch(1, second);
+    expect(take() !== undefined).toBe(isDelivered);
+  });
+
+  it('is found without a walk over all that was handled', () => {
+    const { dispatch, take } = client().consumer();
+    const looks = vi.spyOn(Delivery.prototype, 'isCopyOf');
+    for (let number = 1; number <= 1000; number++) {
+      dispatch(number, BRIDGED);
+      void take().ack();
+    }
+    dispatch(1, BRIDGED);
+    const { length } = looks.mock.calls;
+    looks.mockRestore();
+    expect([take(), length]).toEqual([undefined, 1]);
   });
 });
 

@@ -72,6 +72,13 @@ describe('ClassicDialect', () => {
 });
 
 describe('Resender', () => {
+  it('marks a resend that keeps its id', () => {
+    const send = pending(1);
+    const { messageId } = send.message;
+    new Resender(new Identity()).prepare(send, { checksSequence: false, hasNewId: false });
+    expect(send.message.messageId).toEqual({ ...messageId, textView: formatId(messageId) });
+  });
+
   it('gives a new id that reads as the old one, and checks against the old producer', () => {
     const [resender, sends] = [new Resender(new Identity()), [pending(1), pending(2)]];
     const { messageId } = sends[0].message;

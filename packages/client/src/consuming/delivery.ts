@@ -64,6 +64,7 @@ export class Delivery implements TransactedDelivery {
   readonly #destination: wire.Destination;
   readonly #origin: wire.Destination | null;
   readonly #priority: number;
+  readonly #timestamp: number;
   readonly #countOnArrival: number;
   #owner: DeliveryOwner;
   #state: DeliveryState = 'ready';
@@ -111,6 +112,7 @@ export class Delivery implements TransactedDelivery {
     this.#expiresAt = message.expiration === 0 ? undefined : performance.now() + timeToLive(message);
     this.messageId = message.messageId;
     this.#priority = message.priority;
+    this.#timestamp = message.timestamp;
     this.brokerInTime = message.brokerInTime;
     this.message = message;
     this.failures = retryCountOf(message);
@@ -152,8 +154,11 @@ export class Delivery implements TransactedDelivery {
 
   /** The same for a duplicate of this message to the same subscription. */
   get key(): string {
-    // An operator's move, copy or retry keeps the id, but is meant to be delivered again.
-    return this.#keyOf(wire.formatSequenceId(this.messageId), this.#origin ? this.brokerInTime : 0);
+    const { scope } = this.#owner;
+    // An operator's move, copy or retry keeps the id, but is meant to be delivered again. So is a message that Artemis's
+    // own client has received and sent on, which differs only in its timestamp.
+    const time = this.#origin ? this.brokerInTime : this.#timestamp;
+    return `${wire.formatSequenceId(this.messageId)} ${time} ${scope.length} ${scope} ${this.#destination.name}`;
   }
 
   /** The same for the messages that a broker redelivers in order: those of one subscription and priority. */
@@ -161,12 +166,13 @@ export class Delivery implements TransactedDelivery {
     return `${this.#priority} ${this.#owner.scope}`;
   }
 
-  /** Whether the broker holds these two apart, although one is its sender's resend of the other. */
+  /** Whether these are two copies of one send, in one queue or subscription. */
   isCopyOf(other: Delivery): boolean {
     const [id, otherId] = [this.messageId, other.messageId];
     return (
       id.producerSequenceId === otherId.producerSequenceId &&
-      !wire.isSameMessageId(id, otherId) &&
+      // With an origin, one id may come again on purpose, as a dead letter that has died twice does.
+      !(this.#origin && wire.isSameMessageId(id, otherId)) &&
       wire.formatOriginalId(id) === wire.formatOriginalId(otherId) &&
       this.#owner.scope === other.#owner.scope &&
       this.#destination.name === other.#destination.name &&
@@ -292,11 +298,6 @@ export class Delivery implements TransactedDelivery {
     this.message = duplicate.message;
     this.isStale = false;
     if (former !== this.#owner) former.onMoved(this);
-  }
-
-  #keyOf(id: string, source: string | number): string {
-    const { scope } = this.#owner;
-    return `${id} ${source} ${scope.length} ${scope} ${this.#destination.name}`;
   }
 
   #delay(delay: number, blocksOthers: boolean): void {

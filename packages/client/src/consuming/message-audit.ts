@@ -1,6 +1,7 @@
-import { isResend } from '@steadywire/openwire';
+import { isResend, isSameMessageId } from '@steadywire/openwire';
 import Denque from 'denque';
 import type { Delivery } from './delivery.ts';
+import { DeliveryIndex } from './delivery-index.ts';
 
 /** Acknowledgements that a broker has read, but may not have stored by the time that it dies. */
 const UNSYNCED_ACKS = 4096;
@@ -10,13 +11,16 @@ const LINKS_REMEMBERED = 3;
 /** The most links' worth that stay expected, with those that are kept for their lanes. */
 const MAX_LINKS_REMEMBERED = 12;
 
-/** Recognises the duplicates that follow a lost link, in bounded memory. One serves all of a client's consumers. */
+/** Recognises the duplicates of lost links, resends and bridges, in bounded memory. One serves all of a client's consumers. */
 export class MessageAudit {
   readonly #recentlySettled = new Denque<Delivery>();
   /** Oldest first. */
   readonly #expected = new Map<string, Delivery>();
   /** The sequence numbers of recent resends. They spare nearly every message the search for a copy. */
   readonly #resentSequences = new Set<number | bigint>();
+  /** Of the recent and the expected. It is kept only while there are searches, since it costs each message something. */
+  #index: DeliveryIndex | undefined;
+  #settledSinceSearch = 0;
   /** A broker sends no more than this ahead of the acknowledgements that it has read, so no more can be lost in transit. */
   #totalPrefetch = 0;
 
@@ -31,7 +35,12 @@ export class MessageAudit {
   /** Call when a delivery has been acknowledged or rejected. */
   remember(delivery: Delivery): void {
     this.#recentlySettled.push(delivery);
-    while (this.#recentlySettled.length > this.#capacity) this.#recentlySettled.shift();
+    if (this.#index && ++this.#settledSinceSearch > this.#capacity) this.#index = undefined;
+    this.#index?.add(delivery);
+    while (this.#recentlySettled.length > this.#capacity) {
+      const oldest = this.#recentlySettled.shift() as Delivery;
+      this.#index?.delete(oldest);
+    }
   }
 
   /** Expects duplicates of these, which the broker was not told of, and of those that it was told of lately. */
@@ -47,6 +56,7 @@ export class MessageAudit {
       this.#expected.set(key, wasDropped ? earlier : delivery);
     }
     this.#recentlySettled.clear();
+    this.#index = undefined;
     this.#forgetOldest();
   }
 
@@ -68,8 +78,8 @@ export class MessageAudit {
   }
 
   /**
-   * Another copy of a message that its sender has resent, if that copy is handled or still will be. `open` is what the
-   * arrival's consumer holds.
+   * Another copy of a message that its sender has resent or a bridge has forwarded, if that copy is handled or still
+   * will be. `open` is what the arrival's consumer holds.
    */
   findCopy(arrival: Delivery, open: Iterable<Delivery>): Delivery | undefined {
     const { messageId } = arrival;
@@ -77,14 +87,12 @@ export class MessageAudit {
       if (this.#resentSequences.size >= UNSYNCED_ACKS) this.#resentSequences.clear();
       this.#resentSequences.add(messageId.producerSequenceId);
     }
-    if (this.#resentSequences.size === 0 || !this.#resentSequences.has(messageId.producerSequenceId)) return undefined;
-    const standsIn = (other: Delivery): boolean =>
-      other.isCopyOf(arrival) &&
-      (other.isSettled
-        ? other.state === 'acknowledged' && other.wasDelivered
-        : !other.isStale || other.awaitsDuplicate);
-    const lists = [open, this.#recentlySettled.toArray(), this.#expected.values()];
-    for (const list of lists) for (const other of list) if (standsIn(other)) return other;
+    const wasResent = this.#resentSequences.size > 0 && this.#resentSequences.has(messageId.producerSequenceId);
+    if (!wasResent && !arrival.message?.brokerPath?.length) return undefined;
+    this.#index ??= new DeliveryIndex([...this.#expected.values(), ...this.#recentlySettled.toArray()]);
+    this.#settledSinceSearch = 0;
+    for (const list of [wasResent ? open : [], this.#index.withIdOf(arrival)])
+      for (const other of list) if (other.isCopyOf(arrival) && standsIn(other, arrival)) return other;
     return undefined;
   }
 
@@ -92,4 +100,10 @@ export class MessageAudit {
   find(arrival: Delivery): Delivery | undefined {
     return this.#expected.size > 0 ? this.#expected.get(arrival.key) : undefined;
   }
+}
+
+function standsIn(copy: Delivery, arrival: Delivery): boolean {
+  if (copy.isSettled) return copy.state === 'acknowledged' && copy.wasDelivered;
+  // A store has one entry for an id, so the arrival's acknowledgement would remove an unfinished copy too.
+  return !isSameMessageId(copy.messageId, arrival.messageId) && (!copy.isStale || copy.awaitsDuplicate);
 }

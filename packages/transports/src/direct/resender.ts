@@ -17,14 +17,20 @@ export class Resender {
   prepare(send: PendingSend, { checksSequence, hasNewId }: ResendPlan): ProducerId | undefined {
     const { message } = send;
     const { producerId, producerSequenceId } = message.messageId;
-    if (hasNewId) {
-      const successor = this.#successors.get(producerId) ?? this.#identity.newProducerId();
-      this.#successors.set(producerId, successor);
-      // The broker's audits and index go by producer and sequence, while JMSMessageID shows the text.
-      const textView = formatId(message.messageId);
-      const messageId = MessageId.create({ producerId: successor, producerSequenceId, textView });
-      send.message = Message.create(message.bodyType, { ...message, messageId });
-    }
+    // The broker's audits and index go by producer and sequence, while JMSMessageID shows the text. The text also tells
+    // a consumer to look for the first copy.
+    const messageId = MessageId.create({
+      producerId: hasNewId ? this.#successorOf(producerId) : producerId,
+      producerSequenceId,
+      textView: formatId(message.messageId),
+    });
+    send.message = Message.create(message.bodyType, { ...message, messageId });
     return checksSequence ? producerId : undefined;
+  }
+
+  #successorOf(producerId: ProducerId): ProducerId {
+    const successor = this.#successors.get(producerId) ?? this.#identity.newProducerId();
+    this.#successors.set(producerId, successor);
+    return successor;
   }
 }
