@@ -89,7 +89,7 @@ describeWithActiveMq('deliveries across a lost link', () => {
 
   it.each([
     ['queue', (name) => name, {}],
-    ['durable subscription', (name) => `topic://${name}`, { durable: 'kept' }],
+    ['durable subscription', (name) => `topic://${name}`, { durable: 'kept', prefetch: 100 }],
   ])('holds back what was handled on a %s but whose acknowledgement was lost', async (_, form, options) => {
     const { proxy, mq, queue, other } = await throughProxy('', { clientId: uniqueName('reader') });
     const received = await collectJson(mq, form(queue), options);

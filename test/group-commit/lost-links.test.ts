@@ -1,4 +1,4 @@
-import { ExceptionResponse } from '@steadywire/openwire';
+import { ExceptionResponse, formatSequenceId } from '@steadywire/openwire';
 import { deferred } from '@steadywire/transports';
 import { describe, expect, it } from 'vitest';
 import { describeWithActiveMq, numbers, sharedActiveMq, uniqueName } from '../support/vitest.ts';
@@ -57,7 +57,7 @@ describeWithActiveMq('group commit over links that fail', () => {
       expect(sent.map(({ id }) => Number(id.split(':').at(-1)))).toEqual(numbers(60, 1));
       const written = rig.frames.filter((frame) => isMember(frame) || isPlain(frame));
       expect(written.length).toBeGreaterThan(80);
-      expect(new Set(written.map(({ messageId }) => JSON.stringify(messageId))).size).toBe(80);
+      expect(new Set(written.map(({ messageId }) => formatSequenceId(messageId))).size).toBe(80);
       await expectStored(broker, queue, numbers(80));
     });
   });

@@ -31,7 +31,7 @@ describeWithPostgres('a durable subscription on the JDBC store', () => {
   const withStream = (finish) => async (clientId, topic) => {
     const { mq, proxy } = await openThroughProxy(deployment.brokers[0], '', { clientId });
     const dispatches = record(proxy, 'MessageDispatch');
-    const stream = mq.messages(topic, { durable, redelivery: { maximumRedeliveries: 0 } });
+    const stream = mq.messages(topic, { durable, prefetch: 10, redelivery: { maximumRedeliveries: 0 } });
     await mq.send(topic, 'first');
     await take(stream, 1);
     await mq.send(topic, 'second', { ttl: HOUR });
