@@ -215,6 +215,18 @@ describe('the rules of a mixed workload', () => {
       [{ handled: at('live', 0, 1, 0) }, sends(RESENT), strike('kill', 105)],
       live({ isRelayed: true }),
     ],
+    [
+      'orderKept',
+      'a prioritized queue took it back more often',
+      [SWAPPED, live({ isPrioritized: true }), dispatched([1, 3, 1], [0, 3, 1])],
+      dispatched([1, 3, 1], [0, 3, 2]),
+    ],
+    [
+      'orderKept',
+      'the broker withholds from subscriptions',
+      [SWAPPED, live({ isSubscription: true })],
+      { broker: { withholdsFromSubscriptions: true } },
+    ],
     ['noneEarly', 'its delay had passed', [sends({ delay: 101 })], sends({ delay: 100 })],
     ['transactionsAtomic', 'none of it came', [FIRST_MISSING, sends(IN_DOUBT, IN_DOUBT)], { handled: [], audited: [] }],
     ['transactionsAtomic', 'one failed', [FIRST_MISSING, sends(IN_DOUBT, IN_DOUBT)], { failed: at('live', 0) }],

@@ -61,6 +61,23 @@ export function wasRequeuedLate({ broker, dispatches }: History, label: string, 
   });
 }
 
+/**
+ * Whether a prioritized queue took back both messages, and then only `label` again: newer ones of a higher priority had
+ * filled the rest of the next consumer's prefetch. ActiveMQ puts what it takes back last.
+ */
+export function wasReturnedMoreOften(
+  { places, dispatches }: History,
+  { label, place }: Delivery,
+  passer: string,
+): boolean {
+  if (!places[place]?.isPrioritized) return false;
+  const both = dispatches.filter((each) => each.label === label || each.label === passer);
+  return both.some(({ label: sent, redeliveryCounter: count }, index) => {
+    const next = both.slice(index).find((other) => other.label === label);
+    return sent === passer && count > 0 && next?.redeliveryCounter > count;
+  });
+}
+
 /** Whether the broker's own retries, each of which stores the message again, account for a second copy. */
 export function isRetriedByBroker({ broker, failed }: History, label: string): boolean {
   return broker.redeliveries !== undefined && failed.some((failure) => failure.label === label);

@@ -10,6 +10,7 @@ import {
   sequenceOf,
   sourceOf,
   wasRequeuedLate,
+  wasReturnedMoreOften,
 } from './promises.ts';
 
 /** Yields a line for each breach. A report names the rule by the name of its function. */
@@ -41,9 +42,10 @@ export function* orderKept(history: History): Iterable<string> {
     const sequence = sequenceOf(history, delivery.place, name, send);
     if (!sequence) continue;
     const before = highest.get(`${sequence} ${delivery.site}`) ?? -1;
+    const passer = `${name}:${before}`;
     if (index >= before) highest.set(`${sequence} ${delivery.site}`, index);
-    else if (!wasRequeuedLate(history, delivery.label, `${name}:${before}`))
-      yield `${whereIs(delivery)} came after ${name}:${before}`;
+    else if (!wasRequeuedLate(history, delivery.label, passer) && !wasReturnedMoreOften(history, delivery, passer))
+      yield `${whereIs(delivery)} came after ${passer}`;
   }
 }
 

@@ -157,11 +157,13 @@ describe('a second message with the id of a handled one', () => {
   const RESENT = { textView: `${wire.formatId(producerId)}:1` };
   const BRIDGED = { brokerPath: [wire.BrokerId.create({ value: 'ID:a' })] };
   const DEAD = { ...BRIDGED, originalDestination: { kind: 'queue', name: 'origin' } };
+  const COPIED = { ...BRIDGED, originalDestination: { kind: 'queue', name: 'd,e' } };
 
   it.each([
     ['is dropped if its sender resent it', {}, RESENT, false, false],
     ['is dropped if the resend came first', RESENT, {}, false, false],
     ['is dropped if a bridge forwarded it', BRIDGED, BRIDGED, false, false],
+    ['is dropped if a bridge forwarded it from a composite', COPIED, { ...COPIED, brokerInTime: 2 }, false, false],
     ['is delivered if it has died again', { ...DEAD, brokerInTime: 1 }, { ...DEAD, brokerInTime: 2 }, false, true],
     ['is delivered if it was sent on later', { timestamp: 1 }, { timestamp: 2 }, true, true],
   ])('%s', (_, first, second, isLinkLost, isDelivered) => {

@@ -41,6 +41,7 @@ export {
   type Destination,
   formatDestination,
   isComposite,
+  isMovedFrom,
   isMultiTarget,
   isPattern,
   isTemporary,

@@ -171,8 +171,7 @@ export class Delivery implements TransactedDelivery {
     const [id, otherId] = [this.messageId, other.messageId];
     return (
       id.producerSequenceId === otherId.producerSequenceId &&
-      // With an origin, one id may come again on purpose, as a dead letter that has died twice does.
-      !(this.#origin && wire.isSameMessageId(id, otherId)) &&
+      !(wire.isMovedFrom(this.#origin) && wire.isSameMessageId(id, otherId)) &&
       wire.formatOriginalId(id) === wire.formatOriginalId(otherId) &&
       this.#owner.scope === other.#owner.scope &&
       this.#destination.name === other.#destination.name &&

@@ -116,8 +116,8 @@ function identify(scope: string, message: wire.Message): [stream: string, sequen
   const { messageId, destination, originalDestination: origin, brokerInTime } = message;
   const suffix = `:${messageId.producerSequenceId}`;
   const id = wire.formatOriginalId(messageId);
-  // Every broker copies alike from a virtual topic or a composite. What an operator moved is meant to be seen again.
-  const movedAt = origin && !wire.isTopic(origin) && !wire.isComposite(origin) ? brokerInTime : 0;
+  // What an operator moved is meant to be seen again.
+  const movedAt = wire.isMovedFrom(origin) ? brokerInTime : 0;
   const place = `${scope} ${destination.name.length} ${destination.name} ${origin?.name} ${movedAt}`;
   const sequence = Number(messageId.producerSequenceId);
   return Number.isSafeInteger(sequence) ? [`${id.slice(0, -suffix.length)} ${place}`, sequence] : [`${id} ${place}`, 0];
