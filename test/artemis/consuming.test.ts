@@ -1,4 +1,8 @@
-import { expect, it } from 'vitest';
+import { AckType, ConsumerControl, ConsumerInfo, MessageAck } from '@steadywire/openwire';
+import { Identity, socketEndpoint } from '@steadywire/transports';
+import { parseUri } from 'steadywire/uri';
+import { expect, it, onTestFinished } from 'vitest';
+import { DirectTransport } from '../../packages/transports/src/direct/direct-transport.ts';
 import {
   browse,
   collect,
@@ -14,7 +18,7 @@ import {
   uniqueName,
   until,
 } from '../support/vitest.ts';
-import { fill, open, openProxied, take } from './support.ts';
+import { fill, manage, open, openProxied, take } from './support.ts';
 
 const AT_ONCE = { initialRedeliveryDelay: 0, redeliveryDelay: 0 };
 const dispatches = (frames) => frames.toClient.filter(({ message }) => message);
@@ -52,11 +56,77 @@ describeWithArtemis('consuming from Artemis', () => {
     expect(await take(await open(broker.uri), queue, 4)).toEqual(numbered(4, 2));
   });
 
+  it('renews a pull only once it knows that the old one has brought nothing', async () => {
+    const [{ client, proxy }, other, queue] = [await openProxied(broker), await open(broker.uri), uniqueName()];
+    const written = [];
+    let isEmpty = false;
+    proxy.onFrame(async ({ direction, decode }) => {
+      const { kind, message } = decode();
+      if (direction === 'toBroker') written.push(kind);
+      if (direction === 'toBroker' || kind !== 'MessageDispatch') return;
+      if (message) {
+        await until(() => written.includes('ConnectionControl') || written.includes('MessagePull'));
+      } else if (!isEmpty) {
+        isEmpty = true;
+        // Before 2.42 the empty pull still has its credit, so the first of these comes behind the empty dispatch.
+        await fill(other, queue, numbered(2));
+        written.length = 0;
+      }
+    });
+    expect((await client.receive(queue)).text()).toBe('1');
+    await client.send(uniqueName(), 'behind any further pull');
+    expect(await take(other, queue, 1)).toEqual(['2']);
+  });
+
+  it('keeps to a prefetch that grows and shrinks, whatever is unacknowledged', async () => {
+    const [other, queue, identity, held] = [await open(broker.uri), uniqueName(), new Identity(), []];
+    await fill(other, queue, numbered(12));
+    const transport = new DirectTransport(socketEndpoint(parseUri(broker.uri)), identity, {
+      groupCommit: false,
+      maxCacheSize: 1,
+    });
+    onTestFinished(() => transport.close());
+    await transport.on('command', ({ message }) => message && held.push(message)).connect();
+    const consumer = { consumerId: identity.newConsumerId(), destination: { kind: 'queue', name: queue } };
+    const request = (command) =>
+      new Promise((resolve) => transport.send({ ...command, responseRequired: true }, resolve));
+    const resize = (prefetch) => request(ConsumerControl.create({ ...consumer, prefetch }));
+    const acknowledge = ({ messageId }) =>
+      request(
+        MessageAck.create({ ...consumer, ackType: AckType.individual, lastMessageId: messageId, messageCount: 1 }),
+      );
+    const waiting = async () => (await browse(other, queue)).length;
+
+    await request(ConsumerInfo.create({ ...consumer, prefetchSize: 2 }));
+    await until(() => held.length === 2);
+    await resize(5);
+    await until(() => held.length >= 5);
+    await resize(2);
+    for (const message of held.slice(0, 3)) await acknowledge(message);
+    expect([held.length, await waiting()]).toEqual([5, 7]);
+    await acknowledge(held[3]);
+    await until(() => held.length >= 6);
+    expect([await take(other, queue, 6), held.length]).toEqual([numbered(6, 7), 6]);
+  });
+
+  it('does not stall when the broker takes away the credit of a prefetch that has grown', async () => {
+    const [{ client, proxy }, queue] = [await openProxied(broker), uniqueName()];
+    await fill(client, queue, numbered(2));
+    let controls = 0;
+    proxy.onFrame(({ decode }) => (decode().kind === 'ConsumerControl' && ++controls === 1 ? 'drop' : undefined));
+    const stream = client.messages(queue);
+    await stream.next();
+    expect((await stream.next()).value.text()).toBe('2');
+    await stream.return();
+  });
+
   it('gives a consumer that reads on what an idle one has no room for', async () => {
     const [client, queue] = [await open(broker.uri), uniqueName()];
     await fill(client, queue, numbered(4));
-    await client.messages(queue).next();
+    const idle = client.messages(queue);
+    await idle.next();
     expect(await take(client, queue, 3)).toEqual(numbered(3, 2));
+    await idle.return();
   });
 
   it.each([0, 2])('acknowledges to each member of a composite, with a prefetch of %i', async (prefetch) => {
@@ -181,6 +251,35 @@ describeWithArtemis('consuming from Artemis', () => {
     await letter.ack();
     expect(letter.originalDestination).toBe(`queue://${queue}`);
     expect(letter.properties.dlqDeliveryFailureCause).toContain('too bad');
+  });
+
+  it.each([
+    ['queue', (name) => name, {}],
+    ['durable subscription', (name) => `topic://${name}`, { durable: 'kept' }],
+  ])('shows a %s each retry of a dead letter, before and after a lost link', async (_, form, options) => {
+    const [{ client, proxy }, name] = [await openProxied(broker, { clientId: uniqueName() }), uniqueName()];
+    const operator = await open(broker.uri);
+    let tries = 0;
+    await client.consume(form(name), (message) => (++tries < 4 ? message.deadLetter('not yet') : undefined), options);
+    await operator.send(form(name), 'again');
+    for (const round of [1, 2, 3]) {
+      await eventually(() => browse(operator, 'DLQ')).toEqual(['again']);
+      expect(tries).toBe(round);
+      if (round > 1) await Promise.all([next(client, 'resumed'), proxy.cut()]);
+      await manage(operator, 'queue.DLQ', 'retryMessages');
+      await until(() => tries > round);
+    }
+    expect([await browse(operator, 'DLQ'), client.status.counters.suppressed]).toEqual([[], 0]);
+  });
+
+  it("keeps a closed topic consumer's queue until the connection ends", async () => {
+    const [client, other, topic] = [await open(broker.uri), await open(broker.uri), `topic://${uniqueName()}`];
+    await (await client.consume(topic, () => {})).close();
+    await fill(client, topic, numbered(3));
+    const depth = async () => (await other.stats(topic)).reduce((sum, row) => sum + row.depth, 0);
+    await eventually(depth).toBe(3);
+    await client.close();
+    await eventually(depth).toBe(0);
   });
 
   it("does not take a subscriber's message for a dead letter because another rejected its copy", async () => {

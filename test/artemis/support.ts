@@ -28,3 +28,9 @@ export async function take(client: Client, destination: string, count: number, o
 export async function fill(client: Client, destination: string, bodies: string[], options = {}): Promise<void> {
   await Promise.all(bodies.map((body) => client.send(destination, body, options)));
 }
+
+/** Runs a management operation that takes no arguments, as the console does. */
+export async function manage(client: Client, resource: string, operation: string): Promise<void> {
+  const properties = { _AMQ_ResourceName: resource, _AMQ_OperationName: operation };
+  await client.send('topic://activemq.management', '[]', { properties });
+}

@@ -143,18 +143,10 @@ export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause
   });
 
   it('leaves a later message to others after a receive has timed out', async () => {
-    const [{ mq: busy, proxy }, idle] = [await openThroughProxy(broker), await open(broker)];
+    const [busy, idle] = [await open(broker), await open(broker)];
     const queue = await backlog(idle, 1);
     await busy.receive(queue);
-    let isWithdrawn = false;
-    proxy.onFrame(({ decode }) => {
-      const { kind, message } = decode();
-      isWithdrawn ||= kind === 'MessageDispatch' && !message;
-    });
     expect(await busy.receive(queue, { timeout: 20 })).toBeUndefined();
-    // On Artemis the pull counts until the client has read that it is empty, which it has by a later confirmation.
-    await until(() => isWithdrawn);
-    await busy.send(uniqueName(), 'behind the empty dispatch');
     await busy.send(queue, 'new');
     expect((await idle.receive(queue, { timeout: 10_000 }))?.text()).toBe('new');
   });

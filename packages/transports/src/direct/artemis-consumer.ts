@@ -5,6 +5,8 @@ import type { BrokerConnection } from './broker-connection.ts';
 const PULL_TIMEOUT = 2000;
 /** A replaced pull's timer still fires, and its renewal starts another. This gap keeps them from piling up. */
 const RENEWAL_GAP = 100;
+/** How long a consumer must be quiet before its credit is taken to be at rest. */
+const QUIET_TIME = 250;
 
 /** One consumer on Artemis, of one destination. It turns Classic's pulls and prefetch into Artemis's credit. */
 export class ArtemisConsumer {
@@ -14,9 +16,13 @@ export class ArtemisConsumer {
   #pull: number | undefined;
   #pulledAt = 0;
   #renewal: NodeJS.Timeout | undefined;
+  /** Before 2.42, a dispatch that overlaps a reset of the credit leaves it at -1. */
+  #mayOweCredit = false;
+  #recheck: NodeJS.Timeout | undefined;
+  #wasActive = false;
   #prefetch: number;
   /** While the prefetch shrinks, the broker sends nothing. `draining` waits for enough acknowledgements. */
-  #flow: 'flowing' | 'stopping' | 'draining' = 'flowing';
+  #flow: 'flowing' | 'stopping' | 'draining' | 'closed' = 'flowing';
   #unacknowledged = 0;
   /** Credit beyond the prefetch. The broker takes one off for each message that is acknowledged. */
   #lent = 0;
@@ -35,13 +41,18 @@ export class ArtemisConsumer {
 
   pull(timeout: number): void {
     if (this.#prefetch > 0 || (timeout === wire.PullTimeout.forever && this.#pull === timeout)) return;
-    if (this.isPulling) this.#setCredit(0);
+    const isReplacing = this.isPulling;
+    if (isReplacing || this.#mayOweCredit) this.#setCredit(0);
     this.#pull = timeout;
     this.#writePull();
+    this.#mayOweCredit = isReplacing && timeout === wire.PullTimeout.immediate;
+    // This withdraws a pull. Artemis reads on only once it has responded, so no later message finds credit left.
+    if (this.#mayOweCredit) this.#setCredit(0);
   }
 
   onMessage(): void {
     this.#unacknowledged++;
+    this.#wasActive = true;
     this.#pull = undefined;
   }
 
@@ -55,7 +66,7 @@ export class ArtemisConsumer {
       return true;
     }
     const wait = Math.max(0, this.#pulledAt + RENEWAL_GAP - performance.now());
-    this.#renewal ??= setTimeout(() => this.#writePull(), wait).unref();
+    this.#renewal ??= setTimeout(() => this.#renew(), wait).unref();
     return false;
   }
 
@@ -66,8 +77,9 @@ export class ArtemisConsumer {
       this.#lent = Math.max(0, this.#lent - messageCount);
       this.#unacknowledged -= messageCount;
     }
+    this.#wasActive = true;
     this.#connection.write(ack);
-    this.#resume();
+    if (this.#flow === 'draining' && this.#credit > 0) this.#resume();
   }
 
   /** An acknowledgement in a transaction earns no credit until the commit, so the credit is borrowed. */
@@ -86,22 +98,17 @@ export class ArtemisConsumer {
   resize(prefetch: number): void {
     const isShrinking = prefetch < this.#prefetch;
     this.#prefetch = prefetch;
+    clearTimeout(this.#recheck);
+    if (prefetch > 0) this.#recheck = setTimeout(() => this.#correctCredit(), QUIET_TIME).unref();
     if (this.#flow === 'stopping') return;
-    if (!isShrinking && this.#credit > 0) {
-      this.#flow = 'flowing';
-      this.#setCredit(this.#credit);
-      return;
-    }
-    this.#flow = 'stopping';
-    this.#setCredit(0);
-    this.#connection.ping(() => {
-      this.#flow = 'draining';
-      this.#resume();
-    });
+    if (!isShrinking && this.#credit > 0) this.#grantCredit();
+    else this.#stop();
   }
 
   close(): void {
     clearTimeout(this.#renewal);
+    clearTimeout(this.#recheck);
+    this.#flow = 'closed';
     this.#pull = undefined;
   }
 
@@ -109,10 +116,42 @@ export class ArtemisConsumer {
     return this.#prefetch && this.#prefetch + this.#lent - this.#unacknowledged;
   }
 
+  #stop(): void {
+    this.#setCredit(0);
+    this.#resume();
+  }
+
+  /** Waits for the dispatches that are on their way, and for acknowledgements, which earn credit only once stored. */
   #resume(): void {
-    if (this.#flow !== 'draining' || this.#credit <= 0) return;
+    this.#flow = 'stopping';
+    this.#connection.ping(() => {
+      if (this.#flow === 'closed') return;
+      this.#flow = 'draining';
+      if (this.#credit > 0) this.#grantCredit();
+    });
+  }
+
+  #grantCredit(): void {
     this.#flow = 'flowing';
     this.#setCredit(this.#credit);
+    this.#wasActive = true;
+  }
+
+  /**
+   * A grant can overlap a dispatch, which Artemis charges for only after it has sent it. One credit too few would stall a
+   * consumer that waits for a full prefetch, and any too many would last. So it is set again once all is quiet.
+   */
+  #correctCredit(): void {
+    if (this.#wasActive || this.#flow !== 'flowing') this.#recheck?.refresh();
+    else this.#stop();
+    this.#wasActive = false;
+  }
+
+  /** The old pull's message may be on its way, and a new pull would then bring a second that nobody has asked for. */
+  #renew(): void {
+    const pulledAt = this.#pulledAt;
+    this.#renewal = undefined;
+    this.#connection.ping(() => this.#pulledAt === pulledAt && this.#writePull());
   }
 
   #writePull(): void {

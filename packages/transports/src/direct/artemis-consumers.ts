@@ -9,8 +9,8 @@ import type { BrokerConnection } from './broker-connection.ts';
 
 /** Artemis frees a lost connection's client id just before its durable subscriptions. */
 const STILL_ATTACHED = { text: 'since it already has subscriber', tries: 20, delay: 100 };
-/** Artemis hides a dead letter's origin from OpenWire, so a rejection carries it at the end of its cause. */
-const ORIGIN = { mark: ' [from ', pattern: / \[from ((?:temp-)?(?:queue|topic):\/\/[^[]+)\]$/ };
+/** Artemis tells OpenWire neither where nor when a letter died, so a rejection carries both at the end of its cause. */
+const REJECTION = / \[from ((?:temp-)?(?:queue|topic):\/\/[^[]+) at ([\d:.T-]+Z)\]$/;
 const CAUSE_PROPERTY = Buffer.from('dlqDeliveryFailureCause');
 
 interface Route {
@@ -71,7 +71,7 @@ export class ArtemisConsumers {
     if (message) {
       // A browser's is -1.
       message.redeliveryCounter = Math.max(0, message.redeliveryCounter);
-      if (message.marshalledProperties?.includes(CAUSE_PROPERTY)) restoreOrigin(message, consumer.info.destination);
+      if (message.marshalledProperties?.includes(CAUSE_PROPERTY)) restoreRejection(message, consumer.info.destination);
     }
     return subscription.accept(consumer, command);
   }
@@ -136,7 +136,8 @@ export class ArtemisConsumers {
       this.#held.set(transactionId, held);
       consumer.enlist(ack);
     } else if (poisonCause) {
-      const message = `${poisonCause.message ?? ''}${ORIGIN.mark}${wire.formatDestination(consumer.info.destination)}]`;
+      const origin = wire.formatDestination(consumer.info.destination);
+      const message = `${poisonCause.message ?? ''} [from ${origin} at ${new Date().toISOString()}]`;
       subscription.acknowledge({ ...ack, poisonCause: { ...poisonCause, message } });
     } else {
       subscription.acknowledge(ack);
@@ -169,11 +170,14 @@ function whyUnsupported({ exclusive, subscriptionName, destination }: wire.Consu
   return undefined;
 }
 
-function restoreOrigin(message: wire.Message, source: wire.Destination): void {
+function restoreRejection(message: wire.Message, source: wire.Destination): void {
   try {
     const cause = wire.decodeMap(message.marshalledProperties).get(CAUSE_PROPERTY.toString());
-    const name = ORIGIN.pattern.exec(String(cause))?.[1];
-    const [origin] = name ? membersOf({ kind: 'queue', name }) : [];
+    const [, name, time] = REJECTION.exec(String(cause)) ?? [];
+    if (!name || !time) return;
+    // An operator's retry keeps the id. As on Classic, the time then tells it from a duplicate of what was rejected.
+    message.brokerInTime = Date.parse(time) || 0;
+    const [origin] = membersOf({ kind: 'queue', name });
     if (origin && !isSharedWith(origin, source, message.destination.name)) message.originalDestination = origin;
   } catch {
     // Properties that cannot be read are the error of whoever reads them, and must not end the link.
