@@ -4,7 +4,7 @@ import { claimPort, scratchDirectory, startActiveMq, testCertificates } from '..
 
 export const KIB = 1024;
 
-const USERS = ['admin', 'reader', 'writer'].map((name) => ({
+export const USERS = ['admin', 'reader', 'writer'].map((name) => ({
   username: name,
   password: `${name}-secret`,
   groups: name,

@@ -1,6 +1,6 @@
 // The two clients behind one small interface, so that a case is written once for both.
 import { connect } from 'steadywire';
-import { testCertificates, typed } from '../support/index.ts';
+import { owned, testCertificates, typed } from '../support/vitest.ts';
 
 const PATIENCE = 20_000;
 
@@ -27,8 +27,16 @@ function toJava(value) {
   return typed(Number.isInteger(value) ? 'int' : 'double', value);
 }
 
-export async function connectJava(peer, uri, login) {
-  const connection = await peer.connect(`${uri}?jms.alwaysSyncSend=true`, login);
+/** How Classic's Java client is asked for what JMS has no words for. */
+const CLASSIC_JMS = {
+  url: (uri) => `${uri}?jms.alwaysSyncSend=true`,
+  urlWithoutRedelivery: (uri) => `${uri}?jms.redeliveryPolicy.maximumRedeliveries=0`,
+  delay: (delay) => ({ AMQ_SCHEDULED_DELAY: toJava(delay) }),
+};
+
+/** `jms.urlWithoutPrefetch` is for a client whose prefetch belongs to the connection. */
+export async function connectJava(peer, uri, login, jms = CLASSIC_JMS) {
+  const connection = await peer.connect(jms.url(uri), login);
   const session = await connection.session();
   const describe = (message, own) =>
     message && {
@@ -40,12 +48,14 @@ export async function connectJava(peer, uri, login) {
   const sendIn = (own, destination, text, { delay, properties, ...options } = {}) =>
     own.send(destination, text, {
       ...options,
-      properties: { ...mapValues(properties, toJava), ...(delay && { AMQ_SCHEDULED_DELAY: toJava(delay) }) },
+      properties: { ...mapValues(properties, toJava), ...(delay && jms.delay(delay)) },
     });
   return {
     send: (...args) => sendIn(session, ...args),
     async subscribe(destination, { prefetch, exclusive, priority, ...options } = {}) {
-      const own = await connection.session('individual');
+      const isApart = prefetch === 0 && jms.urlWithoutPrefetch;
+      const link = isApart ? await owned(peer.connect(jms.urlWithoutPrefetch(uri), login)) : connection;
+      const own = await link.session('individual');
       const query = Object.entries({ prefetchSize: prefetch, exclusive, priority })
         .filter(([, value]) => value !== undefined)
         .map(([name, value]) => `consumer.${name}=${value}`);
@@ -65,7 +75,7 @@ export async function connectJava(peer, uri, login) {
       await own.close();
     },
     async reject(queue) {
-      await using strict = await peer.connect(`${uri}?jms.redeliveryPolicy.maximumRedeliveries=0`, login);
+      await using strict = await peer.connect(jms.urlWithoutRedelivery(uri), login);
       const own = await strict.session('transacted');
       await (await own.consumer(queue)).receive();
       await own.rollback();

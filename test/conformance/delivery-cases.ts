@@ -2,12 +2,13 @@ import { expect, it } from 'vitest';
 import { uniqueName } from '../support/index.ts';
 import { eventually } from '../support/vitest.ts';
 import { sendEach } from './routing-cases.ts';
+import { CLASSIC } from './traits.ts';
 
 const KIB_OF_TEXT = 'x'.repeat(1024);
 /** A broker skips the turn of a full consumer, and this client's own prefetch starts at 1. */
 const ROOMY = { prefetch: 10 };
 
-export function deliveryCases(open) {
+export function deliveryCases(open, traits = CLASSIC) {
   it('shares a queue among consumers in turn', async () => {
     const [client, queue] = [await open(), uniqueName('turns')];
     const consumers = [await client.subscribe(queue, ROOMY), await client.subscribe(queue, ROOMY)];
@@ -57,7 +58,7 @@ export function deliveryCases(open) {
 
   it('serves one exclusive consumer at a time', async () => {
     const [client, queue] = [await open(), uniqueName('exclusive')];
-    const subscribe = () => client.subscribe(queue, { exclusive: true });
+    const subscribe = () => client.subscribe(queue, traits.exclusive);
     const [first, second] = [await subscribe(), await subscribe()];
     await sendEach(client, queue, '123');
     expect(await first.texts(2)).toEqual(['1', '2']);
@@ -76,38 +77,34 @@ export function deliveryCases(open) {
     expect(await consumers[1].texts(1)).toEqual(['moved']);
   });
 
-  it('delivers by priority where the policy says so, and otherwise by arrival', async () => {
+  it("delivers by priority where the policy says so, and otherwise in the broker's usual order", async () => {
     const client = await open();
-    for (const [prefix, expected] of Object.entries({ prioritized: '9441', plain: '1494' })) {
+    for (const [prefix, expected] of Object.entries({ prioritized: '9441', plain: traits.plainOrder })) {
       const queue = `${prefix}.${uniqueName('q')}`;
       for (const priority of [1, 4, 9, 4]) await client.send(queue, `${priority}`, { priority });
       expect((await (await client.subscribe(queue)).texts(4)).join('')).toBe(expected);
     }
   });
 
-  it('dead-letters a persistent message that expires, and drops one that is not', async () => {
+  it('dead-letters a persistent message that expires, and one that is not only where the broker does', async () => {
     const [client, mark] = [await open(), uniqueName('mark')];
-    const letters = await client.subscribe('ActiveMQ.DLQ', { selector: `mark = '${mark}'` });
+    const letters = await client.subscribe(traits.deadLetters, { selector: `mark = '${mark}'` });
     await client.send(`swept.${mark}`, 'fleeting', { ttl: 300, persistent: false, properties: { mark } });
     await client.send(`swept.${mark}`, 'kept', { ttl: 300, properties: { mark } });
-    expect(await letters.next()).toMatchObject({
-      text: 'kept',
-      properties: { dlqDeliveryFailureCause: expect.stringContaining('Message Expired') },
-    });
+    for (const letter of traits.expired) expect(await letters.next()).toMatchObject(letter);
   });
 
   it('dead-letters a message that its consumer gives up on', async () => {
     const [client, mark] = [await open(), uniqueName('mark')];
     for (const [queue, letters] of [
-      [mark, 'ActiveMQ.DLQ'],
-      [`own-dlq.${mark}`, `DLQ.own-dlq.${mark}`],
+      [mark, traits.deadLetters],
+      [`own-dlq.${mark}`, traits.ownDeadLetters(`own-dlq.${mark}`)],
     ]) {
       const id = await client.send(queue, 'bad', { properties: { mark } });
       await client.reject(queue);
       expect(await (await client.subscribe(letters, { selector: `mark = '${mark}'` })).next()).toMatchObject({
         id,
-        destination: `queue://${letters}`,
-        properties: { dlqDeliveryFailureCause: expect.any(String) },
+        ...traits.rejected(letters),
       });
     }
   });
@@ -130,8 +127,8 @@ export function deliveryCases(open) {
     const sending = sendEach(producer, queue, texts, { persistent: false }).then(() => {
       isDone = true;
     });
-    await eventually(async () => (await client.browse(queue)).length).toBeGreaterThanOrEqual(7);
-    expect((await client.browse(queue)).length).toBeLessThanOrEqual(9);
+    await eventually(async () => (await client.browse(queue)).length).toBeGreaterThanOrEqual(traits.tightRoom[0]);
+    expect((await client.browse(queue)).length).toBeLessThanOrEqual(traits.tightRoom[1]);
     expect(isDone).toBe(false);
     expect(await (await client.subscribe(queue)).texts(30)).toEqual(texts);
     await sending;

@@ -3,8 +3,9 @@
 import { expect, it } from 'vitest';
 import { uniqueName } from '../support/index.ts';
 import { eventually, numbered } from '../support/vitest.ts';
+import { CLASSIC } from './traits.ts';
 
-export function javaCases(connect, broker) {
+export function javaCases(connect, broker, traits = CLASSIC) {
   const sessionOn = async (mode, query = '') =>
     (await connect(`${broker.uri}?${query}`.replace(/\?$/, ''))).session(mode);
 
@@ -34,8 +35,8 @@ export function javaCases(connect, broker) {
 
   it('feeds a topic subscriber and a browser past their prefetch', async () => {
     const [session, name] = [await sessionOn('auto', 'jms.prefetchPolicy.all=4'), uniqueName('past')];
-    const subscriber = await session.consumer(`topic://${name}`);
-    await session.sendNumbered(`${name},topic://${name}`, 25);
+    const subscriber = await session.consumer(`topic://${name}.news`);
+    for (const destination of [name, `topic://${name}.news`]) await session.sendNumbered(destination, 25);
     expect(await subscriber.drain(25)).toEqual(numbered(25));
     expect(await session.browse(name)).toHaveLength(25);
   });
@@ -56,15 +57,15 @@ export function javaCases(connect, broker) {
       expect(await consumer.receive()).toMatchObject({ deliveryCount });
       await session.rollback();
     }
-    expect((await session.receive(`DLQ.${queue}`)).properties.dlqDeliveryFailureCause.value).toMatch(
-      /exceeds redelivery/,
-    );
+    expect(await session.receive(traits.ownDeadLetters(queue))).toMatchObject(traits.overLimit);
   });
 
   it('counts everything that was prefetched as redelivered when a link drops', async () => {
     const [connection, other, queue] = [await connect(broker.uri), await sessionOn(), uniqueName('drop')];
     await other.sendNumbered(queue, 2);
     await (await (await connection.session('client')).consumer(queue)).receive();
+    // Artemis browses on the thread that dispatches, so it has dispatched both by then.
+    await other.browse(queue);
     await connection.abort();
     expect([await other.receive(queue), await other.receive(queue)]).toMatchObject([
       { deliveryCount: 2 },

@@ -5,6 +5,7 @@ import { connect } from 'steadywire';
 import { describe, expect, it } from 'vitest';
 import { eventually, owned, uniqueName } from '../support/vitest.ts';
 import { queueNamed, textOf, WirePeer } from '../support/wire-peer.ts';
+import { CLASSIC } from './traits.ts';
 
 const HOUR = 3_600_000;
 const MANAGEMENT = { kind: 'topic', name: 'ActiveMQ.Scheduler.Management' };
@@ -19,8 +20,8 @@ async function addTemporaryQueue(peer) {
   return destination;
 }
 
-export function producerCases(broker) {
-  const logIn = (info) => owned(WirePeer.logIn(broker.uri, info));
+export function producerCases(broker, traits = CLASSIC) {
+  const logIn = (info) => owned(WirePeer.logIn(broker.uri, { ...traits.login(), ...info }));
 
   describe('a resend under a fresh producer, with the old message id', () => {
     const LOGINS = {
@@ -35,7 +36,7 @@ export function producerCases(broker) {
       for (const sequence of [1, 2, 4]) await peer.send(queue, `${sequence}`, { sequence });
       await peer.consume(queue, { prefetchSize: 1 });
       await peer.ack('standard', await peer.take(1));
-      await peer[Symbol.asyncDispose]();
+      await (traits.browsesInFlight ? peer[Symbol.asyncDispose]() : peer.leave());
       return { peer, queue };
     }
 
@@ -67,6 +68,7 @@ export function producerCases(broker) {
           await using reader = await WirePeer.logIn(broker.uri);
           await reader.consume(queue);
           await reader.ack('standard', await reader.take(1));
+          if (!traits.browsesInFlight) await reader.leave();
         }
         const again = await logIn(login(peer));
         await resend(again, peer, queue, [2, 3, 4]);

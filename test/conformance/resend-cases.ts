@@ -3,6 +3,7 @@ import { formatId, MessageId, OWN_ID_PREFIX } from '@steadywire/openwire';
 import { expect, it } from 'vitest';
 import { owned, uniqueName } from '../support/vitest.ts';
 import { textOf, WirePeer } from '../support/wire-peer.ts';
+import { CLASSIC } from './traits.ts';
 
 /** The id of a resend: a new producer, the same sequence, and the first id as its text. */
 function newIdFor(peer, producerSequenceId) {
@@ -10,8 +11,9 @@ function newIdFor(peer, producerSequenceId) {
   return MessageId.create({ producerId: peer.newProducerId(), producerSequenceId, textView });
 }
 
-export function resendCases(broker) {
-  const logIn = (info) => owned(WirePeer.logIn(broker.uri, { id: OWN_ID_PREFIX + uniqueName('wire'), ...info }));
+export function resendCases(broker, traits = CLASSIC) {
+  const logIn = (info) =>
+    owned(WirePeer.logIn(broker.uri, { id: OWN_ID_PREFIX + uniqueName('wire'), ...traits.login(), ...info }));
   const idOf = ({ producerId }, producerSequenceId) => MessageId.create({ producerId, producerSequenceId });
 
   /** Each sends under the id of `peer`'s producer, and has another producer carry it. */
@@ -44,6 +46,7 @@ export function resendCases(broker) {
           for (const sequence of [1, 2]) await send(peer, queue, sequence);
           await peer.consume(queue);
           await peer.ack('standard', await peer.take(2));
+          if (!traits.endsOldConnection) await peer.leave();
           staged.push({ name: `${first}, ${resent}`, peer, queue, ids: [2, 3].map((each) => idFor(peer, each)) });
         }
       }
@@ -69,7 +72,7 @@ export function resendCases(broker) {
     await reader.consume(queue, { selector: `JMSMessageID = '${textView}'` });
     const selected = await reader.next();
     await reader.ack('poison', [selected]);
-    await reader.consume(`DLQ.${queue}`);
+    await reader.consume(traits.ownDeadLetters(queue));
     for (const dispatch of [selected, await reader.next()]) {
       expect([textOf(dispatch), dispatch.message.messageId.textView]).toEqual(['2', textView]);
     }

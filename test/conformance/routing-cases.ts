@@ -1,12 +1,13 @@
 // What a message does not reach is shown by a later message that does, never by waiting.
 import { expect, it, vi } from 'vitest';
 import { uniqueName } from '../support/index.ts';
+import { CLASSIC } from './traits.ts';
 
 export async function sendEach(client, destination, texts, options) {
   for (const text of texts) await client.send(destination, text, options);
 }
 
-export function routingCases(open) {
+export function routingCases(open, traits = CLASSIC) {
   it('keeps a queue in order, with its headers and properties', async () => {
     const [client, queue] = [await open(), uniqueName('order')];
     const headers = { correlationId: 'c-1', type: 'order', priority: 7, replyTo: 'queue://replies' };
@@ -63,7 +64,7 @@ export function routingCases(open) {
   it('refuses a client id that is in use', async () => {
     const clientId = uniqueName('id');
     await open({ clientId });
-    await expect(open({ clientId })).rejects.toThrow(/already connected/);
+    await expect(open({ clientId })).rejects.toThrow(traits.refusals.clientId);
   });
 
   it.each(['queue', 'topic'])('answers a request through a temporary %s', async (kind) => {
@@ -113,7 +114,10 @@ export function routingCases(open) {
     const wild = await client.subscribe(`Consumer.C.${name}.>`);
     await client.send(`topic://${name}`, 'x');
     await client.send(`topic://${name}.deep`, 'y');
-    expect(await b.next()).toMatchObject({ text: 'x', destination: `queue://Consumer.B.${name}` });
+    expect(await b.next()).toMatchObject({
+      text: 'x',
+      destination: traits.virtualDestination(`Consumer.B.${name}`, name),
+    });
     expect([await plain.texts(1), await client.browse(`Consumer.A.${name}`)]).toEqual([['x'], ['x']]);
     expect(await wild.texts(2)).toEqual(['x', 'y']);
   });
@@ -163,7 +167,7 @@ export function routingCases(open) {
     await client.send(queue, 'soon', { delay: 200 });
     const message = await consumer.next();
     expect(Date.now() - start).toBeGreaterThanOrEqual(200);
-    expect(message).toMatchObject({ text: 'soon', properties: { scheduledJobId: expect.any(String) } });
+    expect(message).toMatchObject({ text: 'soon', ...traits.delayed });
   });
 
   it('repeats a scheduled message', async () => {

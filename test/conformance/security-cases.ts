@@ -1,28 +1,29 @@
 import { expect, it } from 'vitest';
 import { uniqueName } from '../support/index.ts';
 import { KIB, loginOf } from './brokers.ts';
+import { CLASSIC } from './traits.ts';
 
-export function securityCases(open, openWithTls) {
+export function securityCases(open, openWithTls, traits = CLASSIC) {
   it.each([
     ['a wrong password', { username: 'admin', password: 'guess' }],
     ['an unknown user', { username: 'nobody', password: '' }],
     ['no login', {}],
   ])('refuses %s', async (_, login) => {
-    await expect(open(login)).rejects.toThrow(/or password is invalid/);
+    await expect(open(login)).rejects.toThrow(traits.refusals.login);
   });
 
   it('grants reading, writing and creating separately', async () => {
     const [admin, reader, writer] = await Promise.all(['admin', 'reader', 'writer'].map((name) => open(loginOf(name))));
     const queue = `guarded.${uniqueName('q')}`;
-    await expect(writer.send(queue, 'x')).rejects.toThrow(/not authorized to create/);
+    await expect(writer.send(queue, 'x')).rejects.toThrow(traits.refusals.create);
     await admin.send(queue, 'first');
     await writer.send(queue, 'second');
-    await expect(reader.send(queue, 'x')).rejects.toThrow(/not authorized to write/);
-    await expect(writer.subscribe(queue)).rejects.toThrow(/not authorized to read/);
+    await expect(reader.send(queue, 'x')).rejects.toThrow(traits.refusals.write);
+    await expect(writer.subscribe(queue)).rejects.toThrow(traits.refusals.read);
     const consumer = await reader.subscribe(queue);
     expect([await consumer.next(), await consumer.next()]).toMatchObject([
-      { text: 'first', userId: 'admin' },
-      { text: 'second', userId: 'writer' },
+      { text: 'first', ...traits.sentBy('admin') },
+      { text: 'second', ...traits.sentBy('writer') },
     ]);
   });
 
@@ -30,7 +31,7 @@ export function securityCases(open, openWithTls) {
     const [admin, writer] = [await open(loginOf('admin')), await open(loginOf('writer'))];
     const [allowed, forbidden] = [`guarded.${uniqueName('q')}`, uniqueName('q')];
     await admin.send(`${allowed},${forbidden}`, 'first');
-    await expect(writer.send(`${forbidden},${allowed}`, 'x')).rejects.toThrow(/not authorized/);
+    await expect(writer.send(`${forbidden},${allowed}`, 'x')).rejects.toThrow(traits.refusals.write);
     expect([await admin.browse(allowed), await admin.browse(forbidden)]).toEqual([['first'], ['first']]);
   });
 

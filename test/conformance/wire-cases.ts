@@ -3,15 +3,24 @@ import { ConsumerControl, encodeMap } from '@steadywire/openwire';
 import { expect, it, vi } from 'vitest';
 import { eventually, owned, uniqueName } from '../support/vitest.ts';
 import { textOf, WirePeer } from '../support/wire-peer.ts';
+import { CLASSIC } from './traits.ts';
 
-export function wireCases(broker) {
-  const logIn = (info) => owned(WirePeer.logIn(broker.uri, info));
+export function wireCases(broker, traits = CLASSIC) {
+  const logIn = (info) => owned(WirePeer.logIn(broker.uri, { ...traits.login(), ...info }));
 
   async function staged(count, consumerFields) {
     const [peer, queue] = [await logIn(), `own-dlq.${uniqueName('acks')}`];
     for (let n = 1; n <= count; n++) await peer.send(queue, `${n}`);
     const consumerId = await peer.consume(queue, consumerFields);
-    return { peer, queue, consumerId, left: async (name = queue) => (await logIn()).browse(name) };
+    async function browse(name) {
+      await using reader = await WirePeer.logIn(broker.uri);
+      return await reader.browse(name);
+    }
+    const left = async () => {
+      if (!traits.browsesInFlight) await peer.removeConsumers();
+      return browse(queue);
+    };
+    return { peer, queue, consumerId, browse, left, dead: () => browse(traits.ownDeadLetters(queue)) };
   }
 
   it('consumes a range by a standard ack, and one message by an individual ack', async () => {
@@ -42,40 +51,44 @@ export function wireCases(broker) {
   });
 
   it('dead-letters a range by a poison ack', async () => {
-    const { peer, queue, left } = await staged(3);
+    const { peer, left, dead } = await staged(3);
     await peer.ack('poison', (await peer.take(3)).slice(0, 2));
-    expect([await left(), await left(`DLQ.${queue}`)]).toEqual([['3'], ['1', '2']]);
+    expect([await left(), await dead()]).toEqual([['3'], ['1', '2']]);
   });
 
   it('dead-letters a message that expired at its consumer', async () => {
-    const { peer, queue, left } = await staged(0);
+    const { peer, queue, browse, dead } = await staged(0);
     let expiration = 0;
     for (let ttl = 100; Date.now() >= expiration; ttl *= 2) {
       expiration = Date.now() + ttl;
       await peer.send(queue, 'late', { expiration });
-      await left();
+      await browse(queue);
     }
     const got = await peer.take(1);
     await eventually(Date.now).toBeGreaterThan(expiration);
     await peer.ack('expired', got);
-    expect(await left(`DLQ.${queue}`)).toContain('late');
+    await eventually(dead).toContain('late');
   });
 
   it.each([false, true])(
     'dead-letters a message that has expired when it arrives (transacted: %s)',
     async (isTransacted) => {
-      const { peer, queue, left } = await staged(0);
+      const { peer, queue, left, dead } = await staged(0);
       const transaction = isTransacted ? await peer.begin() : undefined;
       await peer.send(queue, 'late', { expiration: 1, transactionId: transaction?.transactionId });
       await transaction?.commit();
-      expect([await left(), await left(`DLQ.${queue}`)]).toEqual([[], ['late']]);
+      await eventually(dead).toEqual(['late']);
+      expect(await left()).toEqual([]);
     },
   );
 
   it('drops the oldest messages of a slow topic subscriber, where the policy says so', async () => {
     const [peer, topic] = [await logIn(), { kind: 'topic', name: `lossy.${uniqueName('t')}` }];
     await peer.consume(topic, { prefetchSize: 2 });
-    for (let n = 1; n <= 10; n++) await peer.send(topic, `${n}`);
+    for (let n = 1; n <= 10; n++) {
+      await peer.send(topic, `${n}`);
+      if (n === 2) await eventually(() => peer.inbox.filter(({ message }) => message)).toHaveLength(2);
+    }
     const texts = [];
     while (texts.at(-1) !== '10') {
       const dispatch = await peer.next();
@@ -116,6 +129,7 @@ export function wireCases(broker) {
   it.each(['the link', 'the broker'])('suppresses the replay of consumed sends after losing %s', async (lost) => {
     const { peer, queue } = await staged(2);
     await peer.ack('standard', await peer.take(2));
+    if (!traits.endsOldConnection) await peer.leave();
     if (lost === 'the broker') await broker.restart();
     const again = await logIn({ id: peer.id, failoverReconnect: true });
     await peer.closed;
@@ -124,7 +138,7 @@ export function wireCases(broker) {
   });
 }
 
-export function limitCases(broker) {
+export function limitCases(broker, traits = CLASSIC) {
   // A seat comes free a moment after its link has closed.
   const logIn = (info) => vi.waitFor(() => owned(WirePeer.logIn(broker.uri, info)), 20_000);
 
@@ -150,6 +164,7 @@ export function limitCases(broker) {
       for (; taken < 100; taken++) await peer.send(`spread.${taken % 8}`, 'x'.repeat(1020), { persistent: false });
     };
     await expect(filling()).rejects.toThrow(/ResourceAllocationException/);
-    expect(taken).toBe(32);
+    expect(taken).toBeGreaterThanOrEqual(traits.smallRoom[0]);
+    expect(taken).toBeLessThanOrEqual(traits.smallRoom[1]);
   });
 }

@@ -17,6 +17,7 @@ export class WirePeer {
   #lastId = 0;
   #lastSequence = 0;
   #lastProducer = 1;
+  #consumerIds = [];
 
   /** `to` is a tcp:// address, or a stream. */
   constructor(to, id = `ID:${uniqueName('wire')}`) {
@@ -122,7 +123,21 @@ export class WirePeer {
     const consumerId = wire.ConsumerId.create({ connectionId: this.id, sessionId: 1, value: ++this.#lastId });
     const destination = typeof from === 'string' ? queueNamed(from) : from;
     await this.request(wire.ConsumerInfo.create({ consumerId, destination, prefetchSize: 1000, ...fields }));
+    this.#consumerIds.push(consumerId);
     return consumerId;
+  }
+
+  /** Resolves once the broker has taken back what they held. */
+  async removeConsumers() {
+    for (const objectId of this.#consumerIds.splice(0)) await this.request(wire.RemoveInfo.create({ objectId }));
+    // Artemis reads the next command only once it has.
+    await this.request(wire.ConnectionControl.create({}));
+  }
+
+  /** Drops the link, with nothing left for the broker to take back later. */
+  async leave() {
+    await this.removeConsumers();
+    await this[Symbol.asyncDispose]();
   }
 
   /** Acknowledges a run of dispatches. */

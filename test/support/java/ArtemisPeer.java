@@ -1,5 +1,6 @@
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.*;
+import java.util.regex.Pattern;
 import javax.jms.*;
 import org.apache.activemq.artemis.api.core.client.FailoverEventType;
 import org.apache.activemq.artemis.api.jms.ActiveMQJMSConstants;
@@ -38,9 +39,11 @@ public class ArtemisPeer implements Peer.Provider {
     return ActiveMQJMSConstants.INDIVIDUAL_ACKNOWLEDGE;
   }
 
-  /** Options after a question mark are for Classic's client. Here they would become part of the name. */
+  /** Takes a name as Classic's client does. Of the options after a question mark, only the priority has an equal. */
   @Override public Destination destination(String withOptions) {
-    String name = withOptions.split("\\?")[0];
+    String name = withOptions.split("\\?")[0].replace('>', '#');
+    var priority = Pattern.compile("consumer\\.priority=(\\d+)").matcher(withOptions);
+    if (priority.find()) name += "?consumer-priority=" + priority.group(1);
     return ActiveMQDestination.fromPrefixedName(name.contains("://") ? name : "queue://" + name);
   }
 
