@@ -1,6 +1,6 @@
 import type { SteadywireError } from '@steadywire/errors';
-import type { Message } from '@steadywire/openwire';
-import type { OnResponse } from '../transport.ts';
+import { isComposite, type Message, sizeOf } from '@steadywire/openwire';
+import { flush, tryFlush } from './artemis-flush.ts';
 import type { ArtemisSends } from './artemis-sends.ts';
 import {
   ArtemisTransaction,
@@ -8,28 +8,46 @@ import {
   isDuplicateRefusal,
   type TransactionParts,
 } from './artemis-transaction.ts';
+import type { SendContext } from './dialect.ts';
 
 const MAX_BATCH = 512;
+/** For each destination. Until its commit, a batch takes room at the address that no consumer can free for others. */
+const MAX_BATCH_BYTES = 1024 * 1024;
 
-/** The messages that were written alone, or whose commit was. It outlasts a connection. */
-const mayBeStored = new WeakSet<Message>();
+/** Stands for one commit or plain write. Of the messages that have the same latest one, a broker has all or none. */
+type Attempt = symbol;
+
+/** The latest attempt of each send that a lost connection left unconfirmed. */
+const lostAttempts = new WeakMap<SendContext['record'], Attempt>();
 
 interface Send {
   readonly message: Message;
-  readonly onResponse: OnResponse;
+  readonly context: SendContext;
+  readonly isResend: boolean;
+  attempt: Attempt | undefined;
+  /** Whether it may share a transaction, needs one to itself, or goes without. */
+  route: 'shared' | 'own' | 'plain';
 }
 
-/** The sends to one destination. It has one send or one batch in flight. */
+/** The unsettled sends to one destination. */
 interface Lane {
   readonly name: string;
-  readonly waiting: Send[];
-  isBusy: boolean;
-  /** How many at its head were in a batch that failed, and so go alone. */
-  alone: number;
+  readonly sends: Send[];
+  /** How many at its head are being written or committed. */
+  inFlight: number;
+  /** Whether nothing may be written behind those. Only a batch of new sends may be followed, and only by another. */
+  isHeld: boolean;
+}
+
+/** One destination's share of a batch. */
+interface Part {
+  readonly lane: Lane;
+  readonly sends: readonly Send[];
 }
 
 /**
  * Keeps the order of the sends outside the application's transactions, by storing those that wait together in one.
+ * While one batch commits the next is written, and that is committed only if the first was stored.
  *
  * Artemis reorders plain sends that are pipelined. At a lost link it clears its queue of commands while still reading
  * it, and so can skip some and store a later one. It lets a send pass those that wait at a full address. And it can
@@ -41,23 +59,33 @@ export class ArtemisBatches {
   readonly #lanes = new Map<string, Lane>();
   /** The destinations at which all that an earlier connection wrote is known to be stored. */
   readonly #flushed = new Set<string>();
-  #hasTransaction = false;
+  /** Whether a transaction is open. Only one is at a time, since each needs a session until its commit. */
+  #isWriting = false;
+  /** Resolves when the latest batch has settled, with the lanes whose sends it did not store. */
+  #latestBatch: Promise<readonly Lane[]> = Promise.resolve([]);
   #isScheduled = false;
 
   constructor(parts: TransactionParts, sends: ArtemisSends) {
     this.#parts = parts;
     this.#sends = sends;
+    parts.connection.signal.addEventListener('abort', () => {
+      for (const lane of this.#lanes.values())
+        for (const { context, attempt } of lane.sends) if (attempt) lostAttempts.set(context.record, attempt);
+    });
   }
 
   hasRoomFor({ destination: { name } }: Message): boolean {
-    return (this.#lanes.get(name)?.waiting.length ?? 0) < MAX_BATCH && !this.#sends.wasFull(name);
+    return (this.#lanes.get(name)?.sends.length ?? 0) < 2 * MAX_BATCH && !this.#sends.wasFull(name);
   }
 
-  add(message: Message, onResponse: OnResponse): void {
+  add(message: Message, context: SendContext): void {
     const { name } = message.destination;
+    const attempt = lostAttemptOf(context.record);
+    const route = hasDuplicateId(message) ? routeAlone(message) : 'shared';
+    const send: Send = { message, context, isResend: attempt !== undefined, attempt, route };
     const lane = this.#lanes.get(name);
-    if (lane) lane.waiting.push({ message, onResponse });
-    else this.#lanes.set(name, { name, waiting: [{ message, onResponse }], isBusy: false, alone: 0 });
+    if (lane) lane.sends.push(send);
+    else this.#lanes.set(name, { name, sends: [send], inFlight: 0, isHeld: false });
     this.#schedule();
   }
 
@@ -72,107 +100,178 @@ export class ArtemisBatches {
     this.#isScheduled = false;
     if (this.#parts.connection.signal.aborted) return;
     const unflushed: Lane[] = [];
-    const resending: Lane[] = [];
-    const fresh: Lane[] = [];
+    const ready: Lane[] = [];
     for (const lane of this.#lanes.values()) {
-      if (lane.isBusy) continue;
-      const [first, second] = lane.waiting;
-      if (!first) this.#lanes.delete(lane.name);
-      else if (lane.alone === 0 && mayBeStored.has(first.message) && !this.#flushed.has(lane.name))
-        unflushed.push(lane);
-      else if (lane.alone > 0 || !second || !mayShare(first, second) || this.#sends.wasFull(lane.name))
-        this.#writePlain(lane, lane.waiting.splice(0, 1));
-      else (mayBeStored.has(first.message) ? resending : fresh).push(lane);
+      if (lane.isHeld) continue;
+      const next = lane.sends[lane.inFlight];
+      if (lane.inFlight > 0) {
+        if (next && isNew(next) && !this.#goesPlain(lane)) ready.push(lane);
+      } else if (!next) this.#lanes.delete(lane.name);
+      else if (next.isResend && !this.#flushed.has(lane.name)) unflushed.push(lane);
+      else if (this.#goesPlain(lane)) this.#writePlain(lane, [next], Symbol());
+      else ready.push(lane);
     }
-    if (this.#hasTransaction) return;
+    if (this.#isWriting) return;
     if (unflushed.length > 0) void this.#flush(unflushed);
-    else if (resending.length > 0) void this.#writeBatch(resending, true);
-    else if (fresh.length > 0) void this.#writeBatch(fresh, false);
+    else if (ready.length > 0) this.#latestBatch = this.#writeBatch(takeBatch(ready), this.#latestBatch);
   };
 
-  #writePlain(lane: Lane, sends: readonly Send[]): void {
+  #goesPlain({ name, sends, inFlight }: Lane): boolean {
+    const [next, second] = [sends[inFlight] as Send, sends[inFlight + 1]];
+    if (next.route === 'plain' || this.#sends.wasFull(name)) return true;
+    if (routeAlone(next.message) === 'own') return false;
+    return !second || !mayShare(next, second) || sizeOf(next.message) + sizeOf(second.message) > MAX_BATCH_BYTES;
+  }
+
+  /** Writes the sends at the head of a lane. Without `attempt`, the broker is known to have them. */
+  #writePlain(lane: Lane, sends: readonly Send[], attempt?: Attempt): void {
     let left = sends.length;
-    lane.isBusy = true;
-    lane.alone = Math.max(0, lane.alone - left);
-    for (const { message, onResponse } of sends) {
-      mayBeStored.add(message);
-      this.#sends.write(message, (error) => {
-        onResponse(error);
-        if (--left === 0) this.#free(lane);
+    lane.isHeld = true;
+    const onSettled = (): void => {
+      if (--left > 0) return;
+      lane.sends.splice(0, sends.length);
+      this.#release(lane);
+    };
+    for (const send of sends) {
+      send.attempt = attempt ?? send.attempt;
+      const unwritable = this.#sends.write(send.message, (error) => {
+        send.context.onResponse(error);
+        onSettled();
       });
+      if (!unwritable) continue;
+      send.context.onUnwritable(unwritable);
+      onSettled();
     }
   }
 
-  /** Artemis confirms a resend at once if it knows the id, though the first copy may not have reached its disk. */
+  /**
+   * Until the first copy of a resend has reached its disk, Artemis either confirms the resend at once or, if the first
+   * was in a batch, stores it again.
+   */
   async #flush(lanes: readonly Lane[]): Promise<void> {
-    const samples = lanes.flatMap(({ waiting }) => waiting.slice(0, 1).map(({ message }) => message));
-    await this.#transact(lanes, (transaction) => transaction.flush(samples));
-    for (const lane of lanes) {
-      this.#flushed.add(lane.name);
-      this.#free(lane);
-    }
+    const destinationOf = ({ sends }: Lane) => (sends[0] as Send).message.destination;
+    this.#isWriting = true;
+    for (const lane of lanes) lane.isHeld = true;
+    const isFlushed = await tryFlush(this.#parts, lanes.map(destinationOf));
+    this.#isWriting = false;
+    this.#schedule();
+    await Promise.all(
+      lanes.map(async (lane) => {
+        const refusal = isFlushed ? undefined : await flush(this.#parts, destinationOf(lane));
+        // Artemis keeps the id of a send to a missing address, and would confirm the resend. It reports other refusals.
+        if (refusal?.code === 'BROKER_FULL' || refusal?.code === 'INVALID_DESTINATION')
+          lane.sends.shift()?.context.onResponse(refusal);
+        else this.#flushed.add(lane.name);
+        this.#release(lane);
+      }),
+    );
   }
 
-  async #writeBatch(lanes: readonly Lane[], isResend: boolean): Promise<void> {
-    const share = Math.ceil(MAX_BATCH / lanes.length);
-    const parts = lanes.map((lane) => ({ lane, sends: takeAlike(lane.waiting, share) }));
-    const messages = parts.flatMap(({ sends }) => sends.map(({ message }) => message));
-    let isStored = false;
-    const failure = await this.#transact(lanes, async (transaction) => {
-      if (!(await transaction.tryWrite(messages))) return;
-      for (const message of messages) mayBeStored.add(message);
-      await transaction.commit([]);
-      isStored = true;
-    });
-    if (this.#parts.connection.signal.aborted) return;
-    // A batch is stored whole or not at all, so after one duplicate the rest should be too, and have no order to keep.
-    const wasStoredBefore = isResend && isDuplicateRefusal(failure);
-    for (const { lane, sends } of parts) {
-      if (isStored) {
-        for (const { onResponse } of sends) onResponse(undefined);
-        this.#free(lane);
-      } else if (wasStoredBefore) {
-        this.#writePlain(lane, sends);
-      } else {
-        lane.waiting.unshift(...sends);
-        lane.alone = sends.length;
-        this.#free(lane);
-      }
-    }
-  }
-
-  /** Only one is open at a time, since each needs a session. Gives what `work` threw. */
-  async #transact(
-    lanes: readonly Lane[],
-    work: (transaction: ArtemisTransaction) => Promise<void>,
-  ): Promise<SteadywireError | undefined> {
+  /** Gives the lanes whose sends it did not store. */
+  async #writeBatch(parts: readonly Part[], previous: Promise<readonly Lane[]>): Promise<readonly Lane[]> {
+    const all = parts.flatMap(({ sends }) => sends);
+    const followed = parts.filter(({ lane, sends }) => lane.inFlight > sends.length).map(({ lane }) => lane);
+    const unwritable = new Map<Message, SteadywireError>();
     const transaction = new ArtemisTransaction(this.#parts);
-    this.#hasTransaction = true;
-    for (const lane of lanes) lane.isBusy = true;
-    try {
-      await work(transaction);
-      return undefined;
-    } catch (error) {
-      transaction.rollback();
-      return error as SteadywireError;
-    } finally {
-      this.#hasTransaction = false;
+    const messages = all.map(({ message }) => message);
+    this.#isWriting = true;
+    const writing = transaction.tryWrite(messages, (message, error) => unwritable.set(message, error));
+    const [isTaken, failed] = await Promise.all([writing.catch(() => false), previous]);
+    this.#isWriting = false;
+    // Before the commit, so that the next batch is written ahead of the commit's fence.
+    this.#schedule();
+    const mayCommit = isTaken && !followed.some((lane) => failed.includes(lane));
+    const refusal = mayCommit ? await commit(transaction, all) : undefined;
+    transaction.rollback();
+    if (this.#parts.connection.signal.aborted) return [];
+    for (const { lane, sends } of parts) lane.inFlight -= sends.length;
+    if (!mayCommit || refusal) {
+      for (const part of parts) this.#recover(part, refusal, all.length === 1);
+      return parts.map(({ lane }) => lane);
     }
+    for (const { lane, sends } of parts) {
+      lane.sends.splice(0, sends.length);
+      for (const { message, context } of sends) {
+        const error = unwritable.size > 0 ? unwritable.get(message) : undefined;
+        if (error) context.onUnwritable(error);
+        else context.onResponse(undefined);
+      }
+      this.#release(lane);
+    }
+    return [];
   }
 
-  #free(lane: Lane): void {
-    lane.isBusy = false;
+  /** Deals with a part of a batch that was not stored. `refusal` is that of its commit, if it got that far. */
+  #recover({ lane, sends }: Part, refusal: SteadywireError | undefined, wasAlone: boolean): void {
+    const isDuplicate = isDuplicateRefusal(refusal);
+    if (isDuplicate && sends[0]?.isResend) {
+      // They had one attempt in common, so all are duplicates and have no order to keep.
+      this.#writePlain(lane, sends);
+      return;
+    }
+    if (wasAlone && refusal && !isDuplicate) lane.sends.shift()?.context.onResponse(refusal);
+    else for (const send of sends) send.route = wasAlone ? 'plain' : routeAlone(send.message);
+    // A batch that follows this one fails too, and releases the lane.
+    if (lane.inFlight > 0) lane.isHeld = true;
+    else this.#release(lane);
+  }
+
+  #release(lane: Lane): void {
+    lane.isHeld = false;
     this.#schedule();
   }
 }
 
-/** One duplicate dooms a transaction, so new sends share none with those that may be duplicates. */
-function mayShare({ message: a }: Send, { message: b }: Send): boolean {
-  return mayBeStored.has(a) === mayBeStored.has(b) && !hasDuplicateId(a) && !hasDuplicateId(b);
+/** Undefined if no Artemis can have the message. One of which nothing is known, as beneath a fanout, is like no other. */
+function lostAttemptOf(record: SendContext['record']): Attempt | undefined {
+  if (!record.lostAttempt) return undefined;
+  return lostAttempts.get(record) ?? (record.lostAttempt.brokerId === undefined ? Symbol() : undefined);
 }
 
-/** Removes the first sends that may share a transaction. */
-function takeAlike(waiting: Send[], limit: number): Send[] {
-  const end = waiting.findIndex((send, index) => index >= limit || !mayShare(waiting[0] as Send, send));
-  return waiting.splice(0, end < 0 ? waiting.length : end);
+/** Gives the broker's refusal, or the cause of the connection's end. */
+async function commit(transaction: ArtemisTransaction, sends: readonly Send[]): Promise<SteadywireError | undefined> {
+  const attempt = Symbol();
+  for (const send of sends) send.attempt = attempt;
+  try {
+    await transaction.commit([]);
+    return undefined;
+  } catch (thrown) {
+    const error = thrown as SteadywireError;
+    return error.code === 'TRANSACTION_ROLLED_BACK' ? (error.cause as SteadywireError) : error;
+  }
+}
+
+/** Artemis confirms a composite send though any member but the last has refused it. Only a commit then fails. */
+function routeAlone({ destination }: Message): Send['route'] {
+  return isComposite(destination) ? 'own' : 'plain';
+}
+
+function isNew({ isResend, route }: Send): boolean {
+  return !isResend && route === 'shared';
+}
+
+/** One duplicate dooms a transaction, so its sends must all be duplicates, or none. */
+function mayShare(a: Send, b: Send): boolean {
+  return a.route === 'shared' && b.route === 'shared' && a.attempt === b.attempt;
+}
+
+/** Puts the next sends of some of these lanes in flight, for one transaction. New sends come last. */
+function takeBatch(lanes: readonly Lane[]): Part[] {
+  const nextOf = ({ sends, inFlight }: Lane): Send => sends[inFlight] as Send;
+  const first = nextOf(lanes.find((lane) => !isNew(nextOf(lane))) ?? (lanes[0] as Lane));
+  const fits = (send: Send): boolean => send === first || mayShare(first, send);
+  const members = lanes.filter((lane) => fits(nextOf(lane)));
+  const share = Math.ceil(MAX_BATCH / members.length);
+  return members.map((lane) => {
+    const sends: Send[] = [];
+    let bytes = 0;
+    for (const send of lane.sends.slice(lane.inFlight, lane.inFlight + share)) {
+      bytes += sizeOf(send.message);
+      if (!fits(send) || (bytes > MAX_BATCH_BYTES && sends.length > 0)) break;
+      sends.push(send);
+    }
+    lane.inFlight += sends.length;
+    lane.isHeld = !isNew(first);
+    return { lane, sends };
+  });
 }

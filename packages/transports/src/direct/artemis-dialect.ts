@@ -8,8 +8,7 @@ import { ArtemisProducers, membersOf } from './artemis-producers.ts';
 import { ArtemisSends } from './artemis-sends.ts';
 import { ArtemisTransaction, type TransactionParts } from './artemis-transaction.ts';
 import type { BrokerConnection } from './broker-connection.ts';
-import type { Dialect, ResendPlan } from './dialect.ts';
-import type { WriteOptions } from './producers.ts';
+import type { Dialect, ResendPlan, SendContext } from './dialect.ts';
 
 const PINGS_PER_PERIOD = 4;
 
@@ -24,7 +23,7 @@ export class ArtemisDialect implements Dialect {
     const consumers = new ArtemisConsumers(connection);
     const fence = new ArtemisFence(connection);
     this.#parts = { connection, producers, consumers, fence, idleSessions: [], checkSupport: this.checkSupport };
-    this.#batches = new ArtemisBatches(this.#parts, new ArtemisSends(connection, producers, fence));
+    this.#batches = new ArtemisBatches(this.#parts, new ArtemisSends(this.#parts));
     // A refusal, as under a limit on a user's sessions, would otherwise show only as puzzling errors later.
     const session = SessionInfo.create({ responseRequired: true, sessionId: connection.identity.sessionId });
     connection.write(session, (refusal) => refusal && connection.destroy(refusal));
@@ -45,8 +44,8 @@ export class ArtemisDialect implements Dialect {
     return { checksSequence: false, hasNewId: false };
   }
 
-  write(message: Message, { onResponse = () => {} }: WriteOptions): undefined {
-    this.#batches.add(message, onResponse);
+  write(message: Message, context: SendContext): undefined {
+    this.#batches.add(message, context);
   }
 
   begin(): BrokerTransaction {

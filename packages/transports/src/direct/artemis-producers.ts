@@ -18,7 +18,7 @@ export type Verdict = SteadywireError | 'taken' | 'probably-taken';
  *
  * Artemis keeps "do not respond yet" in one flag for the connection, and any send that completes with a response clears
  * it. A send that is being set aside at a full address just then gets a success, and is lost if the link is. A
- * ProducerAck never touches the flag and always means taken. But it names only the producer, and a refusal is silent.
+ * ProducerAck never touches the flag and always means taken. But it names only the producer, and most refusals are silent.
  */
 export class ArtemisProducers {
   readonly #connection: BrokerConnection;
@@ -71,7 +71,7 @@ export class ArtemisProducers {
     return this.#connection.write(message, onResponse);
   }
 
-  /** Writes a message that asks for a response, which is the only way to hear a refusal. It waits at a full address. */
+  /** Writes a message that asks for a response, which is the only way to hear most refusals. It waits at a full address. */
   ask(
     message: wire.Message,
     producerId: wire.ProducerId,

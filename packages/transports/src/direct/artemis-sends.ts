@@ -4,7 +4,9 @@ import type { Message, ProducerId } from '@steadywire/openwire';
 import type { Identity } from '../identity.ts';
 import type { OnResponse } from '../transport.ts';
 import type { ArtemisFence } from './artemis-fence.ts';
+import { flush, tryFlush } from './artemis-flush.ts';
 import type { ArtemisProducers, ProducerSession } from './artemis-producers.ts';
+import type { TransactionParts } from './artemis-transaction.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 
 const SWEEP_INTERVAL = 5000;
@@ -27,7 +29,10 @@ interface Slot {
 interface InFlight {
   readonly slot: Slot;
   readonly message: Message;
+  readonly commandId: number;
   readonly onResponse: OnResponse;
+  /** It counts only once the send is passed over, since Artemis may give one the id of a command that was taken. */
+  refusal: SteadywireError | undefined;
   /** Whether the broker has responded to a later ping, and so has set this aside or refused it. */
   isPassedOver: boolean;
   /** Whether its ProducerAck has come. A persistent send also waits for the fence. */
@@ -39,6 +44,7 @@ interface InFlight {
  * had set aside in whichever one the session saw last.
  */
 export class ArtemisSends {
+  readonly #parts: TransactionParts;
   readonly #connection: BrokerConnection;
   readonly #producers: ArtemisProducers;
   readonly #fence: ArtemisFence;
@@ -52,12 +58,17 @@ export class ArtemisSends {
   #session: ProducerSession | undefined;
   #checking: NodeJS.Timeout | undefined;
 
-  constructor(connection: BrokerConnection, producers: ArtemisProducers, fence: ArtemisFence) {
+  constructor(parts: TransactionParts) {
+    const { connection, producers, fence } = parts;
+    this.#parts = parts;
     this.#fence = fence;
     this.#connection = connection;
     this.#producers = producers;
     this.#cautions = cautions.get(connection.identity) ?? new Map();
     cautions.set(connection.identity, this.#cautions);
+    connection.onUnaskedRefusal = (commandId, refusal) => {
+      for (const send of this.#inFlight) if (send.commandId === commandId) send.refusal = refusal;
+    };
     const sweeper = setInterval(() => this.#sweep(), SWEEP_INTERVAL).unref();
     connection.once('closed', () => {
       clearInterval(sweeper);
@@ -70,19 +81,29 @@ export class ArtemisSends {
     return this.#cautions.has(name);
   }
 
-  write(message: Message, onResponse: OnResponse): void {
+  /** Returns the error of a message that cannot be encoded. */
+  write(message: Message, onResponse: OnResponse): SteadywireError | undefined {
     const slot = this.#free.pop() ?? this.#openSlot();
     const unwritable = this.#producers.write(message, slot.producerId, null);
     if (unwritable) {
       this.#free.push(slot);
-      onResponse(unwritable);
-      return;
+      return unwritable;
     }
-    const send: InFlight = { slot, message, onResponse, isPassedOver: false, isTaken: false };
+    const { commandId } = message;
+    const send: InFlight = {
+      slot,
+      message,
+      commandId,
+      onResponse,
+      refusal: undefined,
+      isPassedOver: false,
+      isTaken: false,
+    };
     slot.send = send;
     this.#inFlight.add(send);
     if (message.persistent) this.#fence.whenStored((loss) => loss || this.#onFence(send));
     else this.#checking ??= setTimeout(this.#check, CHECK_INTERVAL);
+    return undefined;
   }
 
   /** Artemis confirms in order, so a send that is not taken at the response to a later request was passed over. */
@@ -108,8 +129,17 @@ export class ArtemisSends {
     if (error) this.#refusing.add(send.message.destination.name);
     else if (this.#refusing.size > 0) this.#refusing.delete(send.message.destination.name);
     if (error || !send.message.persistent) send.onResponse(error);
-    else if (send.isPassedOver) this.#fence.whenStored((loss) => loss || send.onResponse(undefined));
+    else if (send.isPassedOver) void this.#confirmWhenStored(send);
     else send.isTaken = true;
+  }
+
+  /**
+   * Another thread stores a send that was set aside, so the fence does not cover it. Its ProducerAck is early if the
+   * address pages, as after a full disk. An address that is still too full to be flushed is not one that pages.
+   */
+  async #confirmWhenStored({ message, onResponse }: InFlight): Promise<void> {
+    await tryFlush(this.#parts, [message.destination]);
+    if (!this.#connection.signal.aborted) onResponse(undefined);
   }
 
   /** Finds the non-persistent sends that were passed over, since they have no fence. */
@@ -139,17 +169,20 @@ export class ArtemisSends {
     const { signal } = this.#connection;
     this.#passedOver.set(name, sends);
     for (let send = sends.shift(); send && !signal.aborted; send = sends.shift()) {
-      if (this.#inFlight.has(send) && !this.#refusing.has(name))
+      if (this.#inFlight.has(send) && !send.refusal && !this.#refusing.has(name))
         await delay(GRACE, undefined, { signal }).catch(() => {});
       if (this.#inFlight.has(send)) this.#settle(send, await this.#ask(send));
     }
     this.#passedOver.delete(name);
   }
 
-  /** Writes a send again, for a verdict. If the first copy was only set aside, the broker drops this one by its id. */
+  /**
+   * Writes a send again, for a verdict. If the first copy was only set aside, the broker drops this one by its id. It
+   * also keeps the id of one that failed in routing, as at a missing address, so that one must not be written again.
+   */
   async #ask(send: InFlight): Promise<SteadywireError | undefined> {
     const { message, slot } = send;
-    const refusal = this.#session?.refusal ?? (await this.#producers.createQueues(message.destination));
+    const refusal = send.refusal ?? this.#session?.refusal ?? (await this.#producers.createQueues(message.destination));
     if (refusal) return refusal;
     for (let isRepeat = false; this.#inFlight.has(send); isRepeat = true) {
       const verdict = await this.#producers.ask(message, slot.producerId, null);
@@ -157,7 +190,10 @@ export class ArtemisSends {
       // An address that refuses sets nothing aside, so the success before was true.
       if (verdict !== 'probably-taken') return isRepeat && verdict.code === 'BROKER_FULL' ? undefined : verdict;
     }
-    return undefined;
+    if (!this.#inFlight.has(send)) return undefined;
+    // The success may be that of a duplicate, whose first copy has just had room, and is not yet stored or has failed.
+    const obstacle = await flush(this.#parts, message.destination);
+    return obstacle?.code === 'INVALID_DESTINATION' ? obstacle : undefined;
   }
 
   #sweep(): void {

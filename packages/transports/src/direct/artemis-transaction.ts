@@ -4,19 +4,13 @@ import * as wire from '@steadywire/openwire';
 import type { BrokerTransaction } from '../transport.ts';
 import type { ArtemisConsumers } from './artemis-consumers.ts';
 import type { ArtemisFence } from './artemis-fence.ts';
-import type { ArtemisProducers, ProducerSession } from './artemis-producers.ts';
+import type { ArtemisProducers, Verdict } from './artemis-producers.ts';
+import { type OnUnwritable, TransactionSession } from './artemis-transaction-session.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 
 /** A transaction that is larger than its address never fits, and should not spin. */
 const RETRY_DELAY = 50;
 const DUPLICATE_ID = Buffer.from('_AMQ_DUPL_ID');
-
-/** A session with one producer. It serves one transaction at a time, so a send that is set aside can join no other. */
-export interface TransactionSession {
-  readonly session: ProducerSession;
-  readonly producerId: wire.ProducerId;
-  unconfirmed: number;
-}
 
 export interface TransactionParts {
   readonly connection: BrokerConnection;
@@ -32,6 +26,7 @@ export class ArtemisTransaction implements BrokerTransaction {
   readonly #parts: TransactionParts;
   readonly #id: wire.LocalTransactionId;
   #session: TransactionSession | undefined;
+  #sessionRefusal: SteadywireError | undefined;
   #state: 'new' | 'open' | 'committing' | 'ended' = 'new';
   #hasDuplicateIds = false;
   isRetryable = false;
@@ -40,6 +35,16 @@ export class ArtemisTransaction implements BrokerTransaction {
     const { identity } = parts.connection;
     this.#parts = parts;
     this.#id = wire.LocalTransactionId.create({ value: identity.nextNumber(), connectionId: identity.connectionId });
+  }
+
+  /** Tries a message in a transaction that is rolled back. That waits until there is room. */
+  static async rehearse(parts: TransactionParts, message: wire.Message): Promise<Verdict> {
+    const refusal = await parts.producers.createQueues(message.destination);
+    if (refusal) return refusal;
+    const trial = new ArtemisTransaction(parts);
+    const verdict = await trial.#takeSession().ask(message, trial.open());
+    trial.rollback();
+    return verdict;
   }
 
   get isInDoubt(): boolean {
@@ -60,43 +65,19 @@ export class ArtemisTransaction implements BrokerTransaction {
 
   async write(messages: readonly wire.Message[]): Promise<void> {
     if (await this.tryWrite(messages)) return;
-    throw this.#session?.session.refusal ?? (await this.#explain(messages));
+    throw this.#sessionRefusal ?? (await this.#explain(messages));
   }
 
   /** Gives false, having rolled back, if the broker refused a message or set one aside. */
-  async tryWrite(messages: readonly wire.Message[]): Promise<boolean> {
-    const { connection, producers } = this.#parts;
+  async tryWrite(messages: readonly wire.Message[], onUnwritable: OnUnwritable = throwUnwritable): Promise<boolean> {
     this.#assertLive();
     if (messages.length === 0) return true;
-    const session = this.#takeSession();
-    for (const message of messages) {
-      const unwritable = producers.write(message, session.producerId, this.open());
-      if (unwritable) throw unwritable;
-      session.unconfirmed++;
-      this.#hasDuplicateIds ||= hasDuplicateId(message);
-    }
-    await new Promise((resolve) => connection.ping(resolve));
+    this.#hasDuplicateIds ||= messages.some(hasDuplicateId);
+    const isTaken = await this.#takeSession().write(messages, this.open(), onUnwritable);
     this.#assertLive();
-    if (session.unconfirmed === 0) return true;
     // At once, since its other messages hold memory that one set aside may be waiting for.
-    this.rollback();
-    return false;
-  }
-
-  /**
-   * Waits until all that any connection has sent to these messages' destinations is stored, and rolls back. An empty
-   * message follows the others through each address's page writer, and its rollback then follows their commits.
-   */
-  async flush(messages: readonly wire.Message[]): Promise<void> {
-    const { connection, fence } = this.#parts;
-    const producerId = connection.identity.newProducerId();
-    const probes = messages.map(({ destination }, index) => {
-      const messageId = wire.MessageId.create({ producerId, producerSequenceId: index + 1 });
-      return wire.Message.create('text', { messageId, producerId, destination, persistent: true });
-    });
-    await Promise.all([this.tryWrite(probes), fence.stored()]);
-    this.rollback();
-    await fence.stored();
+    if (!isTaken) this.rollback();
+    return isTaken;
   }
 
   async commit(messages: readonly wire.Message[]): Promise<void> {
@@ -109,6 +90,7 @@ export class ArtemisTransaction implements BrokerTransaction {
     const hasAcks = consumers.writeAcks(this.#id);
     // At a lost link Artemis can skip commands and still run a later one, so the commit must not wait behind these.
     if (hasAcks) await new Promise((resolve) => connection.ping(resolve));
+    this.#releaseSession();
     // A success can come before the commit is stored. Before 2.53, a broker that is stopping also gives one.
     const [refusal, loss] = await Promise.all([connection.request(this.#command('commit')), fence.stored()]);
     if (loss && connection.signal.aborted) throw loss;
@@ -127,44 +109,29 @@ export class ArtemisTransaction implements BrokerTransaction {
   }
 
   #end(): void {
-    const { connection, consumers, producers, idleSessions } = this.#parts;
-    const session = this.#session;
     this.#state = 'ended';
-    consumers.discardAcks(this.#id);
-    if (session?.unconfirmed === 0) idleSessions.push(session);
-    else if (session) {
-      // Only the end of their session discards the sends that are set aside.
-      producers.close(session.producerId);
-      connection.write(wire.RemoveInfo.create({ objectId: session.session.id }));
-    }
+    this.#parts.consumers.discardAcks(this.#id);
+    this.#releaseSession();
   }
 
   #takeSession(): TransactionSession {
-    const { producers, idleSessions } = this.#parts;
-    this.#session ??= idleSessions.pop();
-    if (this.#session) return this.#session;
-    const session = producers.openSession();
-    const opened: TransactionSession = {
-      session,
-      producerId: producers.open(session, () => opened.unconfirmed--),
-      unconfirmed: 0,
-    };
-    this.#session = opened;
-    return opened;
+    const { connection, producers, idleSessions } = this.#parts;
+    this.#session ??= idleSessions.pop() ?? new TransactionSession(connection, producers);
+    return this.#session;
   }
 
-  /** Tries a message for each destination in a transaction that is rolled back. That waits until there is room. */
+  #releaseSession(): void {
+    const session = this.#session;
+    this.#session = undefined;
+    this.#sessionRefusal = session?.refusal;
+    if (session?.isReusable) this.#parts.idleSessions.push(session);
+    else session?.close();
+  }
+
+  /** Rehearses a message for each destination, to hear its refusal or to wait for room. */
   async #explain(messages: readonly wire.Message[]): Promise<SteadywireError> {
-    const { producers } = this.#parts;
     for (const message of new Map(messages.map((each) => [each.destination, each])).values()) {
-      const refusal = await producers.createQueues(message.destination);
-      if (refusal) return refusal;
-      const trial = new ArtemisTransaction(this.#parts);
-      const session = trial.#takeSession();
-      const messageId = wire.MessageId.create({ producerId: session.producerId, producerSequenceId: 1 });
-      session.unconfirmed++;
-      const verdict = await producers.ask({ ...message, messageId }, session.producerId, trial.open());
-      trial.rollback();
+      const verdict = await ArtemisTransaction.rehearse(this.#parts, message);
       if (verdict instanceof SteadywireError) return verdict;
     }
     await delay(RETRY_DELAY);
@@ -208,6 +175,10 @@ export function hasDuplicateId({ marshalledProperties }: wire.Message): boolean 
 
 export function isDuplicateRefusal(error: SteadywireError | undefined): boolean {
   return error?.message.endsWith('(ActiveMQDuplicateIdException)') === true;
+}
+
+function throwUnwritable(_message: wire.Message, error: SteadywireError): never {
+  throw error;
 }
 
 function rolledBack(cause: SteadywireError): SteadywireError {

@@ -28,6 +28,8 @@ export class BrokerConnection extends TransportSupport {
   readonly identity: Identity;
   /** Each is called, and forgotten, when the connection stops being `congested`. */
   readonly drainListeners: Set<() => void> = new Set();
+  /** Gets a refusal of a command that asked for no response, which only Artemis sends. */
+  onUnaskedRefusal: ((commandId: number, refusal: SteadywireError) => void) | undefined;
   readonly #trace: Tracer | undefined;
   readonly #pending = new PendingResponses();
   readonly #hasBrokerInfo = deferred();
@@ -248,7 +250,9 @@ export class BrokerConnection extends TransportSupport {
   #onResponse(commandId: number, exception: Throwable | null | undefined): void {
     const onResponse = this.#pending.take(commandId);
     this.#responseCount++;
-    onResponse?.(exception === undefined ? undefined : toBrokerError(exception));
+    const refusal = exception === undefined ? undefined : toBrokerError(exception);
+    if (onResponse) onResponse(refusal);
+    else if (refusal) this.onUnaskedRefusal?.(commandId, refusal);
   }
 }
 

@@ -1,6 +1,6 @@
 import type { SteadywireError } from '@steadywire/errors';
 import type { Command, Message } from '@steadywire/openwire';
-import type { SendAttempt } from '../sending/pending-send.ts';
+import type { PendingSend, SendAttempt } from '../sending/pending-send.ts';
 import type { BrokerTransaction, OnResponse } from '../transport.ts';
 import type { WriteOptions } from './producers.ts';
 
@@ -10,6 +10,15 @@ export interface ResendPlan {
   readonly checksSequence: boolean;
   /** Whether it goes under an id that the broker takes for new. Consumers see the old one. */
   readonly hasNewId: boolean;
+}
+
+/** Whose message is written outside any transaction, and who hears how that ends. */
+export interface SendContext {
+  /** The same object for every resend, which the message is not. */
+  readonly record: Pick<PendingSend, 'lostAttempt'>;
+  readonly onResponse: OnResponse;
+  /** For a message that is written later, and turns out then not to be encodable. */
+  readonly onUnwritable: (error: SteadywireError) => void;
 }
 
 /** What one kind of broker needs of a client. Each connection has one, and no other code asks which kind it is. */
@@ -23,7 +32,7 @@ export interface Dialect {
   /** Asks whether the broker would take the message at once. Only for a broker that can forget a send that waits. */
   hasRoomFor?(message: Message): Promise<boolean>;
   /** Writes a message outside any transaction. Returns its error if it cannot be encoded. */
-  write(message: Message, options: Pick<WriteOptions, 'checkAgainst' | 'onResponse'>): SteadywireError | undefined;
+  write(message: Message, options: Pick<WriteOptions, 'checkAgainst'> & SendContext): SteadywireError | undefined;
   begin(): BrokerTransaction;
   /** The layers above speak as to Classic. Returns true if it has written something else for the command. */
   translate?(command: Command, onResponse: OnResponse): boolean;

@@ -142,10 +142,17 @@ export class Sender {
     destination.advance();
     send.markSent(this.#attempt);
     const onResponse = (error: SteadywireError | undefined): void => this.#onResponse(send, error, vacate);
-    const unwritable = this.#parts.dialect.write(send.message, { checkAgainst, onResponse });
-    if (!unwritable) return;
-    send.fail('not-sent', unwritable);
-    this.#vacate(send, vacate);
+    const onUnwritable = (error: SteadywireError): void => {
+      send.fail('not-sent', error);
+      this.#vacate(send, vacate);
+    };
+    const unwritable = this.#parts.dialect.write(send.message, {
+      record: send,
+      checkAgainst,
+      onResponse,
+      onUnwritable,
+    });
+    if (unwritable) onUnwritable(unwritable);
   }
 
   #onResponse(send: PendingSend, error: SteadywireError | undefined, vacate: Vacate): void {
