@@ -227,6 +227,13 @@ describe('the rules of a mixed workload', () => {
       [SWAPPED, live({ isSubscription: true })],
       { broker: { withholdsFromSubscriptions: true } },
     ],
+    [
+      'noneLost',
+      'it fell due at a full queue before a restart',
+      [FIRST_MISSING, sends({ delay: 10 }), strike('restart', 150)],
+      { warnings: ['WARN Usage Manager Memory Limit (1048576) reached on queue://live, size 515'] },
+    ],
+    ['storedOnceUnlessInDoubt', 'the store failed', [TWO_COPIES, sends(RESENT)], { failedLinks: [write.link] }],
     ['noneEarly', 'its delay had passed', [sends({ delay: 101 })], sends({ delay: 100 })],
     ['transactionsAtomic', 'none of it came', [FIRST_MISSING, sends(IN_DOUBT, IN_DOUBT)], { handled: [], audited: [] }],
     ['transactionsAtomic', 'one failed', [FIRST_MISSING, sends(IN_DOUBT, IN_DOUBT)], { failed: at('live', 0) }],

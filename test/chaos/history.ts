@@ -118,6 +118,8 @@ export interface History {
   readonly places: Record<string, Place>;
   readonly streams: Stream[];
   readonly strikes: Strike[];
+  /** The links on which a broker reported that it, or its store, was failing. */
+  readonly failedLinks: number[];
   /** To the consumers that work through the faults. */
   readonly handled: Delivery[];
   /** The calls in which a handler threw. */
@@ -146,6 +148,7 @@ export function emptyHistory(broker: BrokerTraits = {}, places: Record<string, P
     places,
     streams: [],
     strikes: [],
+    failedLinks: [],
     handled: [],
     failed: [],
     dispatches: [],

@@ -32,11 +32,13 @@ export function sequenceOf({ places, broker }: History, place: string, stream: s
 
 /**
  * Whether the broker may have come to hold a second copy. One that is restarted forgets the ids that it has seen, and its
- * audit never covers non-persistent or scheduled messages. Its scheduler fires a job before it removes it.
+ * audit never covers non-persistent or scheduled messages. Its scheduler fires a job before it removes it. And after
+ * a store's error the client bypasses the audit, which may remember what the store does not hold.
  */
 export function mayBeDoubled(history: History, send: Send): boolean {
   const { persistent, delay, writes, sentAt, settledAt = history.endedAt } = send;
   if (delay > 0 && restartedBetween(history, sentAt, history.endedAt)) return true;
+  if (writes.slice(0, -1).some(({ link }) => history.failedLinks.includes(link))) return true;
   return writes.length > 1 && (!persistent || delay > 0 || restartedBetween(history, writes[0].at, settledAt));
 }
 
@@ -95,6 +97,14 @@ export function hasUsedItsTries({ broker, places, failed, dispatches }: History,
   return isOverLimit && failures.length >= new Set(seen.map(({ copy }) => copy)).size;
 }
 
+/** ActiveMQ removes a job once it has fired, even if its message is only set aside in memory, at a full destination. */
+function mayHaveFiredAtFullPlace(history: History, { delay, sentAt }: Send, place: string): boolean {
+  if (delay === 0 || !restartedBetween(history, sentAt + delay, history.endedAt)) return false;
+  const { isSubscription, isRelayed } = history.places[place] ?? {};
+  const namesPlace = (line: string): boolean => isSubscription || isRelayed || line.includes(place);
+  return history.warnings.some((line) => /memory limit .*reached/i.test(line) && namesPlace(line));
+}
+
 export interface Absence {
   readonly label: string;
   readonly place: string;
@@ -122,7 +132,7 @@ export function absences(history: History): Absence[] {
         if (arrival || send.outcome !== 'confirmed') continue;
 
         const dueAt = nextArrivals.get(sequence) ?? history.endedAt;
-        if (hasExpiredBy(send, dueAt)) continue;
+        if (hasExpiredBy(send, dueAt) || mayHaveFiredAtFullPlace(history, send, place)) continue;
         // ActiveMQ keeps no non-persistent message through a restart, for an absent subscriber, or as a dead letter.
         const isVolatile = history.places[place]?.isSubscription || restartedBetween(history, send.sentAt, dueAt);
         if (!send.persistent && isVolatile) continue;

@@ -1,10 +1,13 @@
 import { decodeText, formatId, type Message } from '@steadywire/openwire';
 import type { ProxyFrame, ProxyLink } from '@steadywire/testing';
+import { isBrokerFailing } from '../../packages/transports/src/broker-errors.ts';
 import { type History, sendOf } from './history.ts';
 
 const BROKER_INFO = 2;
+const CONNECTION_ERROR = 16;
 const MESSAGE_DISPATCH = 21;
 const TEXT_MESSAGE = 28;
+const EXCEPTION_RESPONSE = 31;
 
 const labelIn = ({ content }: Message): string => decodeText(content).split(' ', 1)[0];
 
@@ -21,6 +24,8 @@ export class Wiretap {
     if (type === BROKER_INFO) this.#brokerRuns.set(link, decode().brokerId.value);
     if (type === TEXT_MESSAGE) this.#recordWrite(link, decode());
     if (type === MESSAGE_DISPATCH) this.#recordDispatch(site, link, decode().message);
+    if ((type === EXCEPTION_RESPONSE || type === CONNECTION_ERROR) && isBrokerFailing(decode().exception))
+      this.#history.failedLinks.push(link.number);
   }
 
   #recordWrite(link: ProxyLink, message: Message): void {
