@@ -1,6 +1,6 @@
 import { decodeText, formatId, type Message } from '@steadywire/openwire';
 import type { ProxyFrame, ProxyLink } from '@steadywire/testing';
-import { isBrokerFailing } from '../../packages/transports/src/broker-errors.ts';
+import { isBrokerFailing } from '@steadywire/transports';
 import { type History, sendOf } from './history.ts';
 
 const BROKER_INFO = 2;
