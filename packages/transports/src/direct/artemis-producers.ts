@@ -41,6 +41,11 @@ export class ArtemisProducers {
     return session;
   }
 
+  /** Only this discards the session's sends that are set aside. */
+  closeSession({ id }: ProducerSession): void {
+    this.#connection.write(wire.RemoveInfo.create({ objectId: id }));
+  }
+
   open({ id }: ProducerSession, onAck: () => void): wire.ProducerId {
     const value = this.#connection.identity.nextNumber();
     const producerId = wire.ProducerId.create({ connectionId: id.connectionId, sessionId: id.value, value });

@@ -22,6 +22,7 @@ const cautions = new WeakMap<Identity, Map<string, number>>();
 
 /** Each send in flight has a producer to itself, which the broker's console lists. */
 interface Slot {
+  readonly session: ProducerSession;
   readonly producerId: ProducerId;
   send: InFlight | undefined;
 }
@@ -37,6 +38,8 @@ interface InFlight {
   isPassedOver: boolean;
   /** Whether its ProducerAck has come. A persistent send also waits for the fence. */
   isTaken: boolean;
+  /** Ends the wait for a verdict, which never comes if the session is closed. */
+  stopAsking?: (refusal: undefined) => void;
 }
 
 /**
@@ -114,8 +117,9 @@ export class ArtemisSends {
 
   #openSlot(): Slot {
     this.#session ??= this.#producers.openSession();
+    const session = this.#session;
     const onAck = (): void => slot.send && this.#settle(slot.send, undefined);
-    const slot: Slot = { producerId: this.#producers.open(this.#session, onAck), send: undefined };
+    const slot: Slot = { session, producerId: this.#producers.open(session, onAck), send: undefined };
     return slot;
   }
 
@@ -123,9 +127,12 @@ export class ArtemisSends {
     if (this.#connection.signal.aborted || !this.#inFlight.delete(send)) return;
     const { slot } = send;
     slot.send = undefined;
+    send.stopAsking?.(undefined);
     // A ProducerAck may still come for a send that was passed over, and must not be taken for that of another.
-    if (send.isPassedOver) this.#producers.close(slot.producerId);
+    if (send.isPassedOver || slot.session !== this.#session) this.#producers.close(slot.producerId);
     else this.#free.push(slot);
+    if (slot.session !== this.#session && ![...this.#inFlight].some((other) => other.slot.session === slot.session))
+      this.#producers.closeSession(slot.session);
     if (error) this.#refusing.add(send.message.destination.name);
     else if (this.#refusing.size > 0) this.#refusing.delete(send.message.destination.name);
     if (error || !send.message.persistent) send.onResponse(error);
@@ -171,9 +178,25 @@ export class ArtemisSends {
     for (let send = sends.shift(); send && !signal.aborted; send = sends.shift()) {
       if (this.#inFlight.has(send) && !send.refusal && !this.#refusing.has(name))
         await delay(GRACE, undefined, { signal }).catch(() => {});
-      if (this.#inFlight.has(send)) this.#settle(send, await this.#ask(send));
+      if (!this.#inFlight.has(send)) continue;
+      const refusal = await new Promise<SteadywireError | undefined>((resolve) => {
+        send.stopAsking = resolve;
+        void this.#ask(send).then(resolve);
+      });
+      if (this.#inFlight.has(send)) this.#retire(send.slot.session);
+      this.#settle(send, refusal);
     }
     this.#passedOver.delete(name);
+  }
+
+  /**
+   * Has a session closed with its last send, which discards the copies that Artemis has set aside. It keeps those that
+   * it refuses at an address that an operator has blocked, and would store them later.
+   */
+  #retire(session: ProducerSession): void {
+    if (session !== this.#session) return;
+    this.#session = undefined;
+    for (const { producerId } of this.#free.splice(0)) this.#producers.close(producerId);
   }
 
   /**
@@ -182,7 +205,7 @@ export class ArtemisSends {
    */
   async #ask(send: InFlight): Promise<SteadywireError | undefined> {
     const { message, slot } = send;
-    const refusal = send.refusal ?? this.#session?.refusal ?? (await this.#producers.createQueues(message.destination));
+    const refusal = send.refusal ?? slot.session.refusal ?? (await this.#producers.createQueues(message.destination));
     if (refusal) return refusal;
     for (let isRepeat = false; this.#inFlight.has(send); isRepeat = true) {
       const verdict = await this.#producers.ask(message, slot.producerId, null);

@@ -68,9 +68,8 @@ export class TransactionSession {
     return verdict;
   }
 
-  /** Only this discards the sends that are set aside. */
   close(): void {
     this.#producers.close(this.#producerId);
-    this.#connection.write(wire.RemoveInfo.create({ objectId: this.#session.id }));
+    this.#producers.closeSession(this.#session);
   }
 }
