@@ -64,6 +64,17 @@ describeWithArtemis('sending to Artemis', () => {
     expect(rollback).toMatchObject({ code: 'TRANSACTION_ROLLED_BACK', cause: { code } });
   });
 
+  it('rejects a send to a missing topic, whose id Artemis keeps, and its resend too', async () => {
+    const [{ client, proxy }, topic] = [await openProxied(broker, ANN), `topic://missing.${uniqueName()}`];
+    expect(await failureOf(client.send(topic, 'x'))).toMatchObject({ code: 'INVALID_DESTINATION', outcome: 'refused' });
+    proxy.onFrame(({ decode }) => {
+      if (decode().kind !== 'ExceptionResponse') return 'forward';
+      proxy.onFrame(undefined);
+      return 'cut';
+    });
+    expect(await failureOf(client.send(topic, 'x'))).toMatchObject({ code: 'INVALID_DESTINATION', outcome: 'unknown' });
+  });
+
   it('pipelines on one link, even with group commit', async () => {
     const [{ client, proxy, frames }, queue] = [await openProxied(broker, { ...ANN, groupCommit: true }), uniqueName()];
     proxy.hold('toClient');
@@ -82,6 +93,20 @@ describeWithArtemis('sending to Artemis', () => {
       .map(({ reason }) => `${reason.code} ${reason.outcome}`);
     expect(new Set(refusals)).toEqual(new Set(['BROKER_FULL refused']));
     expect(await browse(client, queue)).toEqual(texts.filter((_, index) => results[index].status === 'fulfilled'));
+  });
+
+  it('leaves nothing of a send that an address refused while an operator had blocked it', async () => {
+    const [client, queue] = [await open(broker.uri, ANN), uniqueName()];
+    const manage = (operation) =>
+      client.request('activemq.management', '[]', {
+        properties: { _AMQ_ResourceName: `address.${queue}`, _AMQ_OperationName: operation },
+      });
+    await client.send(queue, 'before');
+    await manage('block');
+    expect(await failureOf(client.send(queue, 'refused'))).toMatchObject({ code: 'BROKER_FULL', outcome: 'refused' });
+    await manage('unblock');
+    await client.send(queue, 'after');
+    expect(await browse(client, queue)).toEqual(['before', 'after']);
   });
 
   it('refuses a send to two queues of one address, of which Artemis would drop the second', async () => {
