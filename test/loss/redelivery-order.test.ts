@@ -69,3 +69,33 @@ describeWithActiveMq('a consumer that holds more than its prefetch when two link
     expect([texts(messages), await rest(rig.stream, COUNT)]).toEqual([numbered(BEYOND), numbered(COUNT)]);
   });
 });
+
+describeWithActiveMq("a client's next consumer of a queue", () => {
+  const broker = sharedActiveMq();
+
+  it.each([{}, { exclusive: true }])('keeps the order of what was on its way to the last one: %j', async (options) => {
+    const { mq, proxy } = await openThroughProxy(broker);
+    const [queue, seen] = [uniqueName(), []];
+    const consume = () => mq.consume(queue, (message) => void seen.push(message.text()), options);
+    const first = await consume();
+    await until(async () => {
+      await mq.sendAll(queue, numbered(COUNT), { persistent: false });
+      await until(() => seen.length === mq.status.counters.sent);
+      return mq.status.consumers[0].prefetch >= COUNT;
+    });
+    seen.length = 0;
+    let unseen = 0;
+    proxy.onFrame(({ decode }) => (decode().kind === 'MessageDispatch' && ++unseen ? 'drop' : undefined));
+    await mq.sendAll(queue, numbered(COUNT));
+    await until(() => unseen === COUNT);
+    await first.close();
+    const second = await consume();
+    await until(() => unseen > COUNT);
+    await second.close();
+    // The broker can write a closed consumer's dispatches late, and the client ignores those.
+    proxy.onFrame(undefined);
+    await consume();
+    await until(() => seen.length === COUNT);
+    expect(seen).toEqual(numbered(COUNT));
+  });
+});

@@ -100,7 +100,7 @@ export class Subscription implements Recipient {
     return this.#dismissed.promise;
   }
 
-  /** Once it has ended: how many messages it may have given back to a shared queue. */
+  /** Once it has ended: how many messages it may have given back to a queue. */
   get returned(): number {
     return this.#returned;
   }
@@ -326,7 +326,8 @@ export class Subscription implements Recipient {
 
   async #remove(cause: SteadywireError | undefined): Promise<void> {
     if (this.deliveries.isClosed) return;
-    if (this.#isShared && this.deliveries.buffered > 0) this.#returned = this.#prefetch?.peak ?? 0;
+    // Even with nothing buffered, messages may be on their way.
+    if (this.#prefetch && !wire.isTopic(this.info.destination)) this.#returned = this.#prefetch.peak + this.#surplus;
     const lastDelivered = this.deliveries.close(cause ?? consumerClosed());
     clearTimeout(this.#timer);
     this.#prefetch?.reset();
