@@ -10,12 +10,14 @@ const ALL = numbers(HELD + LATER);
 /** Enough for an adaptive prefetch to reach its full size. */
 const WARM_UP = 150;
 const durable = 'kept';
+const isAboutRepeats = ({ message }) => message.includes('sent a message twice');
 
 describeWithActiveMq('a durable subscriber that gives back messages just before memory runs short', () => {
   const broker = sharedActiveMq({
     storeAttributes: { journalDiskSyncStrategy: 'never' },
     xml: '<systemUsage><systemUsage><memoryUsage><memoryUsage limit="2000000"/></memoryUsage></systemUsage></systemUsage>',
     policies: `<policyEntry queue="ballast.>"><pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy></policyEntry>
+      <policyEntry topic="ranked.>" prioritizedMessages="true"/>
       <policyEntry topic="uncached.>">
         <pendingDurableSubscriberPolicy><storeDurableSubscriberCursor useCache="false"/></pendingDurableSubscriberPolicy>
       </policyEntry>`,
@@ -26,10 +28,12 @@ describeWithActiveMq('a durable subscriber that gives back messages just before 
     const subscriber = await openThroughProxy(broker, '', { clientId: uniqueName() });
     const [publisher, gate, seen] = [await open(broker), deferred(), []];
     const handler = async (message) => {
-      if (message.text() === 'warm') return;
+      if (['warm', 'passing'].includes(message.text())) return;
       await gate.promise;
       seen.push(message.json());
     };
+    const warnings = [];
+    subscriber.mq.on('warning', (warning) => warnings.push(warning));
     const subscribe = () => subscriber.mq.consume(topic, handler, { ...options, durable });
     const consumer = await subscribe();
     await publisher.sendAll(topic, Array(WARM_UP).fill('warm'));
@@ -37,7 +41,7 @@ describeWithActiveMq('a durable subscriber that gives back messages just before 
     await publisher.sendAll(topic, numbers(HELD));
     await until(() => subscriber.mq.status.consumers[0].buffered === HELD - 1);
     await subscriber.mq.send(uniqueName(), 'confirmed after the acknowledgements');
-    return { ...subscriber, publisher, consumer, subscribe, seen, release: () => gate.resolve() };
+    return { ...subscriber, publisher, consumer, subscribe, seen, warnings, release: () => gate.resolve() };
   }
 
   /** Publishes the later messages, and runs `work`, while the broker's memory is 80% full. */
@@ -53,7 +57,7 @@ describeWithActiveMq('a durable subscriber that gives back messages just before 
   }
 
   /** Whether all has come, or the broker has begun to send duplicates in the place of the rest. */
-  const isDecided = ({ mq, seen }) => seen.length === ALL.length || mq.status.counters.suppressed > 0;
+  const isDecided = ({ seen, warnings }) => seen.length === ALL.length || warnings.some(isAboutRepeats);
 
   it.each([
     ['by default', 'cached', {}],
@@ -62,6 +66,22 @@ describeWithActiveMq('a durable subscriber that gives back messages just before 
     const topic = `topic://${uniqueName(prefix)}`;
     const rig = await holdMessages(topic, options);
     await rig.block();
+    await whileShortOfMemory(rig.publisher, topic, async () => {
+      await rig.unblock();
+      rig.release();
+      await until(() => isDecided(rig));
+    });
+    expect(rig.seen).toEqual(ALL);
+  });
+
+  it.each([
+    ['a non-persistent one', 'cached', { persistent: false }],
+    ['one of higher priority', 'ranked', { priority: 9 }],
+  ])('gets every message after a lost link, when %s comes first', async (_, prefix, options) => {
+    const topic = `topic://${uniqueName(prefix)}`;
+    const rig = await holdMessages(topic, {});
+    await rig.block();
+    await rig.publisher.send(topic, 'passing', options);
     await whileShortOfMemory(rig.publisher, topic, async () => {
       await rig.unblock();
       rig.release();

@@ -16,7 +16,7 @@ const [PREFETCH, BEYOND, COUNT] = [5, 3, 20];
 const HOUR = 3_600_000;
 
 describeWithActiveMq('a consumer that holds more than its prefetch when two links are lost in a row', () => {
-  const broker = sharedActiveMq();
+  const broker = sharedActiveMq({ policies: '<policyEntry queue="pulled.>" queuePrefetch="0"/>' });
 
   async function openStream() {
     const rig = await openThroughProxy(broker);
@@ -56,6 +56,18 @@ describeWithActiveMq('a consumer that holds more than its prefetch when two link
     const controls = await loseTwoLinks(rig);
     expect(await rest(rig.stream, COUNT - BEYOND)).toEqual(numbered(COUNT).slice(BEYOND));
     expect(controls.map(({ prefetch }) => prefetch)).toEqual([PREFETCH]);
+  });
+
+  it('is restored with the prefetch that a policy replaces by zero', async () => {
+    const { mq, proxy, cut } = await openThroughProxy(broker);
+    const queue = uniqueName('pulled');
+    await mq.sendAll(queue, numbered(COUNT));
+    const [message] = await take(mq.messages(queue, { prefetch: 1000 }), 1);
+    await mq.transaction((tx) => tx.ack(message));
+    const restored = record(proxy, 'ConsumerInfo');
+    await cut();
+    await mq.send(uniqueName(), 'confirmed after the consumer');
+    expect(restored.find(({ destination }) => destination.name === queue).prefetchSize).toBe(1000);
   });
 
   it('keeps the order of those in a transaction', async () => {

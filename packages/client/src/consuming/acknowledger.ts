@@ -60,6 +60,10 @@ export class Acknowledger {
     this.#isOrdered = Boolean(info.subscriptionName);
   }
 
+  get size(): number {
+    return this.#dispatched.length + this.#stragglers.all.size;
+  }
+
   get unsettled(): number {
     return this.#dispatched.length - this.#settled + this.#stragglers.unsettled;
   }

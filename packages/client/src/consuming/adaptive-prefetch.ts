@@ -52,7 +52,9 @@ export class AdaptivePrefetch {
   review(room: number, isPaused: boolean): void {
     if (this.#state !== 'adapting') return;
     if (isPaused) this.window.pause();
-    else this.window.review(this.#deliveries, room, this.#restart?.isOver ?? true);
+    else if (this.#restart?.isOver === false)
+      this.window.keepSmall(this.#deliveries, this.#deliveries.outstanding, room);
+    else this.window.review(this.#deliveries, room);
     if (this.window.size !== this.#info.prefetchSize) this.#resize(this.window.size);
   }
 

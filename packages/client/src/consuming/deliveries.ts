@@ -81,6 +81,11 @@ export class Deliveries implements DeliveryOwner {
     return this.#acknowledger.unsettled - this.#inbox.size - this.#acknowledger.lent;
   }
 
+  /** How many the broker has dispatched, and has not been told to remove. */
+  get outstanding(): number {
+    return this.#acknowledger.size;
+  }
+
   get peakCredit(): number {
     return this.#acknowledger.peakCredit;
   }
@@ -102,9 +107,9 @@ export class Deliveries implements DeliveryOwner {
   }
 
   /** Takes in a dispatch. The duplicate of a message from a lost link carries on from that message's state. */
-  add(message: wire.Message): void {
+  add(message: wire.Message, source?: wire.Destination | null): void {
     const { audit, connection } = this.#context;
-    const arrival = new Delivery(this, message);
+    const arrival = new Delivery(this, message, source);
     const checksDuplicates = connection.options['jms.checkForDuplicates'];
     const copy = checksDuplicates && !this.#info.browser ? audit.findCopy(arrival, this.#acknowledger) : undefined;
     const earlier = this.#info.browser

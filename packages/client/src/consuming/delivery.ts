@@ -6,6 +6,8 @@ import { retryCountOf } from './retry-count.ts';
 const MAX_CAUSE_LENGTH = 2000;
 /** A message that the broker has taken back this often may be what killed its consumers. */
 const SUSPICIOUS_REDELIVERIES = 3;
+/** ActiveMQ adds one or both of these properties to a dead letter. */
+const DEAD_LETTER_MARKS = ['dlqDeliveryFailureCause', 'originalExpiration'];
 
 /** The states of a delivery, each with those that may follow it. A state that has none is settled. */
 const TRANSITIONS = {
@@ -61,7 +63,8 @@ export interface TransactedDelivery {
  * is then stale, and if the broker dispatches the message again, it is bound to that copy and keeps its state.
  */
 export class Delivery implements TransactedDelivery {
-  readonly #destination: wire.Destination;
+  /** The name of its queue or topic. */
+  readonly #place: string;
   readonly #origin: wire.Destination | null;
   readonly #priority: number;
   readonly #timestamp: number;
@@ -105,8 +108,11 @@ export class Delivery implements TransactedDelivery {
   /** Whether it was dropped as a second dispatch on one link, which says nothing of the first one's outcome. */
   isRepeat = false;
 
-  constructor(owner: DeliveryOwner, message: wire.Message) {
-    this.#destination = message.destination;
+  /** `source` is the destination of the dispatch. */
+  constructor(owner: DeliveryOwner, message: wire.Message, source?: wire.Destination | null) {
+    const { kind, name } = message.destination;
+    // Under setOriginalDestination="false", a virtual topic's copies name the topic, and only a dispatch names the queue.
+    this.#place = kind === 'topic' && source?.kind === 'queue' ? `${name},${source.name}` : name;
     this.#origin = message.originalDestination;
     this.#owner = owner;
     this.#expiresAt = message.expiration === 0 ? undefined : performance.now() + timeToLive(message);
@@ -158,7 +164,7 @@ export class Delivery implements TransactedDelivery {
     // An operator's move, copy or retry keeps the id, but is meant to be delivered again. So is a message that Artemis's
     // own client has received and sent on, which differs only in its timestamp.
     const time = this.#origin ? this.brokerInTime : this.#timestamp;
-    return `${wire.formatSequenceId(this.messageId)} ${time} ${scope.length} ${scope} ${this.#destination.name}`;
+    return `${wire.formatSequenceId(this.messageId)} ${time} ${scope.length} ${scope} ${this.#place}`;
   }
 
   /** The same for the messages that a broker redelivers in order: those of one subscription and priority. */
@@ -171,10 +177,10 @@ export class Delivery implements TransactedDelivery {
     const [id, otherId] = [this.messageId, other.messageId];
     return (
       id.producerSequenceId === otherId.producerSequenceId &&
-      !(wire.isMovedFrom(this.#origin) && wire.isSameMessageId(id, otherId)) &&
+      !(other.#wasMoved && wire.isSameMessageId(id, otherId)) &&
       wire.formatOriginalId(id) === wire.formatOriginalId(otherId) &&
       this.#owner.scope === other.#owner.scope &&
-      this.#destination.name === other.#destination.name &&
+      this.#place === other.#place &&
       this.#origin?.name === other.#origin?.name
     );
   }
@@ -297,6 +303,13 @@ export class Delivery implements TransactedDelivery {
     this.message = duplicate.message;
     this.isStale = false;
     if (former !== this.#owner) former.onMoved(this);
+  }
+
+  /** Such a message can come many times under one id. A topic's dead letter does so once for each subscription. */
+  get #wasMoved(): boolean {
+    if (wire.isMovedFrom(this.#origin)) return true;
+    const properties = this.#origin && this.message?.marshalledProperties;
+    return DEAD_LETTER_MARKS.some((name) => properties?.includes(name));
   }
 
   #delay(delay: number, blocksOthers: boolean): void {

@@ -100,11 +100,8 @@ export class PrefetchWindow {
     if (this.#settings.mode === 'paced') this.#size = 1;
   }
 
-  /**
-   * Changes the size, where that is worth a command. `room` is how many the application has just asked for in vain.
-   * Unless it `mayBuffer`, it takes no more than the application can run.
-   */
-  review(load: Load, room: number, mayBuffer = true): void {
+  /** Changes the size, where that is worth a command. `room` is how many the application has just asked for in vain. */
+  review(load: Load, room: number): void {
     const { mode, capacity, ceiling } = this.#settings;
     if (this.#bytes === 0) return;
     const needed = Math.max(capacity, load.held + room);
@@ -115,7 +112,7 @@ export class PrefetchWindow {
       return;
     }
     const wanted = mode === 'paced' ? load.buffered - load.takeable + this.#spare : affordable;
-    const target = Math.min(ceiling, needed + (mayBuffer ? Math.min(wanted, affordable) : 0));
+    const target = Math.min(ceiling, needed + Math.min(wanted, affordable));
     const size = this.#size;
     const isStalled = room > 0 && load.held + load.buffered >= size;
     const grows = target > size && mode !== 'eager' && (isStalled || target >= size * 1.2 || target === ceiling);
@@ -124,6 +121,18 @@ export class PrefetchWindow {
     // At the ceiling a broker's policy may be in force, and any other number could be above it.
     const keepsPolicy = size === ceiling && load.buffered <= target && target > capacity * SLOW && wanted < affordable;
     if (grows || (shrinks && !keepsPolicy)) this.#size = target;
+  }
+
+  /**
+   * In place of `review`, takes no more than the application can run. Of the `outstanding`, which the broker counts,
+   * some are of no use to it: they wait for their group, for their next try or for an earlier acknowledgement.
+   */
+  keepSmall({ held, takeable }: Load, outstanding: number, room: number): void {
+    const { capacity, ceiling } = this.#settings;
+    const affordable = Math.floor(MAX_BUFFERED_BYTES / this.#bytes);
+    const waiting = Math.min(affordable, outstanding - held - takeable);
+    const target = Math.min(ceiling, Math.max(capacity, held + room) + waiting);
+    if ((room > 0 && target > this.#size) || target * 2 <= this.#size) this.#size = target;
   }
 
   /** Milliseconds for each message, with all handlers busy. */

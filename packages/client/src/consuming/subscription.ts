@@ -245,8 +245,10 @@ export class Subscription implements Recipient {
 
   /** What a restored consumer needs beyond its prefetch to take back at once, and so in order, all that it held. */
   get #surplus(): number {
-    const { destination, prefetchSize } = this.info;
-    return prefetchSize > 0 && !wire.isTopic(destination) && isResizable(destination) ? this.deliveries.peakCredit : 0;
+    const { destination } = this.info;
+    // A policy's zero counts too: ActiveMQ then gives no credit, and would not apply the policy to a wider prefetch.
+    const hasCredit = this.#puller.prefetch > 0;
+    return hasCredit && !wire.isTopic(destination) && isResizable(destination) ? this.deliveries.peakCredit : 0;
   }
 
   /** A consumer that leaves loses its message groups, and would have its unfinished messages handled twice. */
@@ -344,14 +346,14 @@ export class Subscription implements Recipient {
     this.connection.send(wire.ConsumerControl.create({ consumerId, destination, prefetch }));
   }
 
-  #onDispatch({ message, redeliveryCounter }: wire.MessageDispatch): void {
+  #onDispatch({ message, destination, redeliveryCounter }: wire.MessageDispatch): void {
     this.#puller.forget();
     if (message) {
       if (this.#isWidened) this.#narrow();
       message.redeliveryCounter = Math.max(message.redeliveryCounter, redeliveryCounter);
       if (message.groupId) this.#hasGroups = true;
       this.#prefetch?.noteArrival(message);
-      this.deliveries.add(message);
+      this.deliveries.add(message, destination);
     } else if (this.info.browser) {
       this.#hasBrowsedAll = true;
     } else {
