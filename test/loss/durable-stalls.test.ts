@@ -37,6 +37,17 @@ describeWithActiveMq('a durable subscriber at the start of a backlog', () => {
     expect(mq.status.consumers[0].prefetch).toBe(100);
   });
 
+  it('is sent a later message while it holds its first for a manual acknowledgement', async () => {
+    const [mq, topic, seen] = [await open(broker, '', { clientId: uniqueName() }), `topic://${uniqueName()}`, []];
+    await mq.consume(topic, (message) => void seen.push(message.text()), { durable, ack: 'manual' });
+    for (const text of numbered(2)) {
+      await mq.send(topic, text);
+      await until(() => seen.includes(text));
+      await mq.send(uniqueName(), 'confirmed after the resizing');
+    }
+    expect(seen).toEqual(numbered(2));
+  });
+
   it('gets past an unfinished message, on a broker that gives no credit', async () => {
     const { mq, topic } = await withBacklog('strict');
     const stream = mq.messages(topic, { durable });

@@ -48,6 +48,21 @@ describeWithActiveMq('a worker on ActiveMQ', () => {
     await eventually(() => statusOf(mq)).toMatchObject({ running: 1, buffered: most });
   });
 
+  it('is sent a later message while a slow, synchronous handler leaves its first unacknowledged', async () => {
+    const [mq, queue, seen] = [await open(broker), uniqueName(), []];
+    const handle = (message) => {
+      block(50);
+      seen.push(message.text());
+    };
+    await mq.consume(queue, handle, { ack: 'manual' });
+    for (const text of numbered(2)) {
+      await mq.send(queue, text);
+      await until(() => seen.includes(text));
+      await mq.send(uniqueName(), 'confirmed after the resizing');
+    }
+    expect(seen).toEqual(numbered(2));
+  });
+
   it('starts each handler in a clean async context', async () => {
     const [storage, stores] = [new AsyncLocalStorage(), []];
     const mq = await storage.run('connect', () => open(broker));

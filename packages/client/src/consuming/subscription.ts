@@ -65,6 +65,8 @@ export class Subscription implements Recipient {
   #hasPausedLong = false;
   #hasBrowsedAll = false;
   #hasGroups = false;
+  /** Whether the reader has asked for more since it was last served. */
+  #hasAsked = false;
   /** Set by the reader, in the turn in which the subscription is opened. */
   reader: Reader | undefined;
 
@@ -74,10 +76,7 @@ export class Subscription implements Recipient {
     this.info = info;
     this.connection = connection;
     this.#context = context;
-    this.#pacer = new Pacer(context.timeSlice, () => {
-      this.reader?.onReady();
-      this.#prefetch?.review(0, this.#hasPausedLong);
-    });
+    this.#pacer = new Pacer(context.timeSlice, () => this.#serve());
     this.deliveries = new Deliveries(context, this.info, policy, () => this.#pacer.wake());
     this.#prefetch = window && new AdaptivePrefetch(connection, this.info, this.deliveries, window);
     this.#isShared = window?.mode === 'paced';
@@ -189,6 +188,7 @@ export class Subscription implements Recipient {
   /** The reader could use `room` more messages than are ready. */
   askForMore(room: number, pullTimeout: number = wire.PullTimeout.forever): void {
     if (this.#onBroker === 'unsubscribed') return;
+    this.#hasAsked = true;
     this.#puller.pull(pullTimeout);
     this.#prefetch?.review(room, false);
     this.deliveries.askForNextPage();
@@ -260,6 +260,13 @@ export class Subscription implements Recipient {
 
   /** Later, because a refusal can come from within a call of the reader's. */
   readonly #onRefused = (cause: SteadywireError): void => queueMicrotask(() => this.end(cause));
+
+  #serve(): void {
+    this.#hasAsked = false;
+    this.reader?.onReady();
+    // A review with no room would take back what the reader has just asked for, and it does not ask again.
+    if (!this.#hasAsked) this.#prefetch?.review(0, this.#hasPausedLong);
+  }
 
   #subscribe(): void {
     const { connection, info } = this;
