@@ -190,6 +190,19 @@ describe('a second message with the id of a handled one', () => {
   });
 });
 
+describe('a resend under a new id', () => {
+  it('stays with the broker while its first copy waits to be delivered', () => {
+    const { consumer, acks, counters } = client();
+    const { dispatch, take } = consumer();
+    const textView = `${wire.formatId(producerId)}:1`;
+    dispatch(1);
+    const successor = wire.ProducerId.create({ ...producerId, value: 2 });
+    dispatch(1, { messageId: wire.MessageId.create({ producerId: successor, producerSequenceId: 1, textView }) });
+    expect(acks()).toEqual([]);
+    expect([take()?.id, take(), acks(), counters.suppressed]).toEqual([textView, undefined, ['standard 1'], 1]);
+  });
+});
+
 describe('a message that a durable subscription is sent twice on one link', () => {
   function sentTwice() {
     const rig = client();

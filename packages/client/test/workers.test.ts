@@ -1,4 +1,6 @@
+import * as wire from '@steadywire/openwire';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { AdaptivePrefetch } from '../src/consuming/adaptive-prefetch.ts';
 import { CircuitBreaker } from '../src/consuming/circuit-breaker.ts';
 import { CrashGuard } from '../src/consuming/crash-guard.ts';
 import { DispatchHistory } from '../src/consuming/dispatch-history.ts';
@@ -223,5 +225,28 @@ describe('the dispatch history', () => {
   it("knows a second dispatch, but not the broker's own retry", () => {
     const history = new DispatchHistory();
     expect([1, 1, 2].map((brokerInTime) => history.isRepeat({ key: 'm', brokerInTime }))).toEqual([false, true, false]);
+  });
+});
+
+describe('a slow consumer that is restored with a large prefetch', () => {
+  it.each([
+    ['all that it may have given back has come', ({ arrive }) => arrive(99)],
+    ['the broker has had time to send it', () => vi.advanceTimersByTime(1000)],
+  ])('shrinks only when %s', (_, pass) => {
+    const [destination, sizes] = [{ kind: 'queue', name: 'd' }, []];
+    const connection = { send: ({ prefetch }) => sizes.push(prefetch) };
+    const settings = { mode: 'paced', capacity: 1, ceiling: 1000, minInterval: 0 };
+    const prefetch = new AdaptivePrefetch(connection, wire.ConsumerInfo.create({ destination }), IDLE, settings);
+    const arrive = (count) => {
+      for (let left = count; left > 0; left--) prefetch.noteArrival(wire.Message.create('text', { destination }));
+    };
+    prefetch.window.noteWork(1, 200);
+    prefetch.reset(100);
+    arrive(1);
+    prefetch.review(0, false);
+    expect(sizes).toEqual([]);
+    pass({ arrive });
+    prefetch.review(0, false);
+    expect(sizes).toEqual([1]);
   });
 });

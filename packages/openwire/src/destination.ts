@@ -54,11 +54,3 @@ export function covers(pattern: Destination, destination: Destination): boolean 
   }
   return wanted.length === given.length;
 }
-
-/**
- * Whether a message's original destination shows that it was moved or dead-lettered, which can happen to one id many
- * times. A virtual topic or a composite leaves its name too, but copies each send once.
- */
-export function isMovedFrom(origin: Destination | null): boolean {
-  return origin !== null && !isTopic(origin) && !isComposite(origin);
-}

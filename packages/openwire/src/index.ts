@@ -41,7 +41,6 @@ export {
   type Destination,
   formatDestination,
   isComposite,
-  isMovedFrom,
   isMultiTarget,
   isPattern,
   isTemporary,
@@ -70,6 +69,7 @@ export {
 export { decodeJavaObject, encodeJavaObject, type JavaObject } from './java-object.ts';
 export { inferJavaValue, type JavaType, JavaValue, java } from './java-value.ts';
 export { decodeMap, decodeStream, encodeMap, encodeStream, type Primitive, type TypedPrimitive } from './primitives.ts';
+export { placeOf, wasMoved } from './provenance.ts';
 export { Reader } from './reader.ts';
 export { isScheduled } from './scheduling.ts';
 export { negotiateWireFormat, offerWireFormat, type WireFormat } from './wire-format.ts';

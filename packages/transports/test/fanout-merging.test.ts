@@ -2,6 +2,7 @@ import * as wire from '@steadywire/openwire';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { CommandRouter } from '../src/fanout/command-router.ts';
+import { Deduplicator } from '../src/fanout/deduplicator.ts';
 import { Identity } from '../src/identity.ts';
 
 const { AckType, PullTimeout } = wire;
@@ -207,5 +208,30 @@ describe('merging the consumers of a fanout', () => {
     await stepAll();
     await close(received[2].brokerSequenceId);
     expect(brokers.map(({ removals }) => removals)).toEqual([[1002], [1001], [wire.LastDelivered.none]]);
+  });
+});
+
+describe('two dispatches with one id', () => {
+  const [topic, queue] = ['topic', 'queue'].map((kind) => (name) => ({ kind, name }));
+  const COPIED = { destination: queue('q'), originalDestination: topic('t') };
+  const DEAD = { ...COPIED, marshalledProperties: wire.encodeMap([['dlqDeliveryFailureCause', 'why']]) };
+
+  it.each([
+    ["two brokers' copies from a virtual topic", COPIED, ['q', 'q'], 1],
+    ["two subscriptions' dead letters", DEAD, ['q', 'q'], 2],
+    ["two queues' copies that name only their topic", { destination: topic('t') }, ['a', 'b'], 2],
+  ])('that are %s', (_, headers, sources, distinct) => {
+    const [deduplicator, receiver] = [new Deduplicator(), { scope: 's', waiting: new Set(), wake() {} }];
+    const messageId = wire.MessageId.create({ producerId, producerSequenceId: 1 });
+    for (const [brokerInTime, source] of sources.entries()) {
+      const message = wire.Message.create('none', { ...headers, messageId, brokerInTime });
+      deduplicator.add(
+        receiver,
+        'member',
+        wire.MessageDispatch.create({ destination: queue(source), message }),
+        message,
+      );
+    }
+    expect(receiver.waiting.size).toBe(distinct);
   });
 });

@@ -4,11 +4,14 @@ import type { Deliveries } from './deliveries.ts';
 import { DurableRestart } from './durable-restart.ts';
 import { PrefetchWindow, type WindowSettings } from './prefetch-window.ts';
 
+/** How long a broker may take to dispatch what it had taken back, once it has begun. */
+const HANDOVER_TIME = 1000;
+
 /**
  * Keeps the prefetch of a consumer on the broker at the size of its window.
  *
  * ActiveMQ puts the messages that it takes back behind those that it took back before. So order is kept only if the
- * next consumer of a queue takes all of them at once, and it must begin with the `peak` of the last.
+ * next consumer of a queue takes all of them at once, so it must begin with the `peak` of the last, and not shrink at once.
  */
 export class AdaptivePrefetch {
   readonly window: PrefetchWindow;
@@ -19,6 +22,9 @@ export class AdaptivePrefetch {
   readonly #restart: DurableRestart | undefined;
   readonly #initialSize: number;
   #peak: number;
+  /** How many of the last consumer's messages may be yet to come. */
+  #awaited: number;
+  #firstArrivalAt = 0;
   /** `waiting` lasts until the first dispatch, which shows that the broker has the consumer. */
   #state: 'waiting' | 'adapting' | 'overruled' = 'waiting';
 
@@ -31,6 +37,7 @@ export class AdaptivePrefetch {
     this.#restart =
       info.subscriptionName && settings.mode === 'bounded' ? new DurableRestart(settings.ceiling) : undefined;
     this.#initialSize = this.#peak = info.prefetchSize = this.window.size;
+    this.#awaited = settings.returned ?? 0;
   }
 
   /** The most messages that the broker may hold as dispatched to this consumer. */
@@ -42,7 +49,8 @@ export class AdaptivePrefetch {
     const { prefetchSize } = this.#info;
     this.window.noteArrival(sizeOf(message));
     this.#restart?.noteArrival(message);
-    if (this.#state === 'waiting') this.#state = 'adapting';
+    if (this.#awaited > 0) this.#awaited--;
+    if (this.#state === 'waiting') [this.#state, this.#firstArrivalAt] = ['adapting', performance.now()];
     // A dispatch under the smaller prefetch shows that the surplus has been acknowledged.
     if (this.#peak > prefetchSize && this.#unconfirmed.size === 0 && this.#deliveries.buffered < prefetchSize)
       this.#peak = prefetchSize;
@@ -55,7 +63,8 @@ export class AdaptivePrefetch {
     else if (this.#restart?.isOver === false)
       this.window.keepSmall(this.#deliveries, this.#deliveries.outstanding, room);
     else this.window.review(this.#deliveries, room);
-    if (this.window.size !== this.#info.prefetchSize) this.#resize(this.window.size);
+    const change = this.window.size - this.#info.prefetchSize;
+    if (change > 0 || (change < 0 && !this.#isTakingOver)) this.#resize(this.window.size);
   }
 
   /** The broker has set the prefetch itself, for as long as it has this consumer. */
@@ -71,6 +80,11 @@ export class AdaptivePrefetch {
     this.#restart?.reset();
     this.window.reset(size);
     this.#peak = this.#info.prefetchSize = size;
+    this.#awaited = isTopic(this.#info.destination) ? 0 : size;
+  }
+
+  get #isTakingOver(): boolean {
+    return this.#awaited > 0 && performance.now() - this.#firstArrivalAt < HANDOVER_TIME;
   }
 
   #resize(prefetch: number): void {

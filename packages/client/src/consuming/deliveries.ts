@@ -123,10 +123,10 @@ export class Deliveries implements DeliveryOwner {
     const isSecondCopy = copy !== undefined && copy !== delivery && !copy.awaitsDuplicate && !delivery.wasDelivered;
     const isRepeat = this.#history?.isRepeat(arrival) === true && delivery === arrival;
     if (isRepeat && this.#history?.repeats === 1) connection.reporter.report('warning', repeatWarning(this.#info));
-    if (checksDuplicates && (earlier?.state === 'acknowledged' || isSecondCopy || isRepeat)) {
-      connection.counters.suppressed++;
+    delivery.isSpare = isSecondCopy && !copy.isSettled;
+    if (checksDuplicates && (earlier?.state === 'acknowledged' || (isSecondCopy && copy.isSettled) || isRepeat)) {
       delivery.isRepeat = isRepeat;
-      delivery.acknowledge();
+      this.#suppress(delivery);
     } else if (
       this.#info.noLocal &&
       wire.isTopic(message.destination) &&
@@ -152,8 +152,10 @@ export class Deliveries implements DeliveryOwner {
         this.#inbox.addFirst(delivery);
         return undefined;
       }
-      if (!(delivery.hasExpired && options['jms.consumerExpiryCheckEnabled'])) return this.#deliver(delivery);
-      delivery.expire();
+      // Only now, so that the broker keeps it until the other copy has been delivered.
+      if (delivery.isSpare) this.#suppress(delivery);
+      else if (delivery.hasExpired && options['jms.consumerExpiryCheckEnabled']) delivery.expire();
+      else return this.#deliver(delivery);
       this.#inbox.release(delivery);
     }
     return undefined;
@@ -259,6 +261,11 @@ export class Deliveries implements DeliveryOwner {
     delivery.deliver();
     this.#context.connection.counters.received++;
     return new Message(delivery, this.#context);
+  }
+
+  #suppress(duplicate: Delivery): void {
+    this.#context.connection.counters.suppressed++;
+    duplicate.acknowledge();
   }
 
   #record(delivery: Delivery, from: DeliveryState): void {

@@ -6,8 +6,6 @@ import { retryCountOf } from './retry-count.ts';
 const MAX_CAUSE_LENGTH = 2000;
 /** A message that the broker has taken back this often may be what killed its consumers. */
 const SUSPICIOUS_REDELIVERIES = 3;
-/** ActiveMQ adds one or both of these properties to a dead letter. */
-const DEAD_LETTER_MARKS = ['dlqDeliveryFailureCause', 'originalExpiration'];
 
 /** The states of a delivery, each with those that may follow it. A state that has none is settled. */
 const TRANSITIONS = {
@@ -107,12 +105,12 @@ export class Delivery implements TransactedDelivery {
   wasRetried = false;
   /** Whether it was dropped as a second dispatch on one link, which says nothing of the first one's outcome. */
   isRepeat = false;
+  /** Whether another copy was still unfinished when this one came. That may be only in the broker's memory. */
+  isSpare = false;
 
   /** `source` is the destination of the dispatch. */
   constructor(owner: DeliveryOwner, message: wire.Message, source?: wire.Destination | null) {
-    const { kind, name } = message.destination;
-    // Under setOriginalDestination="false", a virtual topic's copies name the topic, and only a dispatch names the queue.
-    this.#place = kind === 'topic' && source?.kind === 'queue' ? `${name},${source.name}` : name;
+    this.#place = wire.placeOf(message, source);
     this.#origin = message.originalDestination;
     this.#owner = owner;
     this.#expiresAt = message.expiration === 0 ? undefined : performance.now() + timeToLive(message);
@@ -177,7 +175,7 @@ export class Delivery implements TransactedDelivery {
     const [id, otherId] = [this.messageId, other.messageId];
     return (
       id.producerSequenceId === otherId.producerSequenceId &&
-      !(other.#wasMoved && wire.isSameMessageId(id, otherId)) &&
+      !(other.message && wire.wasMoved(other.message) && wire.isSameMessageId(id, otherId)) &&
       wire.formatOriginalId(id) === wire.formatOriginalId(otherId) &&
       this.#owner.scope === other.#owner.scope &&
       this.#place === other.#place &&
@@ -303,13 +301,6 @@ export class Delivery implements TransactedDelivery {
     this.message = duplicate.message;
     this.isStale = false;
     if (former !== this.#owner) former.onMoved(this);
-  }
-
-  /** Such a message can come many times under one id. A topic's dead letter does so once for each subscription. */
-  get #wasMoved(): boolean {
-    if (wire.isMovedFrom(this.#origin)) return true;
-    const properties = this.#origin && this.message?.marshalledProperties;
-    return DEAD_LETTER_MARKS.some((name) => properties?.includes(name));
   }
 
   #delay(delay: number, blocksOthers: boolean): void {

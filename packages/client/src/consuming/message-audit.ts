@@ -104,6 +104,7 @@ export class MessageAudit {
 
 function standsIn(copy: Delivery, arrival: Delivery): boolean {
   if (copy.isSettled) return copy.state === 'acknowledged' && copy.wasDelivered;
+  if (copy.isSpare) return false;
   // A store has one entry for an id, so the arrival's acknowledgement would remove an unfinished copy too.
   return !isSameMessageId(copy.messageId, arrival.messageId) && (!copy.isStale || copy.awaitsDuplicate);
 }

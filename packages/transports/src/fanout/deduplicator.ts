@@ -47,7 +47,7 @@ export class Deduplicator {
 
   add(receiver: Receiver, member: string, dispatch: wire.MessageDispatch, message: wire.Message): Copy {
     const { messageId, brokerInTime } = message;
-    const [stream, sequence] = identify(receiver.scope, message);
+    const [stream, sequence] = identify(receiver.scope, message, dispatch.destination);
     const key = `${sequence} ${stream}`;
     const copy: Copy = { member, messageId, brokerInTime, key, verdict: undefined };
     let open = this.#open.get(key);
@@ -112,13 +112,18 @@ export class Deduplicator {
 }
 
 /** A stream and a place in it, which are the same for every broker's copy of a message, and for a resend. */
-function identify(scope: string, message: wire.Message): [stream: string, sequence: number] {
-  const { messageId, destination, originalDestination: origin, brokerInTime } = message;
+function identify(
+  scope: string,
+  message: wire.Message,
+  source: wire.Destination | null,
+): [stream: string, sequence: number] {
+  const { messageId, originalDestination: origin, brokerInTime } = message;
   const suffix = `:${messageId.producerSequenceId}`;
   const id = wire.formatOriginalId(messageId);
   // What an operator moved is meant to be seen again.
-  const movedAt = wire.isMovedFrom(origin) ? brokerInTime : 0;
-  const place = `${scope} ${destination.name.length} ${destination.name} ${origin?.name} ${movedAt}`;
+  const movedAt = wire.wasMoved(message) ? brokerInTime : 0;
+  const name = wire.placeOf(message, source);
+  const place = `${scope} ${name.length} ${name} ${origin?.name} ${movedAt}`;
   const sequence = Number(messageId.producerSequenceId);
   return Number.isSafeInteger(sequence) ? [`${id.slice(0, -suffix.length)} ${place}`, sequence] : [`${id} ${place}`, 0];
 }
