@@ -46,6 +46,11 @@ const FAILING_BROKER_OPENINGS = new Map([
   ['ActiveMQIllegalStateException', 'AMQ229232'],
 ]);
 
+/** Artemis reports properties that are too large for its journal as an I/O error, though nothing is wrong with it. */
+function isRecordTooLarge(exception: Throwable | null): boolean {
+  return simpleName(exception) === 'ActiveMQIOErrorException' && exception?.message?.startsWith('AMQ149005') === true;
+}
+
 function simpleName(exception: Throwable | null): string {
   return exception?.className?.split('.').at(-1) ?? 'error';
 }
@@ -54,11 +59,13 @@ function simpleName(exception: Throwable | null): string {
 export function toBrokerError(exception: Throwable | null): SteadywireError {
   const name = simpleName(exception);
   const text = `${exception?.message ?? 'no reason given'} (${name})`;
-  return new SteadywireError(CODES.get(name) ?? 'BROKER_ERROR', printable(text.slice(0, MAX_MESSAGE_LENGTH)));
+  const code = isRecordTooLarge(exception) ? 'MESSAGE_TOO_LARGE' : CODES.get(name);
+  return new SteadywireError(code ?? 'BROKER_ERROR', printable(text.slice(0, MAX_MESSAGE_LENGTH)));
 }
 
 /** Whether the broker is stopping or has lost its store. That is no verdict on the command, which may even have run. */
 export function isBrokerFailing(exception: Throwable | null): boolean {
+  if (isRecordTooLarge(exception)) return false;
   const name = simpleName(exception);
   const opening = FAILING_BROKER_OPENINGS.get(name);
   return (

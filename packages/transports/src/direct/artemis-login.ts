@@ -9,6 +9,8 @@ const CLEAR_UP_TIME = 250;
 
 /** When each client was first refused over its old connection. */
 const refusedSince = new WeakMap<Identity, number>();
+/** When each client last gave up on a login that had no response. */
+const abandonedAt = new WeakMap<Identity, number>();
 
 /** Artemis borrows Classic's handshake, so the version there is that of Classic's library. */
 export const ARTEMIS: Pick<BrokerDescription, 'product' | 'version'> = {
@@ -30,6 +32,20 @@ export function isArtemis({ id = '', advertisedUri = 'tcp://unknown' }: BrokerDe
  */
 export function mayOverlap(identity: Identity): boolean {
   return performance.now() - (refusedSince.get(identity) ?? Number.POSITIVE_INFINITY) > MAX_WAIT;
+}
+
+/**
+ * Returns whether Artemis may have refused a first login over an earlier one of this very client, whose response never
+ * came. Call it for each that fails, since one can be lost before the broker has said what it is.
+ */
+export function noteFirstLoginFailure(
+  identity: Identity,
+  broker: BrokerDescription,
+  { code }: SteadywireError,
+): boolean {
+  if (code === 'TIMEOUT' || code === 'CONNECTION_LOST') abandonedAt.set(identity, performance.now());
+  const age = performance.now() - (abandonedAt.get(identity) ?? Number.NEGATIVE_INFINITY);
+  return code === 'CLIENT_ID_IN_USE' && isArtemis(broker) && age < MAX_WAIT;
 }
 
 /**

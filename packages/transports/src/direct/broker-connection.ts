@@ -12,12 +12,12 @@ import {
 import { BrokerFailure, isBrokerFailing, toBrokerError } from '../broker-errors.ts';
 import { atMost, deferred } from '../deferred.ts';
 import type { Identity } from '../identity.ts';
-import { NO_HANDSHAKE_HINT } from '../link/diagnose.ts';
+import { NO_HANDSHAKE_HINT, NO_TLS_HINT } from '../link/diagnose.ts';
 import { Link, type Tracer } from '../link/link.ts';
 import type { Endpoint } from '../link/socket.ts';
 import type { BrokerDescription, OnResponse } from '../transport.ts';
 import { TransportSupport } from '../transport-support.ts';
-import { ARTEMIS, isArtemis, mayOverlap, noteLoginResult } from './artemis-login.ts';
+import { ARTEMIS, isArtemis, mayOverlap, noteFirstLoginFailure, noteLoginResult } from './artemis-login.ts';
 import { PendingResponses } from './pending-responses.ts';
 
 const BROKER_INFO_TIMEOUT = 500;
@@ -160,6 +160,9 @@ export class BrokerConnection extends TransportSupport {
       if (this.#hidesReturn) login.failoverReconnect = false;
       const refusal = await this.request(login);
       const pause = isArtemis(this.broker) ? noteLoginResult(this.identity, refusal, isReturning) : 0;
+      // A first login that is refused ends the client, so this one must count as a failed attempt.
+      if (refusal && !isReturning && noteFirstLoginFailure(this.identity, this.broker, refusal))
+        throw new SteadywireError('CONNECT_FAILED', this.#loginError(refusal).message, { cause: refusal });
       if (refusal) throw this.#loginError(refusal);
       if (pause > 0) await atMost(pause, this.closed);
       this.#login = isReturning ? 'reconnect' : 'first';
@@ -202,7 +205,8 @@ export class BrokerConnection extends TransportSupport {
     const { timeout, uri } = this.endpoint;
     const startedAt = performance.now();
     const expire = (): void => {
-      const hint = this.#link && !this.format ? `; ${NO_HANDSHAKE_HINT}` : '';
+      const dialHint = /^[\w+]*ssl:/.test(uri) ? `; ${NO_TLS_HINT}` : '';
+      const hint = this.#link ? (this.format ? '' : `; ${NO_HANDSHAKE_HINT}`) : dialHint;
       this.destroy(new SteadywireError('TIMEOUT', `${uri}: ${this.#overdue} within ${timeout} ms${hint}`));
     };
     const timer = timeout > 0 ? setTimeout(expire, Math.max(1, this.#timeLeft)) : undefined;

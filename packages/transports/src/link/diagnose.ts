@@ -17,6 +17,9 @@ export function diagnoseOpening(firstBytes: Buffer): string | undefined {
 export const NO_HANDSHAKE_HINT =
   'it may be a TLS port (use ssl://), the port of another protocol, or a broker that is not taking connections';
 
+/** Artemis takes the first bytes of TLS for the length of a frame, and waits in silence for the rest. */
+export const NO_TLS_HINT = 'it may be a plain port (use tcp://), or a broker that is not taking connections';
+
 /** What Node's sockets fail with. `library` and `reason` are OpenSSL's. */
 export type SocketError = Error & { code?: string; reason?: string; library?: string };
 
@@ -26,6 +29,7 @@ export function describeSocketError(error: SocketError): string {
   if (error.code === 'ERR_SSL_WRONG_VERSION_NUMBER' || error.code === 'ERR_SSL_PACKET_LENGTH_TOO_LONG') {
     return 'the peer does not speak TLS; use tcp://, or its TLS port';
   }
+  if (error.message.includes('before secure TLS connection')) return `${error.message}; ${NO_TLS_HINT}`;
   // OpenSSL's own messages bury the reason among thread ids and source paths.
   return printable((error.library && error.reason) || error.message);
 }
