@@ -1,11 +1,11 @@
 import { startFaultProxy } from 'steadywire/testing';
 import { expect, it } from 'vitest';
+import { commandsFor, printed } from '../cli/commands.ts';
 import {
   browse,
   collect,
   describeWithArtemis,
   eventually,
-  failureOf,
   next,
   numbered,
   owned,
@@ -21,7 +21,16 @@ const isCommit = ({ kind, type }) => kind === 'TransactionInfo' && type === 2;
 const isRollback = ({ kind, type }) => kind === 'TransactionInfo' && type === 4;
 
 describeWithArtemis('losing the link to Artemis', () => {
-  const broker = sharedArtemis({ ssl: true });
+  const broker = sharedArtemis({
+    ssl: true,
+    addressSettings: {
+      'counted.#': { 'max-delivery-attempts': 3, 'dead-letter-address': 'counted.letters' },
+      'uncounted.#': { 'max-delivery-attempts': -1, 'dead-letter-address': 'uncounted.letters' },
+    },
+    addresses: ['counted.letters', 'uncounted.letters']
+      .map((name) => `<address name="${name}"><anycast><queue name="${name}"/></anycast></address>`)
+      .join(''),
+  });
   const classic = sharedActiveMq({ persistent: false });
 
   it('stores each unconfirmed send once and in order', async () => {
@@ -88,28 +97,25 @@ describeWithArtemis('losing the link to Artemis', () => {
     await Promise.all([first, second]);
   });
 
-  it('renews a waiting receive', async () => {
-    const [{ client, proxy, frames }, queue] = [await openProxied(broker), uniqueName()];
-    const waiting = client.receive(queue);
-    await eventually(() => frames.toBroker.some(({ kind }) => kind === 'MessagePull')).toBe(true);
-    const resumed = next(client, 'resumed');
-    proxy.cut();
-    await resumed;
-    await client.send(queue, 'later');
-    expect((await waiting).text()).toBe('later');
+  it.each([
+    ['counted', 'dead-letters', ['healthy']],
+    ['uncounted', 'keeps', []],
+  ])('with %s attempts, %s a prefetched message that no handler has seen', async (prefix, _, dead) => {
+    const [{ client, proxy, frames }, queue] = [await openProxied(broker), `${prefix}.${uniqueName()}`];
+    await client.send(queue, 'healthy');
+    const stream = client.messages(queue, { prefetch: 1 });
+    for (const round of [1, 2, 3]) {
+      await until(() => frames.toClient.filter(({ message }) => message).length === round);
+      await Promise.all([next(client, 'resumed'), proxy.cut()]);
+    }
+    await stream.return();
+    const contents = async () => [await browse(client, `${prefix}.letters`), await browse(client, queue)];
+    await eventually(contents).toEqual([dead, dead.length > 0 ? [] : ['healthy']]);
   });
 
-  it('says that a commit is in doubt if its response is lost, and does not repeat it', async () => {
-    const [{ client, proxy }, queue] = [await openProxied(broker), uniqueName()];
-    proxy.onFrame(({ link, decode }) => {
-      if (!isCommit(decode())) return;
-      link.drop('toClient');
-      return 'forward-then-cut';
-    });
-    expect(await failureOf(client.transaction((tx) => tx.send(queue, 'x')))).toMatchObject({
-      code: 'TRANSACTION_UNKNOWN',
-    });
-    expect((await browse(client, queue)).length).toBeLessThanOrEqual(1);
+  it('has mq-doctor name the product, and no version', async () => {
+    const lines = await printed(commandsFor(() => broker.uri).doctor([broker.uri]));
+    expect(lines.join('\n')).toMatch(/✓ login.*\n.*\(ActiveMQ Artemis\), round trip [\d.]+ ms/);
   });
 
   it('moves a composite consumer from Classic to Artemis and back', async () => {

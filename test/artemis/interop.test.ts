@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { connect as connectSocket } from 'node:net';
 import rhea from 'rhea';
-import { connect } from 'steadywire';
+import { connect, java } from 'steadywire';
+import { startFaultProxy } from 'steadywire/testing';
 import { expect, it, onTestFinished } from 'vitest';
 import { AWKWARD, BODIES, bodyOf, PROPERTIES } from '../interop/cases.ts';
 import {
+  browse,
   describeWithArtemis,
   failureOf,
   shared,
@@ -22,7 +24,12 @@ const FOREIGN_BODIES = [
 describeWithArtemis("messages between this client and Artemis's other clients", () => {
   const broker = sharedArtemis({ persistent: false });
   const peer = shared(startArtemisPeer);
-  const mq = shared(() => connect(broker.uri));
+  const proxy = shared(() => startFaultProxy(broker.uri));
+  const mq = shared(() => {
+    // Frames reach the client in odd pieces.
+    proxy.split(97);
+    return connect(proxy.uri);
+  });
   const session = shared(async () => (await peer.connect(broker.uri)).session());
 
   async function take(queue) {
@@ -48,6 +55,21 @@ describeWithArtemis("messages between this client and Artemis's other clients", 
     expect((await toJava(sent)).body).toEqual(theirs);
     const received = await fromJava(theirs);
     expect([received.bodyType, bodyOf(received)]).toEqual([theirs.type, read]);
+  });
+
+  it.each(Object.keys(BODIES).filter((name) => name !== NESTED))('carry %s to JMS after compression', async (name) => {
+    await using compressing = await connect(`${proxy.uri}?jms.useCompression=true`);
+    const [{ sent, read, theirs }, queue] = [BODIES[name], uniqueName()];
+    await compressing.sendAll(queue, [sent, sent]);
+    expect([(await session.receive(queue)).body, bodyOf(await take(queue))]).toEqual([theirs, read]);
+  });
+
+  it('keep a body that cannot be decoded from harming any other', async () => {
+    const [queue, truncated] = [uniqueName(), java.serialized(java.object('cut short').content.subarray(0, -2))];
+    await mq.sendAll(queue, [truncated, 'sound']);
+    const [broken, sound] = [await take(queue), await take(queue)];
+    expect(() => broken.object()).toThrow(expect.objectContaining({ code: 'INVALID_BODY' }));
+    expect([sound.text(), await browse(mq, queue)]).toEqual(['sound', []]);
   });
 
   it('cannot hold a nested map, which Artemis refuses', async () => {

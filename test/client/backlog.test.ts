@@ -1,42 +1,11 @@
-import { expect, it } from 'vitest';
-import { describeWithActiveMq, owned, runNode, sharedActiveMq, uniqueName } from '../support/vitest.ts';
-import { drain, open } from './helpers.ts';
+import { describeWithActiveMq, sharedActiveMq } from '../support/vitest.ts';
+import { backlogCases } from './backlog-cases.ts';
 
 /** The full run: BACKLOG_SIZE=1000000 npx vitest run test/client/backlog.test.ts */
 const SIZE = Number(process.env.BACKLOG_SIZE ?? 100_000);
-const CONCURRENCY = 64;
-const MIB = 1024 * 1024;
-
-function* bodies() {
-  for (let number = 0; number < SIZE; number++) yield String(number).padEnd(256);
-}
 
 describeWithActiveMq('two slow consumers on a large backlog', () => {
   const broker = sharedActiveMq({ fullJit: SIZE > 100_000 });
 
-  it('hold a flat heap, share the work, and get past a message that one holds', {
-    timeout: 60_000 + 3 * SIZE,
-  }, async () => {
-    const [mq, queue] = [await open(broker, 'jms.groupCommit=true'), uniqueName()];
-    await mq.sendAll(queue, bodies());
-    const args = [`failover:(${broker.uri})`, queue, String(SIZE), String(CONCURRENCY)];
-    const { lines, stderr } = await owned(
-      runNode('test/client/backlog-worker.ts', args, { nodeFlags: ['--expose-gc'] }),
-    ).exited;
-    expect(stderr.match(/^.*(Warning|Error).*$/gm)).toEqual([
-      expect.stringContaining('1 of its handlers still running'),
-    ]);
-    const { consumers, heapBytes, handledOnce } = JSON.parse(lines[0]);
-    if (process.env.BACKLOG_SIZE)
-      console.log('MiB at each tenth:', heapBytes.map((bytes) => (bytes / MIB).toFixed(1)).join(' '));
-
-    expect(handledOnce).toBe(SIZE - 1);
-    for (const { handled, mostAtOnce } of consumers) {
-      expect(handled).toBeGreaterThan(SIZE / 10);
-      expect(mostAtOnce).toBe(CONCURRENCY);
-    }
-    // By the second sample, the bounded record of handled messages is full.
-    expect(Math.max(...heapBytes.slice(2)) - heapBytes[1]).toBeLessThan(4 * MIB);
-    expect(await drain(mq, queue, (message) => Number(message.text()))).toEqual([0]);
-  });
+  backlogCases(broker, SIZE);
 });

@@ -1,7 +1,7 @@
 import { startFaultProxy } from '@steadywire/testing';
 import { connect } from 'steadywire';
 import { expect, onTestFinished } from 'vitest';
-import { next, owned } from '../support/vitest.ts';
+import { deadLetterQueueOf, next, owned } from '../support/vitest.ts';
 
 /** Collects the client's errors. Without this, any error fails the test, such as a broker's complaint about an ack. */
 export function expectErrors(mq) {
@@ -73,11 +73,11 @@ export async function drain(mq, queue, read = (message) => message.text()) {
 }
 
 /** Waits for the dead letter of the message with this id. */
-export const deadLetter = (mq, id) => mq.receive('ActiveMQ.DLQ', { selector: `JMSMessageID = '${id}'` });
+export const deadLetter = (mq, id) => mq.receive(deadLetterQueueOf(mq), { selector: `JMSMessageID = '${id}'` });
 
 export async function deadLettersOf(mq, queue) {
   const found = [];
-  for await (const message of mq.browse('ActiveMQ.DLQ')) {
+  for await (const message of mq.browse(deadLetterQueueOf(mq))) {
     if (message.originalDestination === `queue://${queue}`) found.push(message.text());
   }
   return found;

@@ -1,7 +1,7 @@
 import { type ConnectOptions, createClient } from 'steadywire';
 import { startFaultProxy } from 'steadywire/testing';
 import { afterEach, expect, vi } from 'vitest';
-import { claimPort, numbers, owned, until } from '../support/vitest.ts';
+import { claimPort, numbers, owned, portOf, until } from '../support/vitest.ts';
 import { leftovers } from './leaks.ts';
 
 const EVENTS = ['interrupted', 'resumed', 'retrying', 'warning', 'error'];
@@ -45,6 +45,8 @@ export async function connected(uri: string, options?: ConnectOptions) {
 }
 
 export const proxyTo = (uri, options?) => owned(startFaultProxy(uri, options));
+
+export const isOn = (mq, { uri }) => mq.status.state === 'connected' && portOf(mq.status.uri) === portOf(uri);
 
 /** A loopback address that refuses connections. */
 export const vacantUri = async () => `tcp://127.0.0.1:${await claimPort()}`;

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ConnectionControl } from '@steadywire/openwire';
 import { describe, expect, it } from 'vitest';
+import { CLASSIC } from '../support/broker-kinds.ts';
 import {
   claimPort,
   collectJson,
@@ -10,47 +11,21 @@ import {
   describeWithActiveMq,
   numbers,
   owned,
-  portOf,
   scratchDirectory,
   sharedActiveMq,
   startActiveMq,
   startListener,
   testCertificates,
-  uniqueName,
   until,
 } from '../support/vitest.ts';
-import { connected, cutOff, proxyTo, traffic, vacantUri, watched } from './clients.ts';
-import { openSockets } from './leaks.ts';
+import { connected, cutOff, isOn, proxyTo, traffic, vacantUri, watched } from './clients.ts';
+import { spareCases } from './moving-cases.ts';
 import { dropAfterLogin, scriptedBroker } from './scripted-broker.ts';
-
-const isOn = (mq, { uri }) => mq.status.state === 'connected' && portOf(mq.status.uri) === portOf(uri);
 
 describeWithActiveMq('spare links and preferred brokers', () => {
   const broker = sharedActiveMq({ persistent: false });
 
-  it('keeps a spare alive and idle, replaces it when it dies, and switches to it', async () => {
-    const [live, standby] = await Promise.all(numbers(2).map(() => owned(startActiveMq({ persistent: false }))));
-    const spare = await proxyTo(standby.uri);
-    const sent = [];
-    spare.onFrame(({ direction, decode }) => void (direction === 'toBroker' && sent.push(decode().kind)));
-    const query = 'randomize=false&backup=true&nested.wireFormat.maxInactivityDuration=1500';
-    const mq = await connected(`failover:(${live.uri},${spare.uri})?${query}`);
-    const received = await collectJson(mq, 'work');
-    await until(() => sent.length >= 3);
-    expect([spare.linkCount, openSockets()]).toEqual([1, 2]);
-
-    await standby.restart();
-    sent.length = 0;
-    await until(() => sent.includes('KeepAliveInfo'));
-    expect(sent.filter((kind) => kind !== 'KeepAliveInfo' && kind !== 'WireFormatInfo')).toEqual([]);
-    expect([openSockets(), mq.seen.interrupted]).toEqual([2, []]);
-
-    spare.refuse();
-    await live.kill();
-    await mq.send('work', 1);
-    await until(() => received.length === 1);
-    expect([mq.status.uri, spare.refusedCount]).toEqual([spare.uri, 0]);
-  });
+  spareCases(broker, CLASSIC);
 
   it('keeps backupPoolSize spares, and redials a missing one at a gentle pace', async () => {
     const [live, ...others] = await Promise.all(numbers(4).map(() => proxyTo(broker.uri)));
@@ -65,29 +40,6 @@ describeWithActiveMq('spare links and preferred brokers', () => {
     others[0].cut();
     await until(() => others[0].refusedCount >= 3);
     expect(performance.now() - startedAt).toBeGreaterThan(900);
-  });
-
-  it.each([
-    ['the first address', (preferred, other) => `failover:(${preferred},${other})?priorityBackup=true`],
-    [
-      'priorityURIs',
-      (preferred, other) => `failover:(${other},${preferred})?priorityBackup=true&priorityURIs=${preferred}`,
-    ],
-  ])('returns to %s under traffic, losing and doubling nothing', async (_, form) => {
-    const [preferred, queue] = [await owned(createActiveMq({ persistent: false })), uniqueName('priority')];
-    const mq = await connected(form(preferred.uri, broker.uri));
-    const load = traffic(mq, queue);
-    await load.flowing();
-    await preferred.start();
-    await until(() => isOn(mq, preferred));
-    await load.flowing();
-    const sent = await load.stop();
-    expect(mq.seen.interrupted.map(({ cause }) => cause.message)).toEqual([expect.stringMatching(/preferred broker/)]);
-    expect(openSockets()).toBeLessThanOrEqual(2);
-
-    const [before, after] = [await collectJson(await connected(broker.uri), queue), await collectJson(mq, queue)];
-    await until(() => before.length + after.length >= sent.length);
-    expect([...before, ...after]).toEqual(sent);
   });
 
   it('is slow to return to a preferred broker that keeps dropping it', async () => {

@@ -1,5 +1,5 @@
 import type { ArtemisVersion } from './artemis-versions.ts';
-import { STORE_PASSWORD, testCertificates } from './certificates.ts';
+import { type Identity, STORE_PASSWORD, testCertificates } from './certificates.ts';
 import type { JvmOptions } from './jvm.ts';
 import { type Attributes, element, textElements } from './xml.ts';
 
@@ -14,8 +14,8 @@ export interface ArtemisOptions extends JvmOptions {
   dataDir?: string;
   /** Parameters of the acceptors, such as `{ updateClusterClients: true }`. They win over the usual ones. */
   acceptor?: Attributes;
-  /** Also listens for TLS, on `sslPort`, as `testCertificates().server`. */
-  ssl?: boolean;
+  /** Also listens for TLS, on `sslPort`: by default as `testCertificates().server`, asking for no client certificate. */
+  ssl?: boolean | { identity?: Identity; needClientAuth?: boolean };
   /** Settings by address pattern, such as `{ 'small.#': { 'max-size-bytes': '64K', 'address-full-policy': 'BLOCK' } }`. */
   addressSettings?: Record<string, Attributes>;
   /** `<address>` elements, for those that must exist from the start. */
@@ -76,10 +76,14 @@ function acceptors({ acceptor, ssl }: ArtemisOptions, at: Placement): string {
     return element('acceptor', { name }, `tcp://127.0.0.1:${port}?${query}`);
   };
   if (!ssl) return element('acceptors', {}, listen('tcp', at.port));
+  const { identity = testCertificates().server, needClientAuth = false } = ssl === true ? {} : ssl;
   const tls = {
     sslEnabled: true,
-    keyStorePath: testCertificates().server.pkcs12File,
+    keyStorePath: identity.pkcs12File,
     keyStorePassword: STORE_PASSWORD,
+    trustStorePath: testCertificates().ca.pkcs12File,
+    trustStorePassword: STORE_PASSWORD,
+    needClientAuth,
   };
   return element('acceptors', {}, listen('tcp', at.port), listen('ssl', at.sslPort, tls));
 }

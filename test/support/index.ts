@@ -37,7 +37,18 @@ export { compileJava } from './javac.ts';
 export { activeMqLibraries, type JvmOptions, runJava } from './jvm.ts';
 export type { JvmBroker, JvmBrokerPair } from './jvm-broker.ts';
 export { type Listener, startListener, startMuteListener } from './listener.ts';
-export { asJson, browse, browseJson, collect, collectJson, numbered, numbers, subscribe, texts } from './messages.ts';
+export {
+  asJson,
+  browse,
+  browseJson,
+  collect,
+  collectJson,
+  deadLetterQueueOf,
+  numbered,
+  numbers,
+  subscribe,
+  texts,
+} from './messages.ts';
 export { inPrivateNetwork, whyNoPrivateNetwork } from './namespace.ts';
 export { claimPort, portOf } from './ports.ts';
 export {

@@ -13,6 +13,10 @@ export const asJson = (message: Message): unknown => message.json();
 
 export const texts = (messages: Message[]) => messages.map(asText);
 
+/** The queue that takes the dead letters of this client's broker. */
+export const deadLetterQueueOf = ({ status }: Client): string =>
+  status.broker?.product === 'ActiveMQ Artemis' ? 'DLQ' : 'ActiveMQ.DLQ';
+
 /** Starts a consumer. `bodies` grows by what `read` makes of each message, until `close()`. */
 export async function subscribe(client: Client, destination: string, options = {}, read = asText) {
   const bodies: unknown[] = [];

@@ -1,3 +1,12 @@
+import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.activemq.artemis.api.core.SimpleString;
+import org.apache.activemq.artemis.core.postoffice.QueueBinding;
+import org.apache.activemq.artemis.core.server.ActiveMQServer;
+import org.apache.activemq.artemis.core.server.ServerConsumer;
+import org.apache.activemq.artemis.core.server.plugin.ActiveMQServerPlugin;
 import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
 import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
 import org.apache.activemq.artemis.spi.core.security.ActiveMQJAASSecurityManager;
@@ -30,6 +39,37 @@ public class RunArtemis {
       broker.getActiveMQServer().stop(true);
     } catch (Exception thrown) {
       thrown.printStackTrace();
+    }
+  }
+
+  /** Holds a new consumer back until the sessions of lost links have closed, which requeues their messages. */
+  public static class RequeueFirst implements ActiveMQServerPlugin {
+    /** A session may never close: Artemis can leave one behind, and the waiting consumer may be its own. */
+    static final Duration PATIENCE = Duration.ofSeconds(5);
+    final Set<String> consumingSessions = ConcurrentHashMap.newKeySet();
+    ActiveMQServer server;
+
+    @Override public void registered(ActiveMQServer server) {
+      this.server = server;
+    }
+
+    @Override public void afterCreateConsumer(ServerConsumer consumer) {
+      consumingSessions.add(consumer.getSessionID());
+    }
+
+    @Override public void beforeCreateConsumer(
+        long id, QueueBinding binding, SimpleString filter, boolean browseOnly, boolean supportsLargeMessages) {
+      long deadline = System.nanoTime() + PATIENCE.toNanos();
+      while (consumingSessions.stream().anyMatch(this::isClosing)) {
+        if (System.nanoTime() > deadline) consumingSessions.removeIf(this::isClosing);
+        LockSupport.parkNanos(1_000_000);
+      }
+    }
+
+    boolean isClosing(String id) {
+      var session = server.getSessionByID(id);
+      if (session == null) consumingSessions.remove(id);
+      return session != null && !session.getRemotingConnection().getTransportConnection().isOpen();
     }
   }
 }
