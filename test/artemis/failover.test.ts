@@ -1,11 +1,14 @@
+import { Response } from '@steadywire/openwire';
 import { startFaultProxy } from 'steadywire/testing';
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { commandsFor, printed } from '../cli/commands.ts';
+import { LIKE_ARTEMIS, refusal, scriptedBroker } from '../failover/scripted-broker.ts';
 import {
   browse,
   collect,
   describeWithArtemis,
   eventually,
+  failureOf,
   next,
   numbered,
   owned,
@@ -19,6 +22,32 @@ import { fill, open, openProxied } from './support.ts';
 
 const isCommit = ({ kind, type }) => kind === 'TransactionInfo' && type === 2;
 const isRollback = ({ kind, type }) => kind === 'TransactionInfo' && type === 4;
+
+describe('an Artemis that confirms a commit and then refuses it, as one before 2.53 can while it stops', () => {
+  async function contradicting() {
+    const script = (command, peer) => {
+      if (!isCommit(command) || broker.peers.indexOf(peer) > 0) return false;
+      peer.link.write(Response.create({ correlationId: command.commandId }));
+      peer.link.write(refusal(command, 'ActiveMQIllegalStateException', 'Transaction is in invalid state ROLLEDBACK'));
+      return true;
+    };
+    const broker = await scriptedBroker({ script, info: LIKE_ARTEMIS });
+    return { broker, client: await open(`failover:(${broker.uri})`) };
+  }
+
+  it('is sent the batch again', async () => {
+    const { broker, client } = await contradicting();
+    await fill(client, 'batch', numbered(3));
+    expect(broker.peers[1]?.commands.filter(({ content }) => content)).toHaveLength(3);
+  });
+
+  it("leaves the application's transaction in doubt", async () => {
+    const { client } = await contradicting();
+    expect(await failureOf(client.transaction((tx) => tx.send('a', 'x')))).toMatchObject({
+      code: 'TRANSACTION_UNKNOWN',
+    });
+  });
+});
 
 describeWithArtemis('losing the link to Artemis', () => {
   const broker = sharedArtemis({

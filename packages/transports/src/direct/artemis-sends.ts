@@ -69,9 +69,9 @@ export class ArtemisSends {
     this.#producers = producers;
     this.#cautions = cautions.get(connection.identity) ?? new Map();
     cautions.set(connection.identity, this.#cautions);
-    connection.onUnaskedRefusal = (commandId, refusal) => {
+    connection.unaskedRefusalListeners.add((commandId, refusal) => {
       for (const send of this.#inFlight) if (send.commandId === commandId) send.refusal = refusal;
-    };
+    });
     const sweeper = setInterval(() => this.#sweep(), SWEEP_INTERVAL).unref();
     connection.once('closed', () => {
       clearInterval(sweeper);

@@ -81,7 +81,7 @@ export class ArtemisTransaction implements BrokerTransaction {
   }
 
   async commit(messages: readonly wire.Message[]): Promise<void> {
-    const { connection, consumers, fence } = this.#parts;
+    const { connection, consumers } = this.#parts;
     await this.write(messages);
     if (this.#hasDuplicateIds) await this.#assertNotDoomed();
     this.#assertLive();
@@ -91,9 +91,7 @@ export class ArtemisTransaction implements BrokerTransaction {
     // At a lost link Artemis can skip commands and still run a later one, so the commit must not wait behind these.
     if (hasAcks) await new Promise((resolve) => connection.ping(resolve));
     this.#releaseSession();
-    // A success can come before the commit is stored. Before 2.53, a broker that is stopping also gives one.
-    const [refusal, loss] = await Promise.all([connection.request(this.#command('commit')), fence.stored()]);
-    if (loss && connection.signal.aborted) throw loss;
+    const refusal = await this.#requestCommit();
     this.#end();
     if (!refusal) return;
     // The broker now redelivers the acknowledged messages, which the client still has too.
@@ -106,6 +104,25 @@ export class ArtemisTransaction implements BrokerTransaction {
     const wasOpen = this.#state === 'open';
     this.#end();
     if (wasOpen) this.#parts.connection.write(this.#command('rollback'));
+  }
+
+  /**
+   * Gives the refusal, if any, once a success is known to be stored. Before 2.53, a broker that is stopping responds to
+   * the running command with a success, and only then with its refusal. The outcome of such a commit is left in doubt.
+   */
+  async #requestCommit(): Promise<SteadywireError | undefined> {
+    const { connection, fence } = this.#parts;
+    const commit = this.#command('commit');
+    const onSecondResponse = (commandId: number, cause: SteadywireError): void => {
+      if (commandId !== commit.commandId) return;
+      const text = `The broker both confirmed and refused a commit: ${cause.message}`;
+      connection.destroy(new SteadywireError('CONNECTION_LOST', text, { cause }));
+    };
+    connection.unaskedRefusalListeners.add(onSecondResponse);
+    const [refusal, loss] = await Promise.all([connection.request(commit), fence.stored()]);
+    connection.unaskedRefusalListeners.delete(onSecondResponse);
+    if (loss && connection.signal.aborted) throw loss;
+    return refusal;
   }
 
   #end(): void {

@@ -28,8 +28,8 @@ export class BrokerConnection extends TransportSupport {
   readonly identity: Identity;
   /** Each is called, and forgotten, when the connection stops being `congested`. */
   readonly drainListeners: Set<() => void> = new Set();
-  /** Gets a refusal of a command that asked for no response, which only Artemis sends. */
-  onUnaskedRefusal: ((commandId: number, refusal: SteadywireError) => void) | undefined;
+  /** They get a refusal of a command that asked for no response, or has had one. Only Artemis sends that. */
+  readonly unaskedRefusalListeners: Set<(commandId: number, refusal: SteadywireError) => void> = new Set();
   readonly #trace: Tracer | undefined;
   readonly #pending = new PendingResponses();
   readonly #hasBrokerInfo = deferred();
@@ -256,7 +256,7 @@ export class BrokerConnection extends TransportSupport {
     this.#responseCount++;
     const refusal = exception === undefined ? undefined : toBrokerError(exception);
     if (onResponse) onResponse(refusal);
-    else if (refusal) this.onUnaskedRefusal?.(commandId, refusal);
+    else if (refusal) for (const listener of this.unaskedRefusalListeners) listener(commandId, refusal);
   }
 }
 
