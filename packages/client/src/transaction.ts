@@ -37,7 +37,10 @@ class RolledBackError extends SteadywireError {
   }
 }
 
-/** Runs the application's work in one transaction. It belongs to one link, and the work is never run twice. */
+/**
+ * Runs the application's work in one transaction. It belongs to one link, and the work is never run twice. So its sends
+ * need no `PendingSend`: this class keeps the messages and decides their outcome.
+ */
 export class TransactionRunner implements Transaction {
   readonly #connection: Connection;
   readonly #producer: Producer;

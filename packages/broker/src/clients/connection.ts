@@ -1,3 +1,6 @@
+// A connection gets one try at a password, and can name only its own consumers, producers, transactions and
+// subscriptions. Only the same user can take over its id.
+
 import { SteadywireError } from '@steadywire/errors';
 import {
   type BrokerInfo,

@@ -1,5 +1,8 @@
 // A client that reconnects resends whatever was not confirmed. A resend may be dropped only if the first copy was
 // really accepted, so the broker remembers exactly which sequences it accepted, and not merely the highest.
+// Across a restart it has only the ids of the newest stored messages (restore.ts) and, for a client that says it is
+// reconnecting, the highest persistent sequence under each key. That sequence omits a connection's sends after a
+// refusal, and its transactions that overlap or follow a rollback. Any other resend is stored twice.
 import {
   type Destination,
   formatDestination,

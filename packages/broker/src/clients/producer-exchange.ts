@@ -144,7 +144,10 @@ export class ProducerExchange {
   }
 }
 
-/** The producer exchanges of one connection. */
+/**
+ * The producer exchanges of one connection. Each message goes to its own destination, even if its producer named another.
+ * ActiveMQ sends all the messages of such a producer where the first went.
+ */
 export class ProducerExchanges {
   readonly #parts: ExchangeParts;
   readonly #user: User;

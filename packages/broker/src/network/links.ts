@@ -9,6 +9,7 @@ import type { BrokerIdentity } from '../identity.ts';
 import type { BrokerStatus } from '../status.ts';
 import type { Cluster } from './cluster.ts';
 
+/** Limits what a peer without a login can make the broker buffer. */
 const MAX_FRAME_BEFORE_LOGIN = 64 * 1024;
 const HANDSHAKE_TIMEOUT = 30_000;
 /** How long a broker that is stopping waits for a peer to read its ShutdownInfo. */

@@ -16,6 +16,7 @@ import { membersOf } from './patterns.ts';
 import type { PolicyFor } from './policies.ts';
 import { Topic, type TopicSubscription } from './topic.ts';
 
+/** Destinations live in the heap, outside `limits.memory`, so their number and their names' total length are capped. */
 const MAX_DESTINATIONS = 100_000;
 const MAX_NAME_CHARACTERS = 20_000_000;
 

@@ -44,7 +44,10 @@ function replay(catalog: Catalog, span: Span, path: string, file: Buffer, isNewe
   if (!isNewest && !isFinished) throw damaged(path, segment.size, 'it does not end as a finished file does');
 }
 
-/** Reads and checks a whole journal, and changes nothing. */
+/**
+ * Reads and checks a whole journal, and changes nothing. It cannot detect damage to the last record after a crash, the
+ * loss of the newest file or its end, or an older file cut exactly where the broker once stopped.
+ */
 export async function recover(directory: string): Promise<Recovered> {
   const names = await readdir(directory);
   const spans = names.flatMap((name: string) => spanOf(name) ?? []);

@@ -5,7 +5,11 @@ import { join } from 'node:path';
 
 const LEAST_BYTES = 64 * 1024;
 
-/** A file that reserves disk space. It is deleted when the disk fills, so that removals can still be written. */
+/**
+ * A file that reserves disk space. It is deleted when the disk fills, so that removals can still be written. If another
+ * program takes that space, acknowledgements are retried each second, and a restart meanwhile brings back their messages
+ * and any deleted subscriptions and destinations.
+ */
 export class Reserve {
   readonly #path: string;
   readonly #mostBytes: number;

@@ -11,7 +11,10 @@ import {
 import type { SendContext } from './dialect.ts';
 
 const MAX_BATCH = 512;
-/** For each destination. Until its commit, a batch takes room at the address that no consumer can free for others. */
+/**
+ * For each destination. Until its commit, a batch takes room at the address that no consumer can free for others. If the
+ * link goes silent, that lasts until the broker drops it. At most two batches are under way.
+ */
 const MAX_BATCH_BYTES = 1024 * 1024;
 
 /** Stands for one commit or plain write. Of the messages that have the same latest one, a broker has all or none. */
