@@ -20,8 +20,7 @@ const SECTIONS: Record<Level, { title: string; intro: string; sharesWith?: Level
   socket: {
     title: 'Broker address',
     intro:
-      'On `tcp://`, `ssl://` and their `nio` and `auto` forms. On a composite, the prefix `nested.` or ' +
-      '`discovered.` sets one for every member. `verifyHostName` and the two `socket.enabled` lists need TLS.',
+      'On `tcp://`, `ssl://` and their `nio` and `auto` forms. `verifyHostName` and the two `socket.enabled` lists need TLS.',
   },
   failover: { title: 'Failover', intro: 'On `failover:`, `static:`, `masterslave:` and `discovery:`.' },
   fanout: { title: 'Fanout', intro: 'On `fanout:`.', sharesWith: 'failover' },
@@ -39,6 +38,12 @@ const SECTIONS: Record<Level, { title: string; intro: string; sharesWith?: Level
   },
   listener: { title: 'Listener', intro: "On the address at which Steadywire's own broker listens." },
 };
+
+/** Options that another page describes, beside their names in code. Each family gets one row here. */
+const DESCRIBED_ELSEWHERE = [
+  { names: /^jms\.(trust|key)Store/, meaning: 'The [TLS stores](connection-strings.md#tls).' },
+  { names: /^jms\.redeliveryPolicy\./, meaning: 'The [`redelivery` options](api.md#redelivery).' },
+];
 
 const code = (text: unknown): string => `\`${text}\``;
 
@@ -58,7 +63,7 @@ function describeValue({ type }: Option): string {
     .replace(/^a whole number from (\d+) to (\d+)$/, '$1–$2')
     .replace(/^a whole number from /, 'integer ≥')
     .replace(/^a number from /, 'number ≥')
-    .replace(/, separated by commas$/, ' (list)');
+    .replace(/, separated by commas$/, ', comma-separated');
 }
 
 function describeDefault({ type, default: value }: Option): string {
@@ -66,14 +71,25 @@ function describeDefault({ type, default: value }: Option): string {
   return type === bytes ? `${code(value)} (${Number(value) / MIB} MiB)` : code(value);
 }
 
+/** An option's name, with its other spellings. The page's opening covers the optional prefix `broker.`. */
+function spellings(name: string): string {
+  const aliases = name.startsWith('broker.') ? [] : aliasesOf(name);
+  return aliases.length > 0 ? `${code(name)} (${aliases.map(code).join(', ')})` : code(name);
+}
+
 function section(level: Level): string {
   const { title, intro, sharesWith } = SECTIONS[level];
   const earlier: OptionTable = sharesWith ? LEVELS[sharesWith].table : {};
   const options = Object.entries(LEVELS[level].table);
   const shared = options.filter(([name, option]) => earlier[name] === option).map(([name]) => code(name));
-  const rows = options
-    .filter(([name, option]) => earlier[name] !== option)
-    .map(([name, option]) => [code(name), describeValue(option), describeDefault(option), option.meaning]);
+  const own = options.filter(([name, option]) => earlier[name] !== option);
+  const rows = own
+    .filter(([name]) => !DESCRIBED_ELSEWHERE.some(({ names }) => names.test(name)))
+    .map(([name, option]) => [spellings(name), describeValue(option), describeDefault(option), option.meaning]);
+  for (const { names, meaning } of DESCRIBED_ELSEWHERE) {
+    const family = own.map(([name]) => name).filter((name: string) => names.test(name));
+    if (family.length > 0) rows.push([family.map(spellings).join(', '), '', '', meaning]);
+  }
   const also = sharesWith ? ` ${shared.join(', ')} are as under ${SECTIONS[sharesWith].title}.` : '';
   return `## ${title}\n\n${intro}${also}\n\n${table(['Option', 'Value', 'Default', 'Meaning'], rows)}`;
 }
@@ -81,7 +97,7 @@ function section(level: Level): string {
 function noEffectSection(): string {
   const rows = NO_EFFECT.map(({ levels, options, reason }: NoEffect) => [
     levels.map((level: Level) => SECTIONS[level].title).join(', '),
-    Object.keys(options).map(code).join(', '),
+    Object.keys(options).map(spellings).join(', '),
     reason,
   ]);
   return `## Options without effect
@@ -91,20 +107,10 @@ These are accepted so that another client's string works unchanged. \`mq-doctor\
 ${table(['Level', 'Options', 'Why'], rows)}`;
 }
 
-function aliasSection(): string {
-  const tables = [...Object.values(LEVELS).map((level) => level.table), ...NO_EFFECT.map((group) => group.options)];
-  const rows = [...new Set(tables.flatMap(Object.keys))]
-    .filter((name: string) => aliasesOf(name).length > 0 && !name.startsWith('broker.'))
-    .map((name: string) => [code(name), aliasesOf(name).map(code).join(', ')]);
-  const prefixes = Object.entries(PREFIX_ALIASES).map(([from, to]) => [
-    to ? code(`${to}*`) : 'any name',
-    code(`${from}*`),
-  ]);
-  return `## Other spellings
-
-Names ignore case, and the prefix \`broker.\` is optional. If a string has two spellings, the first column wins.
-
-${table(['Option', 'Also written'], [...prefixes, ...rows])}`;
+/** The prefixes that stand for `canonical`. */
+function prefixesFor(canonical: string): string {
+  const prefixes = Object.keys(PREFIX_ALIASES).filter((prefix: string) => PREFIX_ALIASES[prefix] === canonical);
+  return prefixes.map(code).join(', ');
 }
 
 /** The option reference, as Markdown. */
@@ -113,10 +119,11 @@ export function optionsPage(): string {
 
 # Connection string options
 
-[Connection strings](connection-strings.md) explains the syntax. An unknown option is refused by name.
+[Connection strings](connection-strings.md) explains the syntax. Names ignore case. Other spellings are in parentheses, and yield to the first.
+The prefixes ${prefixesFor('jms.')} stand for \`jms.\`, and ${prefixesFor('')} and \`broker.\` are optional.
 
-A *timeout* is in milliseconds, with 0 for none. No time may exceed 2147483647 ms. A *list* is comma-separated.
+A *timeout* is in milliseconds, with 0 for none. No time may exceed 2147483647 ms.
 Sizes start at 1 byte. Only passwords and the user name may be empty.`;
   const levels = Object.keys(SECTIONS) as Level[];
-  return `${[head, ...levels.map(section), noEffectSection(), aliasSection()].join('\n\n')}\n`;
+  return `${[head, ...levels.map(section), noEffectSection()].join('\n\n')}\n`;
 }

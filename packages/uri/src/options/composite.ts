@@ -19,11 +19,7 @@ const BACK_OFF = {
     10,
     'The first wait between attempts. Jitter shortens each wait by up to half.',
   ),
-  maxReconnectDelay: option(
-    millis(0),
-    30_000,
-    'The longest wait between attempts. Unset, a failover also probes every 1 to 2 s.',
-  ),
+  maxReconnectDelay: option(millis(0), 30_000, 'The longest wait between attempts.'),
   useExponentialBackOff: option(flag, true, 'Lengthen the wait after each failed attempt.'),
   backOffMultiplier: option(multiplier, 2, 'The factor by which the wait grows.'),
 };
@@ -49,7 +45,7 @@ export const FAILOVER_OPTIONS = {
   warnAfterReconnectAttempts: option(integer(-1), 10, 'Failed passes between warnings. 0 and -1 never warn.'),
   timeout: option(millis(-1), -1, 'How long a send waits for a connection. 0 and -1 set no limit.'),
   randomize: option(flag, true, 'Try the addresses in random order. For `masterslave:` the default is false.'),
-  backup: option(flag, false, 'Keep backup connections open, to fail over faster.'),
+  backup: option(flag, false, 'Keep backup connections open, not logged in, to fail over faster.'),
   backupPoolSize: option(integer(0), 1, 'How many backup connections.'),
   priorityBackup: option(flag, false, 'Return to a preferred broker once it is up.'),
   priorityURIs: optional(
@@ -62,7 +58,7 @@ export const FAILOVER_OPTIONS = {
   rebalanceUpdateURIs: option(flag, true, 'Let a new list from `updateURIsURL` move a working connection.'),
   updateURIsURL: optional(
     matching('a file path, or a file:, http: or https: URL', /^(file:.|https?:\/\/.|(?![a-z][a-z\d+.-]+:).)/i),
-    'Further addresses, comma-separated, read before each pass.',
+    'Further addresses, comma-separated, read before each pass and every 5 s.',
   ),
 };
 

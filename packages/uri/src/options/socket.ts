@@ -79,7 +79,11 @@ export const LISTEN_TLS_OPTIONS = {
 
 /** The options of a broker's listener. */
 export const LISTEN_OPTIONS = {
-  maximumConnections: option(integer(1), 1000, 'Further connections are closed at once.'),
+  maximumConnections: option(
+    integer(1),
+    1000,
+    'Further connections are closed, or replace one that is slow to log in.',
+  ),
   allowLinkStealing: option(flag, false, 'A new connection with a client id in use replaces the old one.'),
   ...LISTEN_TLS_OPTIONS,
   'wireFormat.maxInactivityDuration': inactivity(30_000),
