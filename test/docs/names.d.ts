@@ -11,8 +11,6 @@ declare global {
   const envelope: typeof steadywire.envelope;
   const java: typeof steadywire.java;
   const selector: typeof steadywire.selector;
-  const SendError: typeof steadywire.SendError;
-  const MissedMessagesError: typeof steadywire.MissedMessagesError;
   const startBroker: typeof broker.startBroker;
 
   const mq: steadywire.Client;
@@ -30,8 +28,5 @@ declare global {
   const orders: Order[];
   const OrderSchema: z.ZodType<Order>;
   function ship(order: Order): Promise<void>;
-  function saveForLater(order: Order): Promise<void>;
-  function price(order: Order): number;
   function readSecret(name: string): Promise<steadywire.Credentials>;
-  function watchService(name: string, signal: AbortSignal): AsyncIterable<string[]>;
 }
