@@ -9,7 +9,13 @@ const Order = z.object({ sku: z.number() });
 /** What a handler can do, on any broker. `deadLetters` is the queue of its dead letters. */
 export function apiCases(
   broker,
-  { deadLetters = 'ActiveMQ.DLQ', keepsCause = true, keepsOrder = true, refusesOrphans = true } = {},
+  {
+    deadLetters = 'ActiveMQ.DLQ',
+    keepsCause = true,
+    keepsOrder = true,
+    refusesOrphans = true,
+    namesEachQueue = true,
+  } = {},
 ) {
   /** Messages are marked with their queue's name, which any broker keeps on a dead letter. */
   async function fill(mq, bodies, queue = uniqueName()) {
@@ -87,6 +93,20 @@ export function apiCases(
       expect([state, counts]).toEqual(['cut', ['job', 'job', 'last']]);
     },
   );
+
+  it.each([
+    ['a virtual topic', (name) => [`topic://VirtualTopic.${name}`, `Consumer.a.VirtualTopic.${name}`]],
+    ['a wildcard', (name) => [`${name}.eu`, `${name}.*`]],
+    ['a composite', (name) => [`${name}.eu`, `${name}.us,${name}.eu`]],
+  ])('retries a message that it read through %s', async (kind, names) => {
+    const mq = await open(broker);
+    const [[to, from], seen] = [names(uniqueName()), []];
+    await mq.consume(from, (message) => (seen.push(message) === 1 ? message.retry({ delay: 1 }) : undefined));
+    await mq.send(to, 'job');
+    await eventually(() => seen.map(({ deliveryCount }) => deliveryCount)).toEqual([1, 2]);
+    // A copy that the broker has scheduled has a new id.
+    expect(seen[0].id !== seen[1].id).toBe(namesEachQueue || kind === 'a composite');
+  });
 
   it('retries a topic message for this subscriber alone', async () => {
     const mq = await open(broker);

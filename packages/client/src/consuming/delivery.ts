@@ -77,6 +77,8 @@ export class Delivery implements TransactedDelivery {
   #delayTimer: NodeJS.Timeout | undefined;
   /** When the message expires, by `performance.now()`; undefined for never. */
   #expiresAt: number | undefined;
+  /** The destination of its first dispatch. */
+  readonly source: wire.Destination | null | undefined;
   /** As the broker last dispatched it, which is how it must be acknowledged. */
   messageId: wire.MessageId;
   /** The broker stamps this anew whenever it takes the message in, also from itself. */
@@ -108,11 +110,11 @@ export class Delivery implements TransactedDelivery {
   /** Whether another copy was still unfinished when this one came. That may be only in the broker's memory. */
   isSpare = false;
 
-  /** `source` is the destination of the dispatch. */
   constructor(owner: DeliveryOwner, message: wire.Message, source?: wire.Destination | null) {
     this.#place = wire.placeOf(message, source);
     this.#origin = message.originalDestination;
     this.#owner = owner;
+    this.source = source;
     this.#expiresAt = message.expiration === 0 ? undefined : performance.now() + timeToLive(message);
     this.messageId = message.messageId;
     this.#priority = message.priority;

@@ -35,8 +35,8 @@ export async function retryLater(
   const policyDelay = delivery.useTry('retry() was called');
   if (policyDelay === undefined) return undefined;
   const delay = given ?? policyDelay;
-  // A copy to a topic would reach every subscriber, and another consumer may have a stale message already.
-  if (queue.kind !== 'queue' || isMultiTarget(queue) || delivery.isStale) {
+  // Another consumer may have a stale message already.
+  if (!leadsBack(queue, delivery) || delivery.isStale) {
     delivery.postpone(delay);
     return undefined;
   }
@@ -52,4 +52,13 @@ export async function retryLater(
   }
   delivery.acknowledge();
   return undefined;
+}
+
+/**
+ * Whether a copy to the message's destination would reach the queue that it came from, and no other. One to a topic
+ * reaches every subscriber. On Artemis a message names its address, which for a virtual topic, a wildcard or
+ * `address::queue` is not the queue that was read: there a copy would be lost, or go to others.
+ */
+function leadsBack(destination: Destination, { source }: Delivery): boolean {
+  return destination.kind === 'queue' && !isMultiTarget(destination) && destination.name === source?.name;
 }

@@ -37,6 +37,8 @@ export class ArtemisSubscription {
   accept(consumer: ArtemisConsumer, dispatch: wire.MessageDispatch): boolean {
     const { message } = dispatch;
     dispatch.consumerId = this.info.consumerId;
+    // Artemis names the message's address here, where Classic names the queue that held it.
+    dispatch.destination = consumer.info.destination;
     if (!message && this.info.browser) return this.#browsing.delete(consumer) && this.#browsing.size === 0;
     if (!message) return consumer.onEmpty() && !this.consumers.some(({ isPulling }) => isPulling);
     consumer.onMessage();
