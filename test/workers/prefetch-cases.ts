@@ -101,6 +101,21 @@ export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause
     await eventually(() => sorted(seen)).toEqual(numbered(600));
   });
 
+  it('gives back what it took while it was fast, once its handlers time out', async () => {
+    const mq = await open(broker);
+    const [queue, hung, { opened }] = [await backlog(mq, 600), [], gate()];
+    expectErrors(mq);
+    const handle = (message) => {
+      if (hung.length === 0 && !hasGrown(mq)) return undefined;
+      hung.push(message.text());
+      return opened;
+    };
+    await mq.consume(queue, handle, { handlerTimeout: 500, redelivery: { ...QUICK, maximumRedeliveries: 1 } });
+    await until(() => hung.length >= 3 && statusOf(mq).buffered <= 1);
+    // The first keeps its count of tries, so it stays until its last.
+    expect(hung[1]).toBe(hung[0]);
+  });
+
   it.each([
     ['queue', {}, 1],
     ['topic', {}, 45],

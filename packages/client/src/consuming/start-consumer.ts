@@ -25,8 +25,13 @@ export function startConsumer(
   const { size = DEFAULT_BATCH.size, wait = DEFAULT_BATCH.wait } = options;
   const marker = new HandlerMarker();
   let handle = asHandle(work, marker, { awaits: handlerTimeout !== undefined || ack === 'transacted' });
-  if (handlerTimeout !== undefined)
-    handle = withTimeout(handle, handlerTimeout, () => subscriptions.connection.counters.handlerTimeouts++);
+  if (handlerTimeout !== undefined) {
+    handle = withTimeout(handle, handlerTimeout, () => {
+      subscriptions.connection.counters.handlerTimeouts++;
+      // It counts towards the pace, or a worker whose handlers all hang would keep what it took while it was fast.
+      subscription.noteWork(0, handlerTimeout);
+    });
+  }
   if (ack === 'transacted') handle = inTransaction(handle, runTransaction);
 
   const isBatch = 'batch' in work;

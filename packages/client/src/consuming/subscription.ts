@@ -251,11 +251,14 @@ export class Subscription implements Recipient {
     return hasCredit && !wire.isTopic(destination) && isResizable(destination) ? this.deliveries.peakCredit : 0;
   }
 
-  /** A consumer that leaves loses its message groups, and would have its unfinished messages handled twice. */
+  /**
+   * A consumer that leaves loses its message groups, and would have its unfinished messages handled twice. Another
+   * client would not know how many tries a failed one has used.
+   */
   get #isHoarding(): boolean {
     const { deliveries } = this;
     if (!this.#isShared || !this.#prefetch?.window.isHoarding(deliveries.buffered)) return false;
-    return !this.#hasGroups && deliveries.open + deliveries.delayed === 0;
+    return !this.#hasGroups && deliveries.open + deliveries.delayed === 0 && !deliveries.isNextRepeated;
   }
 
   /** Later, because a refusal can come from within a call of the reader's. */
