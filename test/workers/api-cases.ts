@@ -188,6 +188,44 @@ export function apiCases(
     },
   );
 
+  it('probes with a held message when all the others wait for its group', async () => {
+    const mq = await open(broker);
+    const [queue, handled] = [uniqueName(), []];
+    expectErrors(mq);
+    for (const text of ['a1', 'b1', 'c1', 'a2']) await mq.send(queue, text, { groupId: text[0] });
+    const handle = async (message) => {
+      if (mq.status.counters.circuitOpened > 0) return void handled.push(message.text());
+      await until(() => statusOf(mq).running + statusOf(mq).buffered === 4);
+      throw new Error('the database says no');
+    };
+    const redelivery = { initialRedeliveryDelay: 600_000 };
+    await mq.consume(queue, handle, { concurrency: 3, prefetch: 10, circuitBreaker: true, redelivery });
+    await eventually(() => handled.toSorted()).toEqual(['a1', 'a2', 'b1', 'c1']);
+  });
+
+  it.each(['auto', 'transacted'])('opens its circuit for nack as for a throw, with ack: %s', async (ack) => {
+    const mq = await open(broker);
+    const queue = await backlog(mq, 5);
+    const handle = (message) => (mq.status.counters.circuitOpened > 0 ? undefined : message.nack('the database'));
+    const redelivery = { maximumRedeliveries: 1, initialRedeliveryDelay: 600_000 };
+    await mq.consume(queue, handle, { ack, concurrency: 5, circuitBreaker: true, redelivery });
+    await eventually(() => mq.status.counters).toMatchObject({ circuitOpened: 1, acknowledged: 5, deadLettered: 0 });
+  });
+
+  it('rolls a transacted handler back at nack, and uses up a try', async () => {
+    const mq = await open(broker);
+    const [{ queue, dead }, out, seen] = [await fill(mq, ['bad', 'good']), uniqueName(), []];
+    const handle = async (message, tx) => {
+      seen.push(message.text());
+      await tx.send(out, message.text());
+      if (message.text() === 'bad') await message.nack();
+    };
+    await mq.consume(queue, handle, { ack: 'transacted', redelivery: { ...QUICK, maximumRedeliveries: 1 } });
+    await eventually(() => mq.status.counters).toMatchObject({ deadLettered: 1, acknowledged: 1 });
+    await eventually(dead).toEqual(['bad']);
+    expect([seen, await drain(mq, out)]).toEqual([['bad', 'bad', 'good'], ['good']]);
+  });
+
   it('fills batches beyond a page of the broker, and delivers the rest after the wait', async () => {
     const mq = await open(broker);
     const [queue, batches] = [await backlog(mq, 2403), []];

@@ -62,8 +62,14 @@ export class CircuitBreaker {
   allowance(): number {
     if (this.#state === 'closed') return Number.POSITIVE_INFINITY;
     if (this.#state !== 'due') return 0;
-    while (!this.#host.hasReady() && this.#held.length > 0) release(this.#held.shift() as Judged);
+    this.findProbe();
     return 1;
+  }
+
+  /** Releases a held message if a probe is due and no other waits. Call it too when those that waited were of no use. */
+  findProbe(): void {
+    while (this.#state === 'due' && !this.#host.hasReady() && this.#held.length > 0)
+      release(this.#held.shift() as Judged);
   }
 
   noteStart(delivery: Judged): void {

@@ -100,6 +100,8 @@ export class Delivery implements TransactedDelivery {
   isSuspect: boolean;
   /** Whether a rollback that is its fault leaves it `handling`, for its handler's pool to judge. */
   returnsToHandler = false;
+  /** The circuit breaker of the present try, which decides what a failure in the handler costs. */
+  judge: { fail(delivery: Delivery, cause: unknown): void } | undefined;
   /** What its handler asked for while it was `transacted`, to follow the rollback. */
   verdict: (() => unknown) | undefined;
   /** The `retry` of the present try, until that is arranged. */
@@ -194,7 +196,7 @@ export class Delivery implements TransactedDelivery {
     if (this.#state !== 'ready') throw illegalTransition(this.#state, 'handling');
     this.#state = 'handling';
     this.count++;
-    this.#controller = undefined;
+    this.#controller = this.judge = undefined;
     this.returnsToHandler = this.wasRetried = false;
   }
 
@@ -261,6 +263,12 @@ export class Delivery implements TransactedDelivery {
     }
     const delay = this.useTry(cause);
     if (delay !== undefined) this.#delay(delay, !this.#owner.policy.nonBlocking);
+  }
+
+  /** The handler has thrown, or called `nack`. */
+  failInHandler(cause: unknown): void {
+    if (this.judge) this.judge.fail(this, cause);
+    else this.fail(cause);
   }
 
   /** Counts a failure, and returns the policy's delay. If no try can follow here, it sees to the message itself. */

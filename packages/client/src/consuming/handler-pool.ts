@@ -130,7 +130,11 @@ export class HandlerPool implements Consumer {
   #fill(): void {
     while (this.#isStarted && !this.#trial) {
       const messages = this.#take();
-      if (!messages) return;
+      if (!messages) {
+        // What seemed ready may have expired, or may wait for the group of a message that the breaker holds.
+        this.#breaker?.findProbe();
+        return;
+      }
       if (deliveryOf(messages[0] as Message).isSuspect) this.#trial = this.#runAlone(messages);
       else this.#run(messages, this.#subscription.takenAt);
     }
@@ -176,7 +180,12 @@ export class HandlerPool implements Consumer {
     const run = { messages, startedAt, index: this.#runs.length };
     this.#runs.push(run);
     this.#limiter?.noteStart(messages.length);
-    this.#breaker?.noteStart(deliveryOf(messages[0] as Message));
+    if (this.#breaker) {
+      const first = deliveryOf(messages[0] as Message);
+      this.#breaker.noteStart(first);
+      // A batch's nacks are no streak, since the rest may succeed. Each such message has its next try alone.
+      if (messages.length === 1) first.judge = this.#breaker;
+    }
     let result: unknown;
     try {
       result = callInCleanContext(
@@ -214,8 +223,7 @@ export class HandlerPool implements Consumer {
     const hasVerdict = open.some(({ verdict }) => verdict);
     if (hasVerdict) for (const delivery of open.toReversed()) delivery.carryOutVerdict();
     else if (messages.length > 1) splitBatch(open);
-    else if (open.length > 0 && this.#breaker) this.#breaker.fail(first, cause);
-    else if (open.length > 0) first.fail(cause);
+    else if (open.length > 0) first.failInHandler(cause);
     this.#breaker?.noteEnd(first, false);
     this.#finish(run);
     if (hasVerdict) return;

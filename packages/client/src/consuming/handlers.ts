@@ -40,7 +40,7 @@ export function inTransaction(handle: Handle, runTransaction: RunTransaction): H
       await runTransaction(async (transaction) => {
         await Promise.all(messages.map((message) => transaction.ack(message)));
         await handle(messages, transaction);
-        // Neither a dead letter nor a retry can be part of a transaction.
+        // No nack, dead letter or retry can be part of a transaction.
         if (deliveries.some(({ verdict }) => verdict))
           throw new SteadywireError('TRANSACTION_ROLLED_BACK', 'The handler gave up on a message');
       });

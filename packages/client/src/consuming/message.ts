@@ -221,7 +221,7 @@ export class Message {
 
   /** Has the message redelivered by the consumer's policy, and in the end dead-lettered with this cause. */
   async nack(cause?: unknown): Promise<void> {
-    if (this.#isCurrent('handling')) this.#delivery.fail(cause ?? 'nack() was called');
+    this.#giveUp(() => this.#delivery.failInHandler(cause ?? 'nack() was called'));
   }
 
   /** Gives up on the message: the broker dead-letters it with this reason, and no further try. */
@@ -259,12 +259,15 @@ export class Message {
     return this.#delivery.state === state && this.#delivery.count === this.deliveryCount;
   }
 
-  /** In a transacted handler the action must wait, and it rolls the transaction back. */
   #settle(name: 'dead-letter' | 'retry', action: () => Promise<void>): Promise<void> | undefined {
+    return this.#giveUp(() => traced(channels.settle, this.#context.connection, { name, message: this }, action));
+  }
+
+  /** In a transacted handler the action must wait, and it rolls the transaction back. */
+  #giveUp<Result>(action: () => Result): Result | undefined {
     const delivery = this.#delivery;
-    const run = (): Promise<void> => traced(channels.settle, this.#context.connection, { name, message: this }, action);
-    if (this.#isCurrent('transacted') && delivery.returnsToHandler) delivery.verdict ??= run;
-    return this.#isCurrent('handling') ? run() : undefined;
+    if (this.#isCurrent('transacted') && delivery.returnsToHandler) delivery.verdict ??= action;
+    return this.#isCurrent('handling') ? action() : undefined;
   }
 
   #retry(delay: number | undefined): Promise<void> {
