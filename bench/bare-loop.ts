@@ -12,11 +12,14 @@ const ACK_EVERY = PREFETCH / 2;
 
 type BareJob = Pick<Job, 'work' | 'destination' | 'count' | 'size' | 'persistent'>;
 
+/** Artemis is at its fastest with transactions. On Classic they are no match for a client that must avoid them. */
+export type BareSends = 'singly' | 'in transactions';
+
 class BareConnection {
   readonly id = wire.ConnectionId.create({ value: `ID:${uniqueName('bare')}` });
   readonly socket: Socket;
   onDispatch: (frame: Buffer) => void = () => {};
-  #awaited: { type: number; resolve: () => void; reject: (error: Error) => void } | undefined;
+  #awaited: { type: number; count: number; resolve: () => void; reject: (error: Error) => void } | undefined;
   #rest: Buffer = Buffer.alloc(0);
 
   constructor(port: number) {
@@ -25,11 +28,11 @@ class BareConnection {
       .on('error', (error) => this.#awaited?.reject(error));
   }
 
-  /** Writes bytes, and waits for a frame of one type. */
-  exchange(bytes: Buffer, type: number = TYPE.response): Promise<void> {
+  /** Writes bytes, and waits for so many frames of one type. */
+  exchange(bytes: Buffer, type: number = TYPE.response, count: number = 1): Promise<void> {
     this.socket.write(bytes);
     return new Promise((resolve, reject) => {
-      this.#awaited = { type, resolve, reject };
+      this.#awaited = { type, count, resolve, reject };
     });
   }
 
@@ -42,7 +45,7 @@ class BareConnection {
       const type = bytes[start + 4];
       if (type === TYPE.dispatch) this.onDispatch(bytes.subarray(start, end));
       else if (type === TYPE.exception) this.#awaited?.reject(new Error('The broker refused the bare loop'));
-      else if (type === this.#awaited?.type) this.#awaited?.resolve();
+      else if (type === this.#awaited?.type && this.#awaited && --this.#awaited.count === 0) this.#awaited.resolve();
       start = end;
     }
     this.#rest = bytes.subarray(start);
@@ -51,10 +54,26 @@ class BareConnection {
 
 const encode = (frames: wire.Frame[]): Buffer => Buffer.concat(frames.map((frame) => wire.encodeFrame(frame)));
 
-/** Transactions of sends, each with a ProducerAck, since a send that asks for nothing can block its whole connection. */
-function sends({ id: connectionId }: BareConnection, { destination: name, count, size, persistent }: BareJob): Buffer {
+function messageFields(connectionId: wire.ConnectionId, { destination: name, size, persistent }: BareJob) {
   const producerId = wire.ProducerId.create({ connectionId: connectionId.value, sessionId: 1, value: 1 });
-  const fields = { producerId, destination: { kind: 'queue', name } as const, content: Buffer.alloc(size), persistent };
+  return { producerId, destination: { kind: 'queue', name } as const, content: Buffer.alloc(size), persistent };
+}
+
+/** Sends that each ask for a response. */
+function singleSends({ id }: BareConnection, job: BareJob): Buffer {
+  const fields = messageFields(id, job);
+  const { producerId } = fields;
+  const messages = Array.from({ length: job.count }, (_, index) => {
+    const messageId = wire.MessageId.create({ producerId, producerSequenceId: index + 1 });
+    return wire.Message.create('bytes', { ...fields, messageId, responseRequired: true });
+  });
+  return encode([wire.ProducerInfo.create({ producerId }), ...messages]);
+}
+
+/** Transactions of sends, each with a ProducerAck, since a send that asks for nothing can block its whole connection. */
+function transactions({ id: connectionId }: BareConnection, job: BareJob): Buffer {
+  const fields = messageFields(connectionId, job);
+  const [{ producerId }, { count }] = [fields, job];
   const frames: wire.Frame[] = [wire.ProducerInfo.create({ producerId, windowSize: 1 })];
   for (let sent = 0; sent < count; ) {
     const transactionId = wire.LocalTransactionId.create({ connectionId, value: sent + 1 });
@@ -89,7 +108,7 @@ function drain(connection: BareConnection, { destination: name, count }: BareJob
 }
 
 /** Does a `send` or a `drain`. It logs in as fault tolerant, so that Artemis stores an id for each message. */
-export async function runBareLoop(port: number, job: BareJob): Promise<Result> {
+export async function runBareLoop(port: number, job: BareJob, sends: BareSends): Promise<Result> {
   const connection = new BareConnection(port);
   const { id: connectionId } = connection;
   const sessionId = wire.SessionId.create({ connectionId: connectionId.value, value: 1 });
@@ -97,9 +116,10 @@ export async function runBareLoop(port: number, job: BareJob): Promise<Result> {
   try {
     await connection.exchange(encode([wire.offerWireFormat(OFFER)]), TYPE.brokerInfo);
     await connection.exchange(encode([login, wire.SessionInfo.create({ sessionId, responseRequired: true })]));
-    const bytes = job.work === 'send' ? sends(connection, job) : drain(connection, job);
+    const work = job.work === 'drain' ? drain : sends === 'singly' ? singleSends : transactions;
+    const bytes = work(connection, job);
     const [start, cpuBefore] = [performance.now(), process.cpuUsage()];
-    await connection.exchange(bytes);
+    await connection.exchange(bytes, TYPE.response, work === singleSends ? job.count : 1);
     const { user, system } = process.cpuUsage(cpuBefore);
     return { count: job.count, elapsed: performance.now() - start, cpu: (user + system) / 1000 };
   } finally {

@@ -5,9 +5,10 @@ import {
   testCertificates,
   uniqueName,
 } from '../test/support/index.ts';
+import { type BareSends, runBareLoop } from './bare-loop.ts';
 import { DelayProxies } from './delay-proxies.ts';
 import { figure, interleave, median, rate, table, times, withSpread } from './figures.ts';
-import type { Job, Result } from './job.ts';
+import { DEFAULT_JOB, type Job, type Result } from './job.ts';
 import { boundByTime } from './sizing.ts';
 import type { Settings } from './suite.ts';
 import { CLIENTS, type ClientName, type JobSpec, TITLES, type Workers } from './workers.ts';
@@ -27,15 +28,18 @@ export interface Row {
   readonly roundTrip?: number;
   readonly tls?: boolean;
   readonly only?: readonly ClientName[];
+  /** Whether to measure the broker's own limit too. */
+  readonly hasBareLoop?: boolean;
 }
 
 export interface Measured {
   readonly title: string;
   readonly results: Partial<Record<ClientName, Result[]>>;
+  readonly bare?: readonly Result[] | undefined;
 }
 
-/** A client, or ours with group commit. */
-type Contender = ClientName | 'grouped';
+/** A client, ours with group commit, or the bare loop. */
+type Contender = ClientName | 'grouped' | 'bare';
 type Run = () => Promise<Result>;
 
 /** The tests fetch the AMQP connector for this line only. */
@@ -91,6 +95,20 @@ export async function runOnEmptyQueue(
   return result;
 }
 
+/** The same for the bare loop. */
+export async function runBareOnEmptyQueue(
+  workers: Workers,
+  broker: Pick<ActiveMq, 'port' | 'uri'>,
+  job: Omit<JobSpec, 'url'>,
+  sends: BareSends,
+): Promise<Result> {
+  const spec = { ...DEFAULT_JOB, ...job, url: `failover:(${broker.uri})`, destination: uniqueName('bench') };
+  if (spec.work === 'drain') await fill(workers, spec);
+  const result = await runBareLoop(broker.port, spec, sends);
+  if (spec.work === 'send') await workers.run('steadywire', { ...spec, work: 'drain' });
+  return result;
+}
+
 function canRun(client: ClientName, wanted: readonly ClientName[]): boolean {
   return wanted.includes(client) && (HAS_AMQP || client !== 'rhea');
 }
@@ -118,8 +136,10 @@ async function measureRow(row: Row, settings: Settings, broker: ActiveMq, proxie
   const { title, job, milliseconds, roundTrip, tls, groupedCount = 0, only = CLIENTS } = row;
   const contenders: Contender[] = only.filter((each) => canRun(each, settings.clients));
   if (groupedCount && contenders.includes('steadywire')) contenders.push('grouped');
+  if (row.hasBareLoop) contenders.push('bare');
 
   async function run(contender: Contender, count: number): Promise<Result> {
+    if (contender === 'bare') return runBareOnEmptyQueue(settings.workers, broker, { ...job, count }, 'singly');
     const client = contender === 'grouped' ? 'steadywire' : contender;
     const direct = portFor(client, broker, tls);
     const port = roundTrip === undefined ? direct : await proxies.portTo(direct, roundTrip);
@@ -136,11 +156,11 @@ async function measureRow(row: Row, settings: Settings, broker: ActiveMq, proxie
   }
 
   const runs: Partial<Record<Contender, Run>> = {};
-  const { grouped, ...results } = await interleave(contenders, settings.rounds, async (contender) => {
+  const { grouped, bare, ...results } = await interleave(contenders, settings.rounds, async (contender) => {
     runs[contender] ??= await sized(contender);
     return runs[contender]();
   });
-  const plain = { title, results };
+  const plain = { title, results, bare };
   return grouped ? [plain, { title: `${title}, group commit`, results: { ...results, steadywire: grouped } }] : [plain];
 }
 
@@ -162,7 +182,7 @@ export async function measure(rows: readonly Row[], settings: Settings, broker?:
   return measured;
 }
 
-/** One figure for each client that ran, and ours over the best Node client's and over Java's. */
+/** One figure for each client that ran, the broker's limit on a rate, and ours over the best Node client's and Java's. */
 export function comparison(
   heading: string,
   measured: readonly Measured[],
@@ -171,17 +191,19 @@ export function comparison(
 ): string {
   const shown = CLIENTS.filter((client) => measured.some(({ results }) => results[client]));
   const nodePeers = shown.filter((client) => client !== 'steadywire' && client !== 'java');
-  const rows = measured.map(({ title, results }) => {
+  const limit = of === rate && measured.some(({ bare }) => bare) ? ['Bare loop'] : [];
+  const rows = measured.map(({ title, results, bare }) => {
     const middle = (client: ClientName): number => median(results[client]?.map(of) ?? []);
     const node = nodePeers.filter((client) => results[client]).map(middle);
     return [
       title,
       ...shown.map((client) => withSpread(results[client]?.map(of))),
+      ...limit.map(() => withSpread(bare?.map(of))),
       times(node.length > 0 ? middle('steadywire') / best(...node) : Number.NaN),
       times(middle('steadywire') / middle('java')),
     ];
   });
-  return table([heading, ...shown.map((client) => TITLES[client]), 'Over best Node', 'Over Java'], rows);
+  return table([heading, ...shown.map((client) => TITLES[client]), ...limit, 'Over best Node', 'Over Java'], rows);
 }
 
 /** The tables of rates and of the clients' CPU time. */

@@ -8,9 +8,14 @@ const ROWS: Row[] = [
     title: 'Non-persistent confirmed sends, 1,000 pending',
     job: { work: 'send', count: 100_000, persistent: false },
     groupedCount: 40_000,
+    hasBareLoop: true,
   },
-  { title: 'Drain a persistent backlog', job: { work: 'drain', count: 40_000 } },
-  { title: 'Drain a non-persistent backlog', job: { work: 'drain', count: 100_000, persistent: false } },
+  { title: 'Drain a persistent backlog', job: { work: 'drain', count: 40_000 }, hasBareLoop: true },
+  {
+    title: 'Drain a non-persistent backlog',
+    job: { work: 'drain', count: 100_000, persistent: false },
+    hasBareLoop: true,
+  },
   { title: 'One persistent send at a time', job: { work: 'send', count: 3000, window: 1 } },
   {
     title: 'Hand-written transactions of 500',
