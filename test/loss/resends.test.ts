@@ -31,15 +31,18 @@ describeWithActiveMq('a resend that the broker stores beside the first copy', ()
   });
 
   it('is not delivered after the first has been handled, and dropped when it came again', async () => {
-    const [{ mq, proxy, cut }, queue] = [await openThroughProxy(broker), uniqueName()];
+    const [{ mq, proxy }, queue] = [await openThroughProxy(broker), uniqueName()];
     await sendTwice(queue);
-    let lostAcks = 0;
-    proxy.onFrame(({ decode }) => {
-      if (decode().kind === 'MessageAck' && lostAcks++ < 2) void cut();
+    // The second cut can come before the consumer's response, within the first outage. So `interruptions` may be 1.
+    const cutLinks = new Set();
+    proxy.onFrame(({ decode, link }) => {
+      if (decode().kind !== 'MessageAck' || cutLinks.size === 2) return;
+      cutLinks.add(link.number);
+      proxy.cut();
     });
     const seen = await collect(mq, queue, { prefetch: 1 });
     await until(() => seen.includes('end'));
-    expect([seen, mq.status.counters.interruptions]).toEqual([['order', 'end'], 2]);
+    expect([seen, cutLinks.size]).toEqual([['order', 'end'], 2]);
   });
 
   describe.each(['queue', 'topic'])('to a %s', (kind) => {
