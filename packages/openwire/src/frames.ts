@@ -1,6 +1,7 @@
 // A frame is a 32-bit size that does not count itself, a type code, and the fields of that type.
 import { SteadywireError } from '@steadywire/errors';
 import { COMMAND_LAYOUTS, type Frame } from './commands.ts';
+import { keepFreedMemory } from './freed-memory.ts';
 import { oneOf } from './layout.ts';
 import { malformed, Reader } from './reader.ts';
 import { Writer } from './writer.ts';
@@ -102,6 +103,7 @@ export class FrameDecoder {
     for (let start = from; start < bytes.length; start = reader.end) {
       const length = bytes.length - start < SIZE_BYTES ? SIZE_BYTES : SIZE_BYTES + this.#sizeAt(bytes, start);
       if (start + length > bytes.length) {
+        if (length >= MIN_GAP_FRAME) keepFreedMemory();
         this.#split = new Writer(Math.min(length, MAX_RESERVED));
         this.#split.bytes(bytes.subarray(start));
         this.#wantedLength = length;
