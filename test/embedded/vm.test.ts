@@ -32,6 +32,16 @@ describe('vm://', () => {
     expect((await mq.receive('later')).text()).toBe('soon');
   });
 
+  it.each(['failover:(VM)', 'failover:(failover:(VM))', 'fanout:(VM)'])(
+    'takes the nested options of %s',
+    async (around) => {
+      const mq = await owned(connect(`${around.replace('VM', vm())}?nested.wireFormat.maxFrameSize=4096`));
+      await expect(mq.send('work', 'x'.repeat(8192))).rejects.toMatchObject({ code: 'MESSAGE_TOO_LARGE' });
+      await mq.send('work', 'small');
+      expect((await mq.receive('work')).text()).toBe('small');
+    },
+  );
+
   it('attaches to a broker that the application started, and leaves it running', async () => {
     const broker = await owned(startBroker({ name: uniqueName('mine') }));
     const inside = await connect(`vm://${broker.name}`);

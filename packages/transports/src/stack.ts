@@ -65,7 +65,7 @@ export function createStack(node: UriNode, context: StackContext): Transport {
     case 'peer':
       if (!openEmbedded) throw unsupported(node);
       return createLeaf(
-        streamEndpoint(node, IN_PROCESS, (signal) => openEmbedded(node, signal)),
+        streamEndpoint(node, { ...IN_PROCESS, ...node.inherited }, (signal) => openEmbedded(node, signal)),
         context,
       );
     default:

@@ -130,7 +130,7 @@ function handedDown(node: FailoverUri | FanoutUri | CustomUri): [string, unknown
 
 /**
  * A member, listed or learned, with its parent's `nested.*` and `discovered.*` options. The member's own win.
- * A composite member keeps them as `nested.*`, and a plug-in's address as `inherited`, to hand down in turn.
+ * A composite member keeps them as `nested.*`, and a plug-in's or an in-process address as `inherited`.
  */
 export function withNestedOptions<Member extends UriNode>(
   parent: FailoverUri | FanoutUri | CustomUri,
@@ -143,7 +143,7 @@ export function withNestedOptions<Member extends UriNode>(
   } else if ('members' in node) {
     const own = new Map(handedDown(node));
     inherited = inherited.filter(([name]) => !own.has(name)).map(([name, value]) => [`nested.${name}`, value]);
-  } else if (node.kind === 'custom' && inherited.length > 0) {
+  } else if (['custom', 'vm', 'peer'].includes(node.kind) && inherited.length > 0) {
     return conceal({ ...member, inherited: conceal(Object.fromEntries(inherited)) });
   } else {
     return member;

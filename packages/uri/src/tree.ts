@@ -72,6 +72,8 @@ export interface VmUri {
   /** The addresses of `vm:(broker:(...))`; otherwise empty. */
   readonly listeners: readonly ListenUri[];
   readonly options: NodeOptions<typeof VM_OPTIONS>;
+  /** The `nested.*` options of the composites around it, without the prefix. */
+  readonly inherited?: Written<typeof SOCKET_OPTIONS>;
 }
 
 /** A broker in this process that bridges to the others of its group. */
@@ -82,6 +84,8 @@ export interface PeerUri {
   /** Absent when the name is to be generated. */
   readonly name?: string;
   readonly options: NodeOptions<typeof PEER_OPTIONS>;
+  /** The `nested.*` options of the composites around it, without the prefix. */
+  readonly inherited?: Written<typeof SOCKET_OPTIONS>;
 }
 
 /** An address in one of the `customSchemes`, left for a plug-in to interpret. */
