@@ -6,6 +6,7 @@ import { openConnection } from '../open-connection.ts';
 import { Reporter } from '../reporter.ts';
 import type { StatsContext } from './context.ts';
 import type { BrokerAccess } from './exchange.ts';
+import type { DestinationStats } from './types.ts';
 
 /** How long one broker of a fanout has to accept a login, so that a dead one does not hide the others. */
 const LOGIN_TIMEOUT = 5000;
@@ -50,4 +51,13 @@ export async function withMember<T>(
   } finally {
     connection.end(new SteadywireError('CLOSED', 'The statistics have been read'));
   }
+}
+
+/** The rows of all members. Stock brokers are all called localhost, so a name that several share gains the address. */
+export function tellApart(addresses: readonly string[], members: readonly DestinationStats[][]): DestinationStats[] {
+  const names = members.map(([row]) => row?.broker);
+  return members.flatMap((rows, index) => {
+    const isShared = names.some((name, other) => other !== index && name === names[index]);
+    return isShared ? rows.map((row) => ({ ...row, broker: `${row.broker} at ${addresses[index]}` })) : rows;
+  });
 }

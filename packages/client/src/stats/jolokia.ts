@@ -1,5 +1,6 @@
 // The MBeans of Classic and of Artemis, read through Jolokia.
 import { SteadywireError } from '@steadywire/errors';
+import { formatDestination } from '@steadywire/openwire';
 import { readArtemis } from './artemis.ts';
 import { JolokiaAgent } from './jolokia-agent.ts';
 import { count, label, type Query, type Report, type Subscriber } from './report.ts';
@@ -61,15 +62,26 @@ async function readSubscribers(agent: JolokiaAgent): Promise<Subscriber[]> {
   });
 }
 
+/** A topic's QueueSize is 0 whatever its backlog. As on Artemis, its depth is what its subscriptions hold together. */
+function withTopicDepths(rows: DestinationStats[], subscribers: readonly Subscriber[]): DestinationStats[] {
+  const held = new Map<string, number>();
+  for (const { destination, stats } of subscribers) {
+    // A wildcard's backlog shows once, on the topic that ActiveMQ makes of the pattern.
+    const name = formatDestination(destination);
+    if (stats.depth) held.set(name, (held.get(name) ?? 0) + stats.depth);
+  }
+  return rows.map((row) => ({ ...row, depth: held.get(row.destination) ?? row.depth }));
+}
+
 async function readClassic(agent: JolokiaAgent, { patterns, consumers }: Query): Promise<Report> {
   const kinds = (['queue', 'topic'] as const).filter((kind) => patterns.some((pattern) => pattern.kind === kind));
   const types = { queue: 'Queue', topic: 'Topic' };
   const requests = kinds.map((kind) => read(`${CLASSIC},destinationType=${types[kind]},destinationName=*`, FIGURES));
   const values = await agent.ask(...requests);
-  return {
-    destinations: kinds.flatMap((kind, index) => rowsOf(kind, values[index])),
-    subscribers: consumers ? await readSubscribers(agent) : undefined,
-  };
+  const rows = kinds.flatMap((kind, index) => rowsOf(kind, values[index]));
+  if (!consumers && !kinds.includes('topic')) return { destinations: rows };
+  const subscribers = await readSubscribers(agent);
+  return { destinations: withTopicDepths(rows, subscribers), subscribers };
 }
 
 export async function readJolokia(

@@ -7,7 +7,7 @@ import { readManagement } from './artemis.ts';
 import { readAdvisories, readPlugin } from './classic.ts';
 import type { StatsContext } from './context.ts';
 import { type BrokerAccess, Exchange } from './exchange.ts';
-import { withMember } from './fanout.ts';
+import { tellApart, withMember } from './fanout.ts';
 import { parseQuery, type Query, type Report, select } from './report.ts';
 import type { DestinationStats, StatsOptions } from './types.ts';
 
@@ -72,7 +72,10 @@ async function readFanout(context: StatsContext, query: Query, signal: AbortSign
     const message = `The statistics leave out ${names[index]}: ${result.reason.message}`;
     reporter.report('warning', new SteadywireError('STATS_INCOMPLETE', message, { cause: result.reason }));
   }
-  return answers.flatMap(({ value }) => value);
+  return tellApart(
+    names,
+    results.map((result) => (result.status === 'fulfilled' ? result.value : [])),
+  );
 }
 
 /** Gives `work` a signal that aborts at the limits of the options, and rejects with the limit that was reached. */

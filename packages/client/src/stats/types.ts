@@ -46,7 +46,7 @@ export interface SubscriptionStats {
 export interface DestinationStats {
   /** Such as `queue://orders`. */
   readonly destination: string;
-  /** The broker's name. */
+  /** The broker's name, and its address too if another broker of a fanout has that name. */
   readonly broker: string;
   /** What gave the figures. */
   readonly source: 'plugin' | 'jolokia' | 'management' | 'advisories';
