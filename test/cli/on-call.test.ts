@@ -25,6 +25,8 @@ import { commandsFor, printed } from './commands.ts';
 const POLICY = '<policyEntry queue=">"/>';
 const NO_RETRY = { redelivery: { maximumRedeliveries: 0 } };
 
+const jsonLines = (records) => records.map((record) => JSON.stringify(record)).join('\n');
+
 /** A broker with a real Jolokia agent in its JVM. */
 function withJolokia(start) {
   return shared(async () => {
@@ -120,6 +122,7 @@ describeWithArtemis('on call', () => {
         jolokia: name === 'classic' ? classic.jolokia : undefined,
       });
       expect(row.subscriptions).toMatchObject([{ durable: expect.stringContaining('audit'), active: false, depth: 1 }]);
+      expect(row.depth).toBe(1);
     });
 
     it('shows each broker of a fanout', async () => {
@@ -130,6 +133,17 @@ describeWithArtemis('on call', () => {
       expect(Object.fromEntries(rows.map(({ broker, depth }) => [broker, depth]))).toEqual({
         [classic.name]: 2,
         localhost: 1,
+      });
+    });
+
+    it('tells apart the brokers of a fanout that share a name', async () => {
+      const twins = [await owned(startBroker()), await owned(startBroker())];
+      for (const [index, { uri }] of twins.entries())
+        await (await owned(connect(uri))).sendAll('q', numbered(index + 1));
+      const client = await owned(connect(`fanout:(static:(${twins.map(({ uri }) => uri)}))`));
+      expect(Object.fromEntries((await client.stats('q')).map(({ broker, depth }) => [broker, depth]))).toEqual({
+        [`localhost at ${twins[0].uri}`]: 1,
+        [`localhost at ${twins[1].uri}`]: 2,
       });
     });
 
@@ -221,6 +235,34 @@ describeWithArtemis('on call', () => {
       },
     );
 
+    it.each(['classic', 'bare'])(
+      'on %s does not pass for whole when a match lies beyond the first page',
+      async (name) => {
+        const { recv, send, filled } = on(name);
+        const queue = await filled(numbered(850));
+        await printed(send([queue, 'match', '-p', 'kind=old']));
+        const purge = (...flags) => recv([queue, '--purge', '-s', "kind = 'old'", '-t', '200ms', ...flags]).exited;
+        expect(await purge()).toMatchObject({ code: 1, stderr: expect.stringMatching(/left.*maxPageSize/) });
+        expect((await purge('--allow-partial')).code).toBe(0);
+      },
+    );
+
+    it.each(['classic', 'bare', 'artemis'])(
+      'with a selector on %s says that a consumer holds matches',
+      async (name) => {
+        const { recv, filled } = on(name);
+        const queue = await filled(numbered(5));
+        const holder = await hold(brokers[name].uri, queue, 5);
+        const purge = (selector) => recv([queue, '--purge', '-s', selector, '-t', '200ms']).exited;
+        expect(await purge('JMSPriority = 4')).toMatchObject({
+          code: 1,
+          stderr: expect.stringMatching(/left.*holder/),
+        });
+        await holder.close();
+        expect(await purge('JMSPriority = 9')).toMatchObject({ code: 0, stderr: 'mq-recv: 0 messages removed\n' });
+      },
+    );
+
     it('asks first on a terminal', async () => {
       const { onTerminal, filled, contents } = on('bundled');
       const queue = await filled(numbered(2));
@@ -261,6 +303,58 @@ describeWithArtemis('on call', () => {
       await eventually(() => tried).toEqual(numbered(3));
     });
 
+    /** A queue of letters as a restored dump has them: so many from each origin, in this order. */
+    async function lettersFrom(name, ...origins) {
+      const [client, queue] = [await owned(connect(brokers[name].uri)), uniqueName('letters')];
+      for (const [originalDestination, count] of origins)
+        await client.sendAll(queue, numbered(count), { originalDestination });
+      return queue;
+    }
+
+    it.each(['classic', 'bare', 'artemis', 'bundled'])(
+      'are found by origin on %s, behind 1,200 others',
+      async (name) => {
+        const origin = uniqueName('origin');
+        const letters = await lettersFrom(name, ['elsewhere', 1200], [origin, 3]);
+        const { recv, contents } = on(name);
+        const { code, stderr } = await recv([letters, '--replay', '--origin', origin, '-n', '3', '-t', '30s']).exited;
+        expect([code, stderr]).toEqual([0, 'mq-recv: 3 messages moved\n']);
+        expect(texts(await contents(origin))).toEqual(numbered(3));
+        expect((await recv([letters, '--purge', '-n', '1200', '-t', '30s']).exited).code).toBe(0);
+      },
+    );
+
+    it.each([
+      ['classic', /more left.*--prefetch/],
+      ['bare', /More may be left/],
+    ])('that a replay on %s does not reach are not passed over in silence', async (name, reason) => {
+      const letters = await lettersFrom(name, ['elsewhere', 450], ['wanted', 1]);
+      const replay = on(name).recv([letters, '--replay', '--origin', 'wanted', '--prefetch', '420']);
+      expect(await replay.exited).toMatchObject({ code: 1, stderr: expect.stringMatching(reason) });
+    });
+
+    it("of a topic on Artemis are not taken for a queue's", async () => {
+      const [name, { recv, contents }] = [uniqueName('news'), on('artemis')];
+      const client = await owned(connect(artemis.uri, { clientId: uniqueName('id') }));
+      await client.consume(`topic://${name}`, (message) => message.deadLetter('no'), { durable: 'd' });
+      await client.send(`topic://${name}`, name);
+      await eventually(async () => texts(await contents('DLQ'))).toContain(name);
+      const asQueue = await recv(['DLQ', '--replay', '--origin', name, '-t', '200ms']).exited;
+      expect([asQueue.code, asQueue.stderr]).toEqual([0, expect.stringContaining(`none from queue://${name}`)]);
+      const asTopic = await recv(['DLQ', '--replay', '--origin', `topic://${name}`, '-n', '1', '-t', '30s']).exited;
+      expect([asTopic.code, asTopic.stderr]).toEqual([1, expect.stringContaining('every subscriber')]);
+    });
+
+    it('are summed up by cause on Artemis, whenever each died', async () => {
+      const queue = uniqueName('failing');
+      await deadLetter(artemis.uri, queue, numbered(3));
+      const groups = async () =>
+        (await printed(on('artemis').recv(['DLQ', '--summary', '--json'])))
+          .map((line) => JSON.parse(line))
+          .filter(({ origin }) => origin === `queue://${queue}`);
+      await eventually(groups).toMatchObject([{ count: 3, cause: expect.stringMatching(/no stock$/) }]);
+    });
+
     it('of a topic are left unless asked for, and keep their origin through a dump', async () => {
       const { recv, shell, contents } = on('classic');
       const [topic, restored] = [`topic://${uniqueName('topic')}`, uniqueName('restored')];
@@ -289,6 +383,49 @@ describeWithArtemis('on call', () => {
   it('names the cause when --json is given an indented array', async () => {
     const { code, stderr } = await on('bundled').shell(`printf '[\\n {"body":"a"}\\n]' | mq send --json q`).exited;
     expect([code, stderr]).toEqual([2, expect.stringContaining('not an array')]);
+  });
+
+  it('keeps headers and types in a move from Classic to Artemis', async () => {
+    const properties = { long: { long: 7 }, short: { short: 2 }, float: { float: 1.5 }, flag: true, text: 'é' };
+    const headers = {
+      priority: 4,
+      correlationId: 'c',
+      replyTo: 'topic://r',
+      type: 't',
+      groupId: 'g',
+      groupSequence: 3,
+    };
+    const records = [
+      { bodyType: 'text', body: 'thé', ...headers, originalDestination: 'queue://first', properties },
+      { bodyType: 'bytes', body: 'AP8=' },
+      { bodyType: 'map', body: { a: { long: 7 }, c: { char: 'a' }, y: { bytes: 'AP8=' } } },
+      { bodyType: 'stream', body: ['a', { short: 7 }, true] },
+      { bodyType: 'object', body: 'serialized' },
+    ];
+    const queue = uniqueName('typed');
+    await printed(on('classic').send([queue, '--json'], { input: jsonLines(records) }));
+    await printed(on('classic').recv([queue, '--move-to', queue, '--to-url', artemis.uri, '-n', '5']));
+    const moved = await printed(on('artemis').recv([queue, '--json', '-n', '5']));
+    expect(moved.map((line) => JSON.parse(line))).toMatchObject(records);
+  });
+
+  it('names a message that the other broker refuses, and moves those behind it', async () => {
+    const { recv, send, filled, contents } = on('classic');
+    const queue = await filled([]);
+    const records = [{ bodyType: 'map', body: { nested: [1] } }, ...numbered(300).map((body) => ({ body }))];
+    await printed(send([queue, '--json'], { input: jsonLines(records) }));
+    const { code, stderr } = await recv([queue, '--move-to', queue, '--to-url', artemis.uri, '--count', '301']).exited;
+    const [left, ...others] = await contents(queue);
+    expect([code, stderr, others]).toEqual([1, expect.stringContaining(`Left ${left.id}`), []]);
+    expect(texts(await on('artemis').contents(queue))).toEqual(numbered(300));
+  });
+
+  it('stops a move of which the other broker takes nothing', async () => {
+    const queue = await on('bundled').filled(numbered(1200).map((text) => text.padEnd(5000)));
+    const small = `${artemis.uri}?wireFormat.maxFrameSize=4096`;
+    const { code, stderr } = await on('bundled').recv([queue, '--move-to', queue, '--to-url', small]).exited;
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/0 messages moved\n.*Stopped/)]);
+    expect(bundled.stats().destinations[`queue://${queue}`].depth).toBe(1200);
   });
 
   it.each(['the command', 'the source', 'the target'])(

@@ -50,10 +50,8 @@ export class BrowserSource implements MessageSource {
   /** Called once all has been printed, since a part of a queue is still worth having. */
   async finish(): Promise<void> {
     if (!this.#isIncomplete || this.#flags.allowPartial) return;
-    throw new Failure(
-      Exit.failed,
-      'This may not be the whole queue. --allow-partial accepts that; without --browse, all is read',
-    );
+    const hint = this.#flags.summary ? '' : '; without --browse, all is read and removed';
+    throw new Failure(Exit.failed, `This may not be the whole queue. --allow-partial accepts that${hint}`);
   }
 
   async #open(queue: string): Promise<BrowseStream | undefined> {

@@ -12,7 +12,7 @@ export interface ReceiveFlags extends SessionFlags, ViewFlags, JolokiaFlags {
   readonly browse?: boolean;
   readonly durable?: string;
   readonly unsubscribe?: boolean;
-  readonly prefetch?: number;
+  readonly prefetch?: number | undefined;
   readonly moveTo?: string;
   readonly toUrl?: string;
   readonly toUser?: string;
@@ -38,7 +38,7 @@ export function addReceiveOptions(program: Command): Command {
     .addOption(
       new Option('-b, --browse', 'print what is in a queue, and leave it there').conflicts(['durable', 'prefetch']),
     )
-    .option('--allow-partial', 'exit 0 even if the broker may have cut the browse short')
+    .option('--allow-partial', 'exit 0 even if the broker may have held messages back')
     .option('--durable <name>', 'a durable subscription, which keeps messages between runs')
     .option('--unsubscribe', 'remove that subscription and its messages, and receive nothing')
     .option('--prefetch <n>', 'how many messages the broker sends ahead', integer(0))

@@ -11,10 +11,11 @@ import { counted } from '../common/style.ts';
 import { chooseView } from '../records/views.ts';
 import { BrowserSource } from './browse.ts';
 import type { ReceiveFlags } from './flags.ts';
+import { replayRoute } from './origin.ts';
 import { Counts, keptHeaders, movingSink, printingSink, purgingSink, type Sink } from './sinks.ts';
 import { type MessageSource, openConsumers } from './source.ts';
 import { DeadLetterSummary } from './summary.ts';
-import { openBacklog, replayRoute } from './sweep.ts';
+import { openBacklog } from './sweep.ts';
 import { connectTarget, openTarget, transferringSink } from './transfer.ts';
 
 const BATCH_SIZE = 250;

@@ -24,7 +24,7 @@ const COLUMNS: Column<Group>[] = [
   { title: 'CAUSE', text: ({ cause }) => cause ?? '?', isLeft: true, isElastic: true },
 ];
 
-/** The first line of the cause, without the redelivery policy that Java's client puts before it. */
+/** The first line of the cause, without the redelivery policy of Java's client, or the origin and time of ours. */
 function causeOf(message: Message): string | null {
   let cause: unknown;
   try {
@@ -33,7 +33,7 @@ function causeOf(message: Message): string | null {
     return 'its properties cannot be decoded';
   }
   if (typeof cause !== 'string') return null;
-  const [line = ''] = cause.replace(/^java\.lang\.Throwable: /, '').split('\n');
+  const [line = ''] = cause.replace(/^java\.lang\.Throwable: | \[from [^[]+ at [\d:.T-]+Z\]$/g, '').split('\n');
   return line
     .replace(/:\s?RedeliveryPolicy \{.*?\}/, '')
     .replace(/ Expiration:\d+/, '')
