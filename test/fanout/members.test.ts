@@ -102,6 +102,33 @@ describe('a nested fanout', () => {
   });
 });
 
+describe('at its resumed event, a fanout', () => {
+  it('takes a send that will not wait, behind one that has waited', async () => {
+    const proxies = await proxiesTo(...(await brokers(2)));
+    const { mq } = await connectedFanoutTo(proxies, 'fanOutQueues=true');
+    takeDown(proxies[1]);
+    await until(() => mq.status.members[1].state === 'interrupted');
+    const waiting = mq.send('q', 1);
+    await until(() => mq.status.state === 'interrupted');
+    const eager = new Promise((resolve) => mq.once('resumed', () => resolve(mq.send('q', 2, { wait: false }))));
+    proxies[1].heal();
+    await expect(Promise.all([waiting, eager])).resolves.toHaveLength(2);
+  });
+
+  it('has a primary, though another member is back first', async () => {
+    const [first, second] = await proxiesTo(...(await brokers(2)));
+    const { mq, states } = await connectedFanoutTo([first, second], 'fanOutQueues=true');
+    takeDown(second);
+    await until(() => states() === 'connected,interrupted');
+    const members = new Promise((resolve) => mq.once('resumed', () => resolve(mq.status.members)));
+    mq.once('interrupted', () => second.heal());
+    // Its next attempt neither fails nor succeeds, so it stays the primary for a while.
+    first.mute();
+    first.cut();
+    expect(await members).toMatchObject([{ isPrimary: false }, { isPrimary: true }]);
+  });
+});
+
 it("lists members in an agent's order, and not the order of finding", async () => {
   const [a, b] = await brokers(2);
   const { mq, list } = await listedFanout([b]);

@@ -226,6 +226,8 @@ export class FanoutTransport extends TransportSupport implements Transport {
   /** An outage of the whole is a time in which something that the client does must wait. */
   #updateState(): void {
     if (this.#members.upCount >= this.#needed) {
+      // A primary that has only just been cut off is still expected back, and its sends and consumers wait for it.
+      if (!this.#primary?.isUp) return;
       this.#retry = undefined;
       this.markConnected(this.status.uri ?? '');
     } else {

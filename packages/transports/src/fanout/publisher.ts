@@ -63,6 +63,8 @@ export class Publisher {
         for (const each of sends) if (each && 'copy' in each) each.member.backlog.discard(each.copy, TOO_FEW);
       }
       for (const each of sends) if (each instanceof Quorum) each.update(this.#host.members.all);
+      // Now, and not at the next drain: a listener to `resumed` may make a send that will not wait.
+      destination.outage = undefined;
       this.#queue.wake(destination.key);
     }
   }
