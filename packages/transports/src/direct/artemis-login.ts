@@ -12,12 +12,6 @@ const refusedSince = new WeakMap<Identity, number>();
 /** When each client last gave up on a login that had no response. */
 const abandonedAt = new WeakMap<Identity, number>();
 
-/** Artemis borrows Classic's handshake, so the version there is that of Classic's library. */
-export const ARTEMIS: Pick<BrokerDescription, 'product' | 'version'> = {
-  product: 'ActiveMQ Artemis',
-  version: undefined,
-};
-
 /**
  * Artemis's broker id is a UUID, which a Classic broker can be given too. It advertises a bare address, or in older
  * releases `tcp:///host:port`, where Classic has a URI.
@@ -34,18 +28,15 @@ export function mayOverlap(identity: Identity): boolean {
   return performance.now() - (refusedSince.get(identity) ?? Number.POSITIVE_INFINITY) > MAX_WAIT;
 }
 
-/**
- * Returns whether Artemis may have refused a first login over an earlier one of this very client, whose response never
- * came. Call it for each that fails, since one can be lost before the broker has said what it is.
- */
-export function noteFirstLoginFailure(
-  identity: Identity,
-  broker: BrokerDescription,
-  { code }: SteadywireError,
-): boolean {
+/** Call for each first login that fails, on any broker, since one can be lost before the broker has said what it is. */
+export function noteFirstLoginFailure(identity: Identity, { code }: SteadywireError): void {
   if (code === 'TIMEOUT' || code === 'CONNECTION_LOST') abandonedAt.set(identity, performance.now());
+}
+
+/** Whether Artemis may have refused a first login over an earlier one of this very client, whose response never came. */
+export function mayBeOwnLogin(identity: Identity, { code }: SteadywireError): boolean {
   const age = performance.now() - (abandonedAt.get(identity) ?? Number.NEGATIVE_INFINITY);
-  return code === 'CLIENT_ID_IN_USE' && isArtemis(broker) && age < MAX_WAIT;
+  return code === 'CLIENT_ID_IN_USE' && age < MAX_WAIT;
 }
 
 /**

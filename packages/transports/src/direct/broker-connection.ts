@@ -17,7 +17,8 @@ import { Link, type Tracer } from '../link/link.ts';
 import type { Endpoint } from '../link/socket.ts';
 import type { BrokerDescription, OnResponse } from '../transport.ts';
 import { TransportSupport } from '../transport-support.ts';
-import { ARTEMIS, isArtemis, mayOverlap, noteFirstLoginFailure, noteLoginResult } from './artemis-login.ts';
+import { noteFirstLoginFailure } from './artemis-login.ts';
+import { type BrokerKind, kindOf } from './broker-kind.ts';
 import { PendingResponses } from './pending-responses.ts';
 
 const BROKER_INFO_TIMEOUT = 500;
@@ -58,14 +59,11 @@ export class BrokerConnection extends TransportSupport {
   }
 
   get broker(): BrokerDescription {
-    const broker = {
-      id: this.#brokerInfo?.brokerId?.value,
-      name: this.#brokerInfo?.brokerName ?? undefined,
-      advertisedUri: this.#brokerInfo?.brokerUrl ?? undefined,
-      product: this.format?.providerName,
-      version: this.format?.providerVersion,
-    };
-    return isArtemis(broker) ? { ...broker, ...ARTEMIS } : broker;
+    return { ...this.#announced, ...this.kind.description };
+  }
+
+  get kind(): BrokerKind {
+    return kindOf(this.#announced);
   }
 
   /** Whether the login said that this client is returning, which makes ActiveMQ check each producer's sequence. */
@@ -156,12 +154,13 @@ export class BrokerConnection extends TransportSupport {
       this.#overdue = 'no answer to the login';
       const isReturning = login.failoverReconnect;
       if (isReturning && !this.#brokerInfo) await this.#awaitBrokerInfo();
-      this.#hidesReturn = isReturning && isArtemis(this.broker) && !mayOverlap(this.identity);
+      this.#hidesReturn = isReturning && this.kind.hidesReturn(this.identity);
       if (this.#hidesReturn) login.failoverReconnect = false;
       const refusal = await this.request(login);
-      const pause = isArtemis(this.broker) ? noteLoginResult(this.identity, refusal, isReturning) : 0;
+      const pause = this.kind.noteLoginResult(this.identity, refusal, isReturning);
+      if (refusal && !isReturning) noteFirstLoginFailure(this.identity, refusal);
       // A first login that is refused ends the client, so this one must count as a failed attempt.
-      if (refusal && !isReturning && noteFirstLoginFailure(this.identity, this.broker, refusal))
+      if (refusal && !isReturning && this.kind.mayBeOwnLogin(this.identity, refusal))
         throw new SteadywireError('CONNECT_FAILED', this.#loginError(refusal).message, { cause: refusal });
       if (refusal) throw this.#loginError(refusal);
       if (pause > 0) await atMost(pause, this.closed);
@@ -198,6 +197,16 @@ export class BrokerConnection extends TransportSupport {
     this.#link?.destroy(cause);
     for (const onResponse of this.#pending.takeAll()) onResponse(cause);
     this.#onDrain();
+  }
+
+  get #announced(): BrokerDescription {
+    return {
+      id: this.#brokerInfo?.brokerId?.value,
+      name: this.#brokerInfo?.brokerName ?? undefined,
+      advertisedUri: this.#brokerInfo?.brokerUrl ?? undefined,
+      product: this.format?.providerName,
+      version: this.format?.providerVersion,
+    };
   }
 
   /** Dialling and logging in share one budget, which does not run while the connection waits as a backup. */

@@ -21,7 +21,7 @@ export interface SendContext {
   readonly onUnwritable: (error: SteadywireError) => void;
 }
 
-/** What one kind of broker needs of a client. Each connection has one, and no other code asks which kind it is. */
+/** What one kind of broker needs of a client that has logged in. Each connection has one, chosen by its `BrokerKind`. */
 export interface Dialect {
   /** Whether a transaction on a second connection is a sound way to store many sends. */
   readonly allowsGroupCommit: boolean;

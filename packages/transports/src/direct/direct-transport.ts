@@ -6,9 +6,10 @@ import type { Endpoint } from '../link/socket.ts';
 import type { SendQueue } from '../sending/send-queue.ts';
 import type { BrokerTransaction, OnResponse, Transport, TransportStatus } from '../transport.ts';
 import { ArtemisDialect } from './artemis-dialect.ts';
-import { isArtemis } from './artemis-login.ts';
 import { BrokerConnection } from './broker-connection.ts';
+import type { BrokerKind } from './broker-kind.ts';
 import { ClassicDialect } from './classic-dialect.ts';
+import type { Dialect } from './dialect.ts';
 import { Producers } from './producers.ts';
 import { Sender, type SenderParts } from './sender.ts';
 
@@ -18,6 +19,11 @@ export interface DirectOptions {
   readonly maxCacheSize: number;
   readonly trace?: Tracer | undefined;
 }
+
+const DIALECTS: Record<BrokerKind['name'], (connection: BrokerConnection, groupCommit: boolean) => Dialect> = {
+  classic: (connection, groupCommit) => new ClassicDialect(connection, new Producers(connection, groupCommit)),
+  artemis: (connection) => new ArtemisDialect(connection),
+};
 
 /** The bottom of every stack: one connection to one broker, which ends when that is lost. */
 export class DirectTransport extends BrokerConnection implements Transport {
@@ -71,9 +77,7 @@ export class DirectTransport extends BrokerConnection implements Transport {
 
   protected override onLoggedIn(): void {
     const { groupCommit, maxCacheSize, trace } = this.#options;
-    const dialect = isArtemis(this.broker)
-      ? new ArtemisDialect(this)
-      : new ClassicDialect(this, new Producers(this, groupCommit));
+    const dialect = DIALECTS[this.kind.name](this, groupCommit);
     const createConnection = (identity: Identity): BrokerConnection =>
       new BrokerConnection(this.endpoint, identity, trace);
     this.#parts = {
