@@ -39,7 +39,7 @@ export function linkLossCases(broker, { period }) {
     const { a, b, mq } = await twoWays(watchful);
     a.mute();
     await until(() => mq.seen.resumed.length === 1);
-    expect(mq.seen.interrupted[0].cause.message).toBe(`${a.uri}: the link was silent for ${period} ms`);
+    expect(mq.seen.interrupted[0].cause.message).toBe(`${a.uri}: the connection was silent for ${period} ms`);
     expect([mq.status.uri, openSockets()]).toEqual([b.uri, 1]);
   });
 

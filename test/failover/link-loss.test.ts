@@ -49,7 +49,7 @@ describeWithActiveMq('a link that fails', () => {
     const startedAt = performance.now();
     await cutAndResume(proxy, mq);
     await until(() => mq.seen.warning.length > 0);
-    expect(mq.seen.warning[0].message).toMatch(/^7 links in a row were lost just after the login/);
+    expect(mq.seen.warning[0].message).toMatch(/^7 connections in a row were lost just after the login/);
     expect(mq.seen.warning[0].at - startedAt).toBeGreaterThan((10 + 20 + 40 + 80 + 160 + 320) / 2 - 10);
   });
 });

@@ -165,7 +165,7 @@ describe("an address's options", () => {
     const broker = await scriptedBroker();
     await connected(`${broker.uri}?useKeepAlive=false&wireFormat.maxInactivityDuration=600`);
     const [cause] = await once(broker.peers[0].link, 'closed');
-    expect(cause.message).toBe('client: the link was silent for 600 ms');
+    expect(cause.message).toBe('client: the connection was silent for 600 ms');
   });
 });
 

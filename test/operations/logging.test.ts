@@ -36,9 +36,9 @@ describe('the logger', () => {
     await until(() => errors.length > 0);
     await mq.close();
     expect(entries.filter(({ attempt = 1 }) => attempt === 1)).toMatchObject([
-      { level: 'warn', msg: 'Link lost', uri: proxy.uri, err: { code: 'CONNECTION_LOST' } },
+      { level: 'warn', msg: 'Connection lost', uri: proxy.uri, err: { code: 'CONNECTION_LOST' } },
       { level: 'debug', msg: 'No broker yet', attempt: 1, delay: expect.any(Number) },
-      { level: 'info', msg: 'Link restored', uri: proxy.uri },
+      { level: 'info', msg: 'Connection restored', uri: proxy.uri },
       { level: 'error', msg: errors[0].message, err: { code: 'HANDLER_FAILED' } },
       { level: 'info', msg: 'Closed' },
     ]);

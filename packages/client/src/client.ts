@@ -119,7 +119,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     };
   }
 
-  /** Resolves as soon as there is a link to a broker, and rejects if the client ends first. */
+  /** Resolves as soon as there is a connection to a broker, and rejects if the client ends first. */
   async ready(options: WaitOptions = NO_OPTIONS): Promise<void> {
     checkWaitOptions(options);
     await this.#lifecycle.ready(options);
@@ -277,8 +277,8 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   }
 
   /**
-   * Runs `work` in a transaction, which commits if it returns and rolls back if it throws. If the link is lost, it rejects
-   * with `TRANSACTION_ROLLED_BACK`, or with `TRANSACTION_UNKNOWN` during the commit. `work` is never run twice.
+   * Runs `work` in a transaction, which commits if it returns and rolls back if it throws. If the connection is lost,
+   * it rejects with `TRANSACTION_ROLLED_BACK`, or with `TRANSACTION_UNKNOWN` during the commit. `work` never runs twice.
    */
   async transaction<T>(
     work: (transaction: Transaction) => T | Promise<T>,
@@ -296,8 +296,8 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
 
   /**
    * Lets running handlers, transactions and unconfirmed sends finish, then disconnects. Whatever is unfinished when the
-   * time is up, or when there is no link, rejects with `CLOSED`. Safe to repeat. Called from a handler, it resolves
-   * at once, and the client closes when that has returned.
+   * time is up, or when there is no connection, rejects with `CLOSED`. Safe to repeat. Called from a handler, it
+   * resolves at once, and the client closes when that has returned.
    */
   async close(options: CloseOptions = NO_OPTIONS): Promise<void> {
     const closing = this.#lifecycle.close(closeTimeout(this.#connection, options));
@@ -338,7 +338,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   }
 }
 
-/** Makes a client at once, and connects in the background. Its calls wait for the link; its `status` and events do not. */
+/** Makes a client at once, and connects in the background. Its calls wait for that; its `status` and events do not. */
 export function createClient(uri: string, options: ConnectOptions = {}, openEmbedded?: OpenEmbedded): Client {
   return new Client(uri, options, openEmbedded);
 }

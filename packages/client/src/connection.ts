@@ -12,7 +12,7 @@ import type { ClientOptions } from '@steadywire/uri';
 import { EventEmitter } from 'eventemitter3';
 import type { Reporter } from './reporter.ts';
 
-/** Where a client stands. It is `interrupted` from the loss of a link until its consumers are back on another. */
+/** Where a client stands. It is `interrupted` from the loss of a connection until its consumers are back on another. */
 export type ClientState = 'connecting' | 'connected' | 'interrupted' | 'closing' | 'closed';
 
 /** Totals since the client was made. */
@@ -25,11 +25,11 @@ export interface Counters {
   received: number;
   /** Messages acknowledged, directly or by a commit. */
   acknowledged: number;
-  /** Messages that ran out of redeliveries. */
+  /** Messages that ran out of redeliveries, or were given up with `deadLetter`. */
   deadLettered: number;
   /** Messages that expired while they waited in this client, and were not delivered. */
   expired: number;
-  /** Handled messages that came again after a lost link, and were not handed over. */
+  /** Handled messages that came again after a lost connection, and were not delivered. */
   suppressed: number;
   /** Calls of `retry` that were followed by another try. */
   retried: number;

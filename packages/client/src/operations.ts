@@ -11,7 +11,7 @@ export interface Operation<Result = unknown> {
   readonly client: Client;
   /** That client's id on the broker. */
   readonly clientId: string;
-  /** The broker's address, while there is a link. */
+  /** The broker's address, while there is a connection. */
   readonly uri: string | undefined;
   /** There once it has succeeded. */
   readonly result?: Result;

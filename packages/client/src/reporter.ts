@@ -8,8 +8,8 @@ import type { ClientEvents, Logger } from './events.ts';
 type LogEntry = readonly [level: keyof Logger, fields: object, message: string];
 
 const LOG_ENTRIES: { [Name in keyof ClientEvents]: (...event: ClientEvents[Name]) => LogEntry } = {
-  interrupted: ({ uri, cause }) => ['warn', { uri, err: cause }, 'Link lost'],
-  resumed: ({ uri }) => ['info', { uri }, 'Link restored'],
+  interrupted: ({ uri, cause }) => ['warn', { uri, err: cause }, 'Connection lost'],
+  resumed: ({ uri }) => ['info', { uri }, 'Connection restored'],
   retrying: ({ attempt, delay, cause }) => ['debug', { attempt, delay, err: cause }, 'No broker yet'],
   warning: (warning) => ['warn', { err: warning }, warning.message],
   error: (error) => ['error', { err: error }, error.message],

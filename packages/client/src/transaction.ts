@@ -128,7 +128,7 @@ export class TransactionRunner implements Transaction {
         throw rolledBack(
           new SteadywireError(
             'CONNECTION_LOST',
-            'the link or the consumer that delivered the message is gone, so another consumer may have it',
+            'the connection or the consumer that delivered the message is gone, so another consumer may have it',
           ),
         );
       }
@@ -218,7 +218,7 @@ export class TransactionRunner implements Transaction {
   #assertAlive(): void {
     if (this.#failure) throw rolledBack(this.#failure);
     if (!this.#isLinkAlive)
-      throw rolledBack(this.#connection.endCause ?? new SteadywireError('CONNECTION_LOST', 'its link was lost'));
+      throw rolledBack(this.#connection.endCause ?? new SteadywireError('CONNECTION_LOST', 'its connection was lost'));
   }
 
   /** The work is rolled back, and no retry could commit it, so a transacted handler's request is dead-lettered. */

@@ -50,7 +50,7 @@ export interface MemberStatus {
 
 /** What a transport can say of itself at once. */
 export interface TransportStatus {
-  /** The address in use, without options or secrets. Absent while there is no link. */
+  /** The address in use, without options or secrets. Absent while there is no connection. */
   readonly uri?: string | undefined;
   /** The broker in use. */
   readonly broker?: BrokerDescription | undefined;

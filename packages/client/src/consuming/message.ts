@@ -140,7 +140,7 @@ export class Message {
     return this.#wire.content !== null;
   }
 
-  /** Whether the link that delivered it is lost, and the broker has not sent it again. */
+  /** Whether the connection that delivered it is lost, and the broker has not sent it again. */
   get stale(): boolean {
     return this.#delivery.isStale;
   }

@@ -71,7 +71,7 @@ export class DirectTransport extends BrokerConnection implements Transport {
 
   begin(): BrokerTransaction {
     if (!this.#parts || this.signal.aborted)
-      throw new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
+      throw new SteadywireError('CONNECTION_LOST', 'There is no connection to a broker');
     return this.#parts.dialect.begin();
   }
 

@@ -234,7 +234,7 @@ export class LocalTransaction implements BrokerTransaction {
     const watchdog = startWatchdog({
       limit,
       progress: () => connection.responseCount,
-      onStall: () => connection.destroy(new SteadywireError('CLOSED', 'A transaction was blocking the link')),
+      onStall: () => connection.destroy(new SteadywireError('CLOSED', 'A transaction was blocking the connection')),
     });
     connection.ping(() => clearInterval(watchdog));
   }

@@ -36,7 +36,7 @@ export class Attempts {
   endLink(isBrief: boolean, cause: SteadywireError): SteadywireError | undefined {
     this.#briefLinks = isBrief ? this.#briefLinks + 1 : 0;
     if (!this.#isWarningDue(this.#briefLinks)) return undefined;
-    const message = `${this.#briefLinks} links in a row were lost just after the login: ${cause.message}`;
+    const message = `${this.#briefLinks} connections in a row were lost just after the login: ${cause.message}`;
     return new SteadywireError('CONNECTION_LOST', message, { cause });
   }
 

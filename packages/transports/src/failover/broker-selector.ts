@@ -64,7 +64,7 @@ export class BrokerSelector {
     if (winner.address.name === target?.name) this.#arrivedAt = performance.now();
     else if (target) this.#recordMove(false);
     this.#previous = winner.address;
-    this.#backups.trim(this.#poolSize, new SteadywireError('CLOSED', 'The backup link is not needed'));
+    this.#backups.trim(this.#poolSize, new SteadywireError('CLOSED', 'The backup connection is not needed'));
     return winner;
   }
 

@@ -111,7 +111,7 @@ export class ConnectionStateTracker {
   }
 }
 
-const NO_CONNECTION = new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
+const NO_CONNECTION = new SteadywireError('CONNECTION_LOST', 'There is no connection to a broker');
 
 /** What ties a piece of state to the command that removes it. */
 function stateKey(command: Command): string | undefined {

@@ -87,7 +87,7 @@ export class FailoverTransport extends TransportSupport implements Transport {
   }
 
   begin(): BrokerTransaction {
-    if (!this.#active) throw new SteadywireError('CONNECTION_LOST', 'There is no link to a broker');
+    if (!this.#active) throw new SteadywireError('CONNECTION_LOST', 'There is no connection to a broker');
     return this.#active.transport.begin();
   }
 

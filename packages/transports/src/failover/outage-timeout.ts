@@ -14,7 +14,7 @@ export function startOutageTimeout(queue: SendQueue, timeout: number): () => voi
     const now = performance.now();
     const cause = new SteadywireError(
       'TIMEOUT',
-      `no link to a broker within ${timeout} ms (failover's timeout option)`,
+      `no connection to a broker within ${timeout} ms (failover's timeout option)`,
     );
     let wait = timeout;
     for (const destination of queue.destinations) {

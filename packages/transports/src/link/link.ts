@@ -230,7 +230,7 @@ export class Link extends EventEmitter<LinkEvents> {
     const silenceLimit = this.#options.silenceLimit?.(period) ?? period;
     this.#watch(silenceLimit, {
       progress: () => (this.#stream.isPaused() || performance.now() < keepAlivesDueFrom ? undefined : this.#chunksRead),
-      onStall: () => this.#fail('CONNECTION_LOST', `the link was silent for ${silenceLimit} ms`),
+      onStall: () => this.#fail('CONNECTION_LOST', `the connection was silent for ${silenceLimit} ms`),
     });
     this.#watch(readTimeout, {
       progress: () => (this.#decoder.isMidFrame ? this.#chunksRead : undefined),
@@ -256,9 +256,9 @@ export class Link extends EventEmitter<LinkEvents> {
   }
 
   #onEnd(cause?: SocketError): void {
-    const what = cause ? describeSocketError(cause) : 'the peer closed the link';
+    const what = cause ? describeSocketError(cause) : 'the peer closed the connection';
     const blocked = this.#loop?.recentBlock;
-    if (this.#state === 'ending') this.#fail('CLOSED', 'the link was closed');
+    if (this.#state === 'ending') this.#fail('CLOSED', 'the connection was closed');
     else if (blocked) this.destroy(new BlockedEventLoopError(`${this.#options.peerName}: ${what}`, blocked));
     // Under TLS 1.3, a refusal of our certificate comes after the connection counts as secure.
     else if (!this.#format && cause?.library) this.#fail('TLS_FAILED', what, cause);
