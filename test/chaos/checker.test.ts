@@ -216,6 +216,12 @@ describe('the rules of a mixed workload', () => {
       live({ isRelayed: true }),
     ],
     [
+      'handledOnce',
+      'its broker restarted after a retry had scheduled a copy',
+      [{ handled: at('live', 0, 1, 0), failed: at('live', 0) }, live({ reschedules: true }), strike('kill', 105)],
+      strike('kill', 205),
+    ],
+    [
       'orderKept',
       'a prioritized queue took it back more often',
       [SWAPPED, live({ isPrioritized: true }), dispatched([1, 3, 1], [0, 3, 1])],

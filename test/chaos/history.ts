@@ -53,6 +53,8 @@ export interface Place {
   readonly redeliveries?: number;
   /** Later messages may pass one that has failed. */
   readonly failuresStepAside?: boolean;
+  /** A message that fails waits in the broker's scheduler, as a copy with a new id. */
+  readonly reschedules?: boolean;
 }
 
 /** What the broker's configuration changes in the promises. */

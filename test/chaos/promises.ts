@@ -97,9 +97,17 @@ export function hasUsedItsTries({ broker, places, failed, dispatches }: History,
   return isOverLimit && failures.length >= new Set(seen.map(({ copy }) => copy)).size;
 }
 
+/** Whether a broker restarted after a retry had scheduled a copy. Its scheduler fires a job before it removes it. */
+export function restartedAfterRetry(history: History, label: string, place: string): boolean {
+  if (!history.places[place]?.reschedules) return false;
+  const failure = history.failed.find((each) => each.label === label && each.place === place);
+  return failure !== undefined && restartedBetween(history, failure.at, history.endedAt);
+}
+
 /** ActiveMQ removes a job once it has fired, even if its message is only set aside in memory, at a full destination. */
-function mayHaveFiredAtFullPlace(history: History, { delay, sentAt }: Send, place: string): boolean {
-  if (delay === 0 || !restartedBetween(history, sentAt + delay, history.endedAt)) return false;
+function mayHaveFiredAtFullPlace(history: History, { label, place, send: { delay, sentAt } }: Absence): boolean {
+  const restartedAfterDelay = delay > 0 && restartedBetween(history, sentAt + delay, history.endedAt);
+  if (!restartedAfterDelay && !restartedAfterRetry(history, label, place)) return false;
   const { isSubscription, isRelayed } = history.places[place] ?? {};
   const namesPlace = (line: string): boolean => isSubscription || isRelayed || line.includes(place);
   return history.warnings.some((line) => /memory limit .*reached/i.test(line) && namesPlace(line));
@@ -132,7 +140,7 @@ export function absences(history: History): Absence[] {
         if (arrival || send.outcome !== 'confirmed') continue;
 
         const dueAt = nextArrivals.get(sequence) ?? history.endedAt;
-        if (hasExpiredBy(send, dueAt) || mayHaveFiredAtFullPlace(history, send, place)) continue;
+        if (hasExpiredBy(send, dueAt) || mayHaveFiredAtFullPlace(history, { label, place, send })) continue;
         // ActiveMQ keeps no non-persistent message through a restart, for an absent subscriber, or as a dead letter.
         const isVolatile = history.places[place]?.isSubscription || restartedBetween(history, send.sentAt, dueAt);
         if (!send.persistent && isVolatile) continue;

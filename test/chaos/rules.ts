@@ -7,6 +7,7 @@ import {
   isRetriedByBroker,
   mayBeCopiedTwice,
   mayBeDoubled,
+  restartedAfterRetry,
   sequenceOf,
   sourceOf,
   wasRequeuedLate,
@@ -76,6 +77,7 @@ export function* storedOnceUnlessInDoubt(history: History): Iterable<string> {
 /** A consumer suppresses each redelivery of what it has handled, and a transacted handler takes effect once. */
 export function* handledOnce(history: History): Iterable<string> {
   for (const [, duplicate] of duplicatesIn(history.handled)) {
+    if (restartedAfterRetry(history, duplicate.label, duplicate.place)) continue;
     // After a commit of unknown outcome, a relay cannot tell a second copy from a redelivery.
     const send = history.places[duplicate.place]?.isRelayed && sendOf(history, duplicate.label);
     if (!send || !mayBeDoubled(history, send)) yield whereIs(duplicate);

@@ -11,6 +11,9 @@ const EXCEPTION_RESPONSE = 31;
 
 const labelIn = ({ content }: Message): string => decodeText(content).split(' ', 1)[0];
 
+/** The copy that `message.retry` schedules is a new message, and neither a resend nor a second copy in a store. */
+const isRetry = ({ marshalledProperties }: Message): boolean => marshalledProperties?.includes('steadywireRetries');
+
 /** Writes down the messages that pass the proxies. */
 export class Wiretap {
   readonly #history: History;
@@ -30,7 +33,7 @@ export class Wiretap {
 
   #recordWrite(link: ProxyLink, message: Message): void {
     // What a relay forwards is no resend.
-    if (!message.content || this.#history.places[message.destination.name]?.isRelayed) return;
+    if (!message.content || isRetry(message) || this.#history.places[message.destination.name]?.isRelayed) return;
     sendOf(this.#history, labelIn(message))?.writes.push({
       at: Date.now(),
       id: formatId(message.messageId),
@@ -41,7 +44,7 @@ export class Wiretap {
 
   #recordDispatch(site: string, link: ProxyLink, message: Message | null): void {
     const label = message?.content && labelIn(message);
-    if (!label || !sendOf(this.#history, label)) return;
+    if (!label || isRetry(message) || !sendOf(this.#history, label)) return;
     this.#history.dispatches.push({
       site,
       place: message.destination.name,

@@ -187,6 +187,7 @@ class MixedPlan implements Plan {
         redeliveries: isRetriedByBroker ? 0 : REDELIVERIES,
         failuresStepAside:
           isRetriedByBroker || reader.concurrency > 1 || Boolean(reader.retries || reader.guards?.circuitBreaker),
+        reschedules: reader.retries && this.#terrain.hasScheduler && !reader.durable,
       }),
     };
     return place;
@@ -194,15 +195,16 @@ class MixedPlan implements Plan {
 
   #drawWorker(place: string, { isRelay, attends, destination, mayFail }: ReaderChoices): Partial<ReaderPlan> {
     const dice = new Dice(this.#seed, `worker of ${destination} ${place}`);
-    const isPlain = this.#terrain.redeliveries === undefined;
+    const { redeliveries, hasScheduler, isTight } = this.#terrain;
+    const isPlain = redeliveries === undefined;
     const batchSize = dice.pick([undefined, 5, 300]);
     return {
       batchSize,
       // Side by side, later batches would pass the healthy messages of one that fails.
       ...(batchSize && mayFail && { concurrency: 1 }),
       pauseEvery: attends ? undefined : dice.pick([undefined, 300]),
-      // A scheduled copy has a new id, and may be a duplicate after a crash, which the rules would not excuse.
-      retries: isPlain && !isRelay && !this.#has('scheduler') && dice.chance(0.5),
+      // A scheduler can discard a copy that is due when its queue is full.
+      retries: isPlain && !isRelay && !(hasScheduler && isTight) && dice.chance(0.5),
       guards: {
         circuitBreaker: isPlain && dice.chance(0.5),
         handlerTimeout: dice.pick([undefined, HOUR]),
