@@ -1,11 +1,10 @@
 import { connect, createClient } from 'steadywire';
 import { startFaultProxy } from 'steadywire/testing';
-import { vi } from 'vitest';
-import { owned } from '../support/vitest.ts';
+import { owned, until } from '../support/vitest.ts';
+
+export { until };
 
 export const numbers = (count, first = 0) => Array.from({ length: count }, (_, index) => first + index);
-
-export const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, interval: 10 });
 
 /** A fault proxy in front of each broker, for the running test. */
 export const proxiesTo = (...brokers) => Promise.all(brokers.map(({ uri }) => owned(startFaultProxy(uri))));
