@@ -57,6 +57,25 @@ describeWithArtemis('batches of sends to Artemis', () => {
     expect(await doomed).toMatchObject({ code: 'INVALID_DESTINATION' });
   });
 
+  // At a lost connection, Artemis can skip a command and still run later ones. 2.40 then stores their messages at once.
+  it('stores nothing of a transaction whose beginning the broker skips', async () => {
+    const [{ client, proxy }, queue] = [await openProxied(broker), uniqueName()];
+    const hasSkipped = deferred();
+    proxy.onFrame(({ decode }) => {
+      const { kind, type } = decode();
+      if (kind !== 'TransactionInfo') return 'forward';
+      if (type === TransactionOperation.begin) hasSkipped.resolve();
+      return 'drop';
+    });
+    const sending = failureOf(client.transaction((tx) => fill(tx, queue, numbered(3))));
+    await hasSkipped.promise;
+    // Its response follows whatever was written behind the beginning.
+    await client.send(uniqueName(), 'behind');
+    expect(await browse(await open(broker.uri), queue)).toEqual([]);
+    await client.close({ timeout: 0 });
+    await sending;
+  });
+
   it('rejects a composite send whichever member refuses it', async () => {
     const client = await open(broker.uri);
     // The broker takes the members in the order of their hashes.

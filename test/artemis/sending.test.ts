@@ -77,6 +77,9 @@ describeWithArtemis('sending to Artemis', () => {
 
   it('pipelines on one link, even with group commit', async () => {
     const [{ client, proxy, frames }, queue] = [await openProxied(broker, { ...ANN, groupCommit: true }), uniqueName()];
+    // The first batch of a connection waits for its transaction to begin.
+    await fill(client, uniqueName(), numbered(2));
+    frames.toBroker.length = 0;
     proxy.hold('toClient');
     const sent = fill(client, queue, numbered(100));
     await until(() => frames.toBroker.filter(({ kind }) => kind === 'Message').length === 100);

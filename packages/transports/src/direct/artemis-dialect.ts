@@ -7,6 +7,7 @@ import { ArtemisFence } from './artemis-fence.ts';
 import { ArtemisProducers, membersOf } from './artemis-producers.ts';
 import { ArtemisSends } from './artemis-sends.ts';
 import { ArtemisTransaction, type TransactionParts } from './artemis-transaction.ts';
+import { ArtemisTransactionPool } from './artemis-transaction-pool.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 import type { Dialect, ResendPlan, SendContext } from './dialect.ts';
 
@@ -22,7 +23,16 @@ export class ArtemisDialect implements Dialect {
     const producers = new ArtemisProducers(connection);
     const consumers = new ArtemisConsumers(connection);
     const fence = new ArtemisFence(connection);
-    this.#parts = { connection, producers, consumers, fence, idleSessions: [], checkSupport: this.checkSupport };
+    const transactions = new ArtemisTransactionPool(connection);
+    this.#parts = {
+      connection,
+      producers,
+      consumers,
+      fence,
+      transactions,
+      idleSessions: [],
+      checkSupport: this.checkSupport,
+    };
     this.#batches = new ArtemisBatches(this.#parts, new ArtemisSends(this.#parts));
     // A refusal, as under a limit on a user's sessions, would otherwise show only as puzzling errors later.
     const session = SessionInfo.create({ responseRequired: true, sessionId: connection.identity.sessionId });

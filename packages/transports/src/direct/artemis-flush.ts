@@ -8,6 +8,7 @@ import { ArtemisTransaction, type TransactionParts } from './artemis-transaction
 /** Gives false if a destination is full or refuses. Then only this connection's own writes are known to be stored. */
 export async function tryFlush(parts: TransactionParts, destinations: readonly wire.Destination[]): Promise<boolean> {
   const transaction = new ArtemisTransaction(parts);
+  await transaction.begin();
   const writing = transaction.tryWrite(destinations.map((destination) => probeOf(parts, destination)));
   const [isTaken] = await Promise.all([writing.catch(() => false), parts.fence.stored()]);
   transaction.rollback();

@@ -5,6 +5,7 @@ import type { BrokerTransaction } from '../transport.ts';
 import type { ArtemisConsumers } from './artemis-consumers.ts';
 import type { ArtemisFence } from './artemis-fence.ts';
 import type { ArtemisProducers, Verdict } from './artemis-producers.ts';
+import type { ArtemisTransactionPool, BegunTransaction } from './artemis-transaction-pool.ts';
 import { type OnUnwritable, TransactionSession } from './artemis-transaction-session.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 
@@ -17,6 +18,7 @@ export interface TransactionParts {
   readonly producers: ArtemisProducers;
   readonly consumers: ArtemisConsumers;
   readonly fence: ArtemisFence;
+  readonly transactions: ArtemisTransactionPool;
   readonly idleSessions: TransactionSession[];
   checkSupport(message: wire.Message): Promise<void> | undefined;
 }
@@ -24,7 +26,7 @@ export interface TransactionParts {
 /** One transaction on Artemis. Its sends never block the link, and its acknowledgements are written with the commit. */
 export class ArtemisTransaction implements BrokerTransaction {
   readonly #parts: TransactionParts;
-  readonly #id: wire.LocalTransactionId;
+  #begun: BegunTransaction | undefined;
   #session: TransactionSession | undefined;
   #sessionRefusal: SteadywireError | undefined;
   #state: 'new' | 'open' | 'committing' | 'ended' = 'new';
@@ -32,17 +34,14 @@ export class ArtemisTransaction implements BrokerTransaction {
   isRetryable = false;
 
   constructor(parts: TransactionParts) {
-    const { identity } = parts.connection;
     this.#parts = parts;
-    this.#id = wire.LocalTransactionId.create({ value: identity.nextNumber(), connectionId: identity.connectionId });
   }
 
   /** Tries a message in a transaction that is rolled back. That waits until there is room. */
   static async rehearse(parts: TransactionParts, message: wire.Message): Promise<Verdict> {
-    const refusal = await parts.producers.createQueues(message.destination);
-    if (refusal) return refusal;
     const trial = new ArtemisTransaction(parts);
-    const verdict = await trial.#takeSession().ask(message, trial.open());
+    const [refusal] = await Promise.all([parts.producers.createQueues(message.destination), trial.begin()]);
+    const verdict = refusal ?? (await trial.#takeSession().ask(message, trial.open()));
     trial.rollback();
     return verdict;
   }
@@ -52,11 +51,15 @@ export class ArtemisTransaction implements BrokerTransaction {
   }
 
   open(): wire.LocalTransactionId {
-    if (this.#state === 'new') {
-      this.#state = 'open';
-      this.#parts.connection.write(this.#command('begin'));
-    }
-    return this.#id;
+    if (this.#state === 'new') this.#state = 'open';
+    this.#begun ??= this.#parts.transactions.take();
+    return this.#begun.id;
+  }
+
+  /** Opens it, and gives what to wait for before a message may be written, if anything. */
+  begin(): Promise<void> | undefined {
+    this.open();
+    return this.#begun?.beginning;
   }
 
   checkSupport(message: wire.Message): Promise<void> | undefined {
@@ -72,6 +75,11 @@ export class ArtemisTransaction implements BrokerTransaction {
   async tryWrite(messages: readonly wire.Message[], onUnwritable: OnUnwritable = throwUnwritable): Promise<boolean> {
     this.#assertLive();
     if (messages.length === 0) return true;
+    const beginning = this.begin();
+    if (beginning) {
+      await beginning;
+      this.#assertLive();
+    }
     this.#hasDuplicateIds ||= messages.some(hasDuplicateId);
     const isTaken = await this.#takeSession().write(messages, this.open(), onUnwritable);
     this.#assertLive();
@@ -85,9 +93,8 @@ export class ArtemisTransaction implements BrokerTransaction {
     await this.write(messages);
     if (this.#hasDuplicateIds) await this.#assertNotDoomed();
     this.#assertLive();
-    this.open();
     this.#state = 'committing';
-    const hasAcks = consumers.writeAcks(this.#id);
+    const hasAcks = consumers.writeAcks(this.open());
     // At a lost link Artemis can skip commands and still run a later one, so the commit must not wait behind these.
     if (hasAcks) await new Promise((resolve) => connection.ping(resolve));
     this.#releaseSession();
@@ -127,7 +134,7 @@ export class ArtemisTransaction implements BrokerTransaction {
 
   #end(): void {
     this.#state = 'ended';
-    this.#parts.consumers.discardAcks(this.#id);
+    if (this.#begun) this.#parts.consumers.discardAcks(this.#begun.id);
     this.#releaseSession();
   }
 
@@ -174,7 +181,7 @@ export class ArtemisTransaction implements BrokerTransaction {
   }
 
   #command(operation: keyof typeof OPERATIONS): wire.TransactionInfo {
-    const transactionId = this.#id;
+    const transactionId = this.open();
     return wire.TransactionInfo.create({
       connectionId: transactionId.connectionId,
       transactionId,
