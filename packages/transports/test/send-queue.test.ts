@@ -146,6 +146,18 @@ describe('OversizeSendGuard', () => {
     expect(takeAll(queue)).toEqual(lastConnection ? [small] : [small, large]);
   });
 
+  it('does not take lost connections for failures of the broker because the last was one', () => {
+    const [queue, send] = [new SendQueue(), pending(2, { bytes: 5000 })];
+    queue.add(pending(1, { bytes: 5000 }));
+    takeAll(queue)[0].confirm();
+    queue.add(send);
+    for (const cause of [...Array(5).fill(LOST), STORE_FAILED]) {
+      takeAll(queue);
+      queue.detach(cause);
+    }
+    expect(send.state).toBe('waiting');
+  });
+
   it('does not blame a send that was never written', () => {
     const [queue, send] = [new SendQueue(), pending(1, { bytes: 5000 })];
     queue.add(send);

@@ -5,14 +5,14 @@ import type { PendingSend } from './pending-send.ts';
 /** A body of 1 KiB, as `sizeOf` counts it. No broker's frame limit is lower. */
 const HARMLESS_SIZE = 2048;
 /** How many connections one send may bring down. A size that was once confirmed is only too large for a changed broker. */
-const MAX_STRIKES = { likely: 6, unlikely: 20 };
+const MAX_STRIKES = { likely: 6, all: 20 };
 
 /**
  * A broker drops the connection, without a word, over a frame that is too large for it. Resending that message for
  * ever would block all the others, so with each lost connection the largest send in flight gets a strike.
  */
 export class OversizeSendGuard {
-  readonly #strikes = new WeakMap<PendingSend, number>();
+  readonly #strikes = new WeakMap<PendingSend, typeof MAX_STRIKES>();
   #largestConfirmed = 0;
 
   noteConfirmed({ size }: PendingSend): void {
@@ -26,12 +26,13 @@ export class OversizeSendGuard {
     const hasBrokerFailed = cause instanceof BrokerFailure;
     if (send.size <= HARMLESS_SIZE && !hasBrokerFailed) return;
 
-    const strikes = (this.#strikes.get(send) ?? 0) + 1;
+    const strikes = this.#strikes.get(send) ?? { all: 0, likely: 0 };
     this.#strikes.set(send, strikes);
-    const isLikely = hasBrokerFailed || send.size > this.#largestConfirmed;
-    if (strikes < (isLikely ? MAX_STRIKES.likely : MAX_STRIKES.unlikely)) return;
+    strikes.all++;
+    if (hasBrokerFailed || send.size > this.#largestConfirmed) strikes.likely++;
+    if (strikes.likely < MAX_STRIKES.likely && strikes.all < MAX_STRIKES.all) return;
     const why = hasBrokerFailed ? cause.message : "it may exceed the broker's frame limit";
-    const text = `the link was lost each of the ${strikes} times that it was sent; ${why}`;
+    const text = `the connection was lost each of the ${strikes.all} times that it was sent; ${why}`;
     send.giveUp(new SteadywireError('CONNECTION_LOST', text, { cause }));
   }
 }
