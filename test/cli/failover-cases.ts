@@ -18,7 +18,7 @@ export function failoverCases(startPair, startBroker) {
     const url = `failover:(${await doomed(pair.brokers[0])},${pair.brokers[1].uri})`;
     const sender = shell(`seq 4000 | mq send numbers --url '${url}'`);
     await printed(sender);
-    expect(sender.stderr).toMatch(new RegExp(`Link lost[^]*Connected to ${pair.brokers[1].uri}`));
+    expect(sender.stderr).toMatch(new RegExp(`Connection lost[^]*Connected to ${pair.brokers[1].uri}`));
     expect(await printed(recv(['numbers', '--count', '4000']))).toEqual(numbered(4000));
     expect(await contents('numbers')).toEqual([]);
   });

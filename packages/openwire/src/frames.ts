@@ -23,7 +23,7 @@ export function writeFrame(writer: Writer, frame: Frame, maxFrameSize: number = 
     anyFrame.write(writer, frame);
     const size = writer.length - lengthBefore;
     if (size > maxFrameSize) {
-      const reason = `it takes ${size} bytes, and wireFormat.maxFrameSize allows ${maxFrameSize} on this link`;
+      const reason = `it takes ${size} bytes, and wireFormat.maxFrameSize allows ${maxFrameSize} on this connection`;
       throw new SteadywireError('MESSAGE_TOO_LARGE', reason);
     }
     writer.buffer.writeInt32BE(size, start);

@@ -52,7 +52,9 @@ export async function siteOf(name: string, set: BrokerSet, roundTrip = 0): Promi
     },
     warnings() {
       keepLogs();
-      return [...logs].flat().filter((line) => /WARN|ERROR/.test(line) && !NOISE.test(line));
+      return [...logs]
+        .flat()
+        .filter((line) => /WARN|ERROR|OutOfMemoryError|fatal error/.test(line) && !NOISE.test(line));
     },
     async [Symbol.asyncDispose]() {
       await set[Symbol.asyncDispose]();

@@ -41,7 +41,7 @@ export class Progress {
     client
       .on('interrupted', ({ cause }) => {
         this.#restartWait();
-        this.note(`Link lost: ${cause.message}`);
+        this.note(`Connection lost: ${cause.message}`);
       })
       .on('retrying', ({ delay }) => {
         this.#retryAt = performance.now() + delay;

@@ -111,7 +111,7 @@ export function movingSink(session: CliSession, counts: Counts, { route, isCount
       counts.done += moved;
     } catch (error) {
       const isInDoubt = error instanceof SteadywireError && error.code === 'TRANSACTION_UNKNOWN';
-      const doubt = `The link was lost in a commit. Its ${batch.length} messages have all moved or all stayed, and are not counted`;
+      const doubt = `The connection was lost in a commit. Its ${batch.length} messages have all moved or all stayed, and are not counted`;
       if (isInDoubt && isCounted) throw new Failure(Exit.failed, doubt);
       if (isInDoubt) progress.note(doubt);
       else if (client.status.counters.interruptions === interruptions) throw error;

@@ -110,7 +110,7 @@ export class Outbox {
       throw new SteadywireError('BACKLOG_FULL', reason);
     }
     if (mayWait) return;
-    if (!queue.isAttached) throw new SteadywireError('CONNECTION_LOST', 'there is no link to a broker');
+    if (!queue.isAttached) throw new SteadywireError('CONNECTION_LOST', 'there is no connection to a broker');
     if (queue.has(key) && queue.bytes + size > this.#connection.options.maxCacheSize)
       throw new SteadywireError('BACKLOG_FULL', 'maxCacheSize bytes are unconfirmed');
   }

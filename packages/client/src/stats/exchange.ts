@@ -90,7 +90,7 @@ export class Exchange implements Disposable {
   /** Resolves when the broker has confirmed the request, and rejects with the cause if it has not. */
   send(destination: wire.Destination, body: string, options: MessageOptions): Promise<void> {
     return new Promise((resolve, reject) => {
-      const lost = new SteadywireError('CONNECTION_LOST', 'The link was lost');
+      const lost = new SteadywireError('CONNECTION_LOST', 'The connection was lost');
       if (this.hasEnded) throw lost;
       const message = this.#producer.compose(destination, body, { ...options, persistent: false });
       const onSettled = (error: SendError | undefined): void => (error ? reject(error.cause) : resolve());
