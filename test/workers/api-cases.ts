@@ -212,6 +212,21 @@ export function apiCases(
     await eventually(() => mq.status.counters).toMatchObject({ circuitOpened: 1, acknowledged: 5, deadLettered: 0 });
   });
 
+  it('takes a nack for a failure though its handler outlasts the delay', async () => {
+    const mq = await open(broker);
+    const counters = () => mq.status.counters;
+    const handle = async (message) => {
+      if (counters().circuitOpened > 0) return;
+      await message.nack('the database');
+      // Timers of one length fire in order, so the message is due again by now.
+      await new Promise((resolve) => setTimeout(resolve, 1));
+    };
+    const redelivery = { maximumRedeliveries: 1, initialRedeliveryDelay: 1, redeliveryDelay: 1 };
+    await mq.consume(await backlog(mq, 5), handle, { circuitBreaker: true, redelivery });
+    await until(() => counters().acknowledged + counters().deadLettered === 5);
+    expect(counters()).toMatchObject({ circuitOpened: 1, deadLettered: 0 });
+  });
+
   it('rolls a transacted handler back at nack, and uses up a try', async () => {
     const mq = await open(broker);
     const [{ queue, dead }, out, seen] = [await fill(mq, ['bad', 'good']), uniqueName(), []];

@@ -300,8 +300,10 @@ export class HandlerPool implements Consumer {
 }
 
 function wasGivenUp(message: Message): boolean {
-  const { state, wasRetried }: Delivery = deliveryOf(message);
-  return wasRetried || state === 'delayed' || state === 'rejected';
+  const { state, wasRetried, count }: Delivery = deliveryOf(message);
+  // A handler can outlast the delay that its `nack` began.
+  const isDueAgain = state === 'ready' || count !== message.deliveryCount;
+  return wasRetried || isDueAgain || state === 'delayed' || state === 'rejected';
 }
 
 function describeRun(messages: readonly Message[], note = ''): string {
