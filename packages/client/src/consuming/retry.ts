@@ -5,6 +5,8 @@ import { formatRetryCount, RETRY_PROPERTY } from './retry-count.ts';
 
 /** How long the broker gets to take the copy, before the message waits in this client after all. */
 const SEND_TIMEOUT = 30_000;
+/** On a last-value queue, a copy with this key would replace a newer message. A key of the queue's own does not show. */
+const LAST_VALUE_KEY = Buffer.from('_AMQ_LVQ_NAME');
 
 /** The options of `message.retry`. */
 export interface RetryOptions {
@@ -35,8 +37,9 @@ export async function retryLater(
   const policyDelay = delivery.useTry('retry() was called');
   if (policyDelay === undefined) return undefined;
   const delay = given ?? policyDelay;
+  const mayReplace = delivery.message?.marshalledProperties?.includes(LAST_VALUE_KEY);
   // Another consumer may have a stale message already.
-  if (!leadsBack(queue, delivery) || delivery.isStale) {
+  if (!leadsBack(queue, delivery) || mayReplace || delivery.isStale) {
     delivery.postpone(delay);
     return undefined;
   }
