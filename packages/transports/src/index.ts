@@ -1,5 +1,6 @@
 export { type BackoffPolicy, longestDelay, retryWithBackoff } from './backoff.ts';
 export { isBrokerFailing, toBrokerError } from './broker-errors.ts';
+export { isCountedReturn } from './counted-returns.ts';
 export { atMost, type Deferred, deferred } from './deferred.ts';
 export { isArtemis } from './direct/artemis-login.ts';
 export { BrokerConnection } from './direct/broker-connection.ts';

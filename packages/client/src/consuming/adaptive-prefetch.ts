@@ -3,6 +3,7 @@ import type { Connection } from '../connection.ts';
 import type { Deliveries } from './deliveries.ts';
 import { DurableRestart } from './durable-restart.ts';
 import { PrefetchWindow, type WindowSettings } from './prefetch-window.ts';
+import { WearGuard } from './wear-guard.ts';
 
 /** How long a broker may take to dispatch what it had taken back, once it has begun. */
 const HANDOVER_TIME = 1000;
@@ -12,6 +13,7 @@ const HANDOVER_TIME = 1000;
  *
  * ActiveMQ puts the messages that it takes back behind those that it took back before. So order is kept only if the
  * next consumer of a queue takes all of them at once, so it must begin with the `peak` of the last, and not shrink at once.
+ * Where the broker counts each return against the message, the next consumer begins small instead.
  */
 export class AdaptivePrefetch {
   readonly window: PrefetchWindow;
@@ -20,7 +22,9 @@ export class AdaptivePrefetch {
   readonly #deliveries: Deliveries;
   readonly #unconfirmed = new Set<ConsumerControl>();
   readonly #restart: DurableRestart | undefined;
+  readonly #wear = new WearGuard();
   readonly #initialSize: number;
+  readonly #capacity: number;
   #peak: number;
   /** How many of the last consumer's messages may be yet to come. */
   #awaited: number;
@@ -37,6 +41,7 @@ export class AdaptivePrefetch {
     this.#restart =
       info.subscriptionName && settings.mode === 'bounded' ? new DurableRestart(settings.ceiling) : undefined;
     this.#initialSize = this.#peak = info.prefetchSize = this.window.size;
+    this.#capacity = settings.capacity;
     this.#awaited = settings.returned ?? 0;
   }
 
@@ -45,10 +50,21 @@ export class AdaptivePrefetch {
     return this.#peak;
   }
 
+  /** Whether the broker that has this consumer has shown that it counts each return of a message. */
+  get isCounted(): boolean {
+    return this.#wear.isCounted;
+  }
+
+  /** Whether it holds worn messages that it cannot run soon. */
+  get isExposed(): boolean {
+    return this.#state === 'adapting' && this.#wear.isExposed(this.#deliveries.buffered);
+  }
+
   noteArrival(message: Message): void {
     const { prefetchSize } = this.#info;
     this.window.noteArrival(sizeOf(message));
     this.#restart?.noteArrival(message);
+    this.#wear.noteArrival(message);
     if (this.#awaited > 0) this.#awaited--;
     if (this.#state === 'waiting') [this.#state, this.#firstArrivalAt] = ['adapting', performance.now()];
     // A dispatch under the smaller prefetch shows that the surplus has been acknowledged.
@@ -63,6 +79,8 @@ export class AdaptivePrefetch {
     else if (this.#restart?.isOver === false)
       this.window.keepSmall(this.#deliveries, this.#deliveries.outstanding, room);
     else this.window.review(this.#deliveries, room);
+    const { buffered, outstanding, takeable } = this.#deliveries;
+    this.window.keepWithin(outstanding - takeable + this.#wear.allowance(buffered), this.#info.prefetchSize, room);
     const change = this.window.size - this.#info.prefetchSize;
     if (change > 0 || (change < 0 && !this.#isTakingOver)) this.#resize(this.window.size);
   }
@@ -72,8 +90,11 @@ export class AdaptivePrefetch {
     this.#state = 'overruled';
   }
 
-  /** The broker has lost the consumer. The next begins with this size. */
-  reset(size: number = this.#restart ? this.#initialSize : this.#peak): void {
+  /** The broker has lost the consumer. The next begins with no more than this size. */
+  reset(largest: number = this.#restoredSize): void {
+    const { buffered } = this.#deliveries;
+    const size = Math.min(largest, this.#wear.allowance(buffered));
+    this.#wear.reset(buffered);
     for (const control of this.#unconfirmed) this.#connection.transport.cancel(control);
     this.#unconfirmed.clear();
     this.#state = 'waiting';
@@ -83,8 +104,13 @@ export class AdaptivePrefetch {
     this.#awaited = isTopic(this.#info.destination) ? 0 : size;
   }
 
+  get #restoredSize(): number {
+    if (this.isCounted) return this.#capacity;
+    return this.#restart ? this.#initialSize : this.#peak;
+  }
+
   get #isTakingOver(): boolean {
-    return this.#awaited > 0 && performance.now() - this.#firstArrivalAt < HANDOVER_TIME;
+    return !this.isCounted && this.#awaited > 0 && performance.now() - this.#firstArrivalAt < HANDOVER_TIME;
   }
 
   #resize(prefetch: number): void {

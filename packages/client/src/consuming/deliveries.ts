@@ -101,6 +101,11 @@ export class Deliveries implements DeliveryOwner {
     return next !== undefined && (next.wasDelivered || next.isSuspect);
   }
 
+  /** Whether any has been delivered. If they are given back, the broker counts a delivery of all up to that one. */
+  get hasDelivered(): boolean {
+    return [...this.#acknowledger].some(({ wasDelivered, isSettled }) => wasDelivered && !isSettled);
+  }
+
   /** Whether the application has no message whose outcome is still to come. */
   get isIdle(): boolean {
     return this.#acknowledger.unsettled === this.#inbox.size;

@@ -5,7 +5,7 @@ import { retryCountOf } from './retry-count.ts';
 
 const MAX_CAUSE_LENGTH = 2000;
 /** A message that the broker has taken back this often may be what killed its consumers. */
-const SUSPICIOUS_REDELIVERIES = 3;
+export const SUSPICIOUS_REDELIVERIES = 3;
 
 /** The states of a delivery, each with those that may follow it. A state that has none is settled. */
 const TRANSITIONS = {

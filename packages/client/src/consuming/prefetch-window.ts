@@ -135,6 +135,13 @@ export class PrefetchWindow {
     if ((room > 0 && target > this.#size) || target * 2 <= this.#size) this.#size = target;
   }
 
+  /** After a review, which began at the size `before`: keeps to `limit`, where that is worth a command. */
+  keepWithin(limit: number, before: number, room: number): void {
+    if (this.#size <= limit) return;
+    const isWorthChanging = (room > 0 && limit > before) || limit * 2 <= before;
+    this.#size = isWorthChanging ? limit : Math.min(this.#size, before);
+  }
+
   /** Milliseconds for each message, with all handlers busy. */
   get #interval(): number {
     return Math.max(this.#duration / this.#settings.capacity, this.#settings.minInterval);

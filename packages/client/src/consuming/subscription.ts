@@ -207,9 +207,10 @@ export class Subscription implements Recipient {
   /** The link is lost. Returns the deliveries that the broker had not been told of. */
   reset(): Delivery[] {
     this.#hasBrowsedAll = this.isBrowseOver;
+    const surplus = this.#surplus;
     this.#prefetch?.reset();
-    this.#isWidened = this.#surplus > 0;
-    if (this.#sent) this.#sent.prefetchSize = this.info.prefetchSize + this.#surplus;
+    this.#isWidened = surplus > 0;
+    if (this.#sent) this.#sent.prefetchSize = this.info.prefetchSize + surplus;
     this.#puller.reset();
     this.#pacer.wake();
     return this.deliveries.reset();
@@ -248,6 +249,7 @@ export class Subscription implements Recipient {
     const { destination } = this.info;
     // A policy's zero counts too: ActiveMQ then gives no credit, and would not apply the policy to a wider prefetch.
     const hasCredit = this.#puller.prefetch > 0;
+    if (this.#prefetch?.isCounted) return 0;
     return hasCredit && !wire.isTopic(destination) && isResizable(destination) ? this.deliveries.peakCredit : 0;
   }
 
@@ -257,8 +259,10 @@ export class Subscription implements Recipient {
    */
   get #isHoarding(): boolean {
     const { deliveries } = this;
-    if (!this.#isShared || !this.#prefetch?.window.isHoarding(deliveries.buffered)) return false;
-    return !this.#hasGroups && deliveries.open + deliveries.delayed === 0 && !deliveries.isNextRepeated;
+    const prefetch = this.#isShared ? this.#prefetch : undefined;
+    if (!prefetch?.isExposed && !prefetch?.window.isHoarding(deliveries.buffered)) return false;
+    if (this.#hasGroups || deliveries.open + deliveries.delayed > 0) return false;
+    return prefetch.isExposed ? !deliveries.hasDelivered : !deliveries.isNextRepeated;
   }
 
   /** Later, because a refusal can come from within a call of the reader's. */
@@ -339,7 +343,8 @@ export class Subscription implements Recipient {
   async #remove(cause: SteadywireError | undefined): Promise<void> {
     if (this.deliveries.isClosed) return;
     // Even with nothing buffered, messages may be on their way.
-    if (this.#prefetch && !wire.isTopic(this.info.destination)) this.#returned = this.#prefetch.peak + this.#surplus;
+    if (this.#prefetch?.isCounted === false && !wire.isTopic(this.info.destination))
+      this.#returned = this.#prefetch.peak + this.#surplus;
     const lastDelivered = this.deliveries.close(cause ?? consumerClosed());
     clearTimeout(this.#timer);
     this.#prefetch?.reset();

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
+import { markCountedReturn } from '../counted-returns.ts';
 import type { OnResponse } from '../transport.ts';
 import type { ArtemisConsumer } from './artemis-consumer.ts';
 import { membersOf } from './artemis-producers.ts';
@@ -71,6 +72,7 @@ export class ArtemisConsumers {
     if (message) {
       // A browser's is -1.
       message.redeliveryCounter = Math.max(0, message.redeliveryCounter);
+      if (message.redeliveryCounter > 0) markCountedReturn(message);
       if (message.marshalledProperties?.includes(CAUSE_PROPERTY)) restoreRejection(message, consumer.info.destination);
     }
     return subscription.accept(consumer, command);
