@@ -68,6 +68,13 @@ const retriedByBroker = (failures, ...counters) => ({
   dispatches: counters.map((redeliveryCounter, index) => dispatch(`copy ${index}`, { redeliveryCounter })),
 });
 
+const FIXED = live({ hasFixedPrefetch: true });
+const WORN = {
+  broker: { deliveryLimit: 10 },
+  deadLetters: [{ label: 's:0', at: 900, from: undefined, cause: 'undefined' }],
+  ...dispatched([0, 1, 7]),
+};
+
 const historyWith = (...changes) => {
   const sound = { ...sends({}), handled: at('live', 0, 1), audited: at('audit', 0, 1), endedAt: 1000 };
   return Object.assign(emptyHistory(), sound, ...changes);
@@ -157,6 +164,15 @@ describe('the rules of a mixed workload', () => {
       [retriedByBroker(1, 0)],
       retriedByBroker(1, 1),
     ],
+    ['noneLost deadLettersEarned', 'lost links wore out a fixed prefetch', [FIRST_MISSING, WORN], FIXED],
+    [
+      'noneLost deadLettersEarned',
+      'it came near the limit',
+      [FIRST_MISSING, WORN, FIXED, dispatched([0, 1, 6])],
+      dispatched([0, 1, 7]),
+    ],
+    ['noneLost deadLettersEarned', 'the broker gave it up', [FIRST_MISSING, WORN, FIXED, dead()], WORN],
+    ['noneLost deadLettersEarned', 'a handler had the worn one', [FIRST_MISSING, WORN], { handled: at('live', 0, 1) }],
     ['deadLettersEarned', 'it had expired', [sends({ ttl: 500 }), dead(599)], dead(600)],
     ['orderKept', 'it was delayed', [SWAPPED], sends({ delay: 10 })],
     [

@@ -55,6 +55,8 @@ export interface Place {
   readonly failuresStepAside?: boolean;
   /** A message that fails waits in the broker's scheduler, as a copy with a new id. */
   readonly reschedules?: boolean;
+  /** Its reader was given a prefetch, which the client may not lower. */
+  readonly hasFixedPrefetch?: boolean;
 }
 
 /** What the broker's configuration changes in the promises. */
@@ -70,6 +72,8 @@ export interface BrokerTraits {
   readonly renumbers?: boolean;
   /** It lets a client back in before it has requeued what it sent on that client's lost link. */
   readonly requeuesLate?: boolean;
+  /** It dead-letters a message that it has dispatched so often, even if only to connections that were then lost. */
+  readonly deliveryLimit?: number;
   /** It runs short of memory, and may then withhold a durable subscription's messages until it restarts. */
   readonly withholdsFromSubscriptions?: boolean;
   /** Messages cross a bridge, which may reorder them. */

@@ -2,6 +2,8 @@
 import { type Delivery, type Dispatch, type History, labelOf, parseLabel, type Send, sendOf } from './history.ts';
 
 const RESTARTS = ['kill', 'restart'];
+/** A broker also counts a dispatch to a link that has just been cut, which the wiretap never sees. */
+const UNSEEN_DISPATCHES = 2;
 
 export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();
@@ -97,6 +99,22 @@ export function hasUsedItsTries({ broker, places, failed, dispatches }: History,
   return isOverLimit && failures.length >= new Set(seen.map(({ copy }) => copy)).size;
 }
 
+/**
+ * Whether the broker itself dead-lettered it for lost links, where the client had to hold it: under a prefetch that it was
+ * given, or after a handler had had it.
+ */
+export function wasWornOut(history: History, label: string, place: string): boolean {
+  const { broker, places, deadLetters, dispatches, handled, failed } = history;
+  if (!broker.deliveryLimit) return false;
+  const isOwn = (each: Delivery): boolean => each.label === label && each.place === place;
+  const least = broker.deliveryLimit - 1 - UNSEEN_DISPATCHES;
+  return (
+    deadLetters.some((letter) => letter.label === label && letter.cause === 'undefined') &&
+    dispatches.some((each) => each.label === label && each.redeliveryCounter >= least) &&
+    (places[place]?.hasFixedPrefetch === true || handled.some(isOwn) || failed.some(isOwn))
+  );
+}
+
 /** Whether a broker restarted after a retry had scheduled a copy. Its scheduler fires a job before it removes it. */
 export function restartedAfterRetry(history: History, label: string, place: string): boolean {
   if (!history.places[place]?.reschedules) return false;
@@ -146,6 +164,7 @@ export function absences(history: History): Absence[] {
         if (!send.persistent && isVolatile) continue;
         const wasGivenUp = failures.has(keyOf({ label, place })) && hasUsedItsTries(history, label);
         if (wasGivenUp && (deadLetters.has(label) || !send.persistent)) continue;
+        if (wasWornOut(history, label, place)) continue;
         inPlace.push({ label, place, send });
       }
       for (const absence of inPlace.reverse()) found.push(absence);

@@ -12,6 +12,7 @@ import {
   sourceOf,
   wasRequeuedLate,
   wasReturnedMoreOften,
+  wasWornOut,
 } from './promises.ts';
 
 /** Yields a line for each breach. A report names the rule by the name of its function. */
@@ -84,12 +85,14 @@ export function* handledOnce(history: History): Iterable<string> {
   }
 }
 
-/** Each dead letter had expired, or had failed in its handler as often as is allowed. Plain messages do neither. */
+/** Each dead letter had expired, had failed in its handler as often as is allowed, or was worn out beyond the client's help. */
 export function* deadLettersEarned(history: History): Iterable<string> {
   for (const { label, at, from, cause } of history.deadLetters) {
     const send = sendOf(history, label);
     const isEarned = send && (hasExpiredBy(send, at) || hasUsedItsTries(history, label));
-    if (!isEarned) yield `${label} from ${from}: ${cause}`;
+    const { places = [] } = history.streams.find(({ name }) => name === parseLabel(label).name) ?? {};
+    if (!isEarned && !places.some((place) => wasWornOut(history, label, place)))
+      yield `${label} from ${from}: ${cause}`;
   }
 }
 

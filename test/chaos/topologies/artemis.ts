@@ -29,6 +29,7 @@ function artemis(startSite: StartSite, whenFull?: 'BLOCK'): Configuration {
     // Its sequence numbers count each consumer's deliveries.
     renumbers: true,
     requeuesLate: true,
+    deliveryLimit: 10,
     isTight: whenFull !== undefined,
   };
   const limit = { 'max-size-bytes': BACKLOG.memory, 'page-size-bytes': BACKLOG.memory / 4 };

@@ -183,6 +183,8 @@ class MixedPlan implements Plan {
       isPrioritized,
       isSubscription: reader.durable !== undefined,
       isRelayed: reader.isRelay,
+      // A relayed place has two readers.
+      hasFixedPrefetch: reader.prefetch !== undefined || this.places[place]?.hasFixedPrefetch,
       ...(mayFail && {
         redeliveries: isRetriedByBroker ? 0 : REDELIVERIES,
         failuresStepAside:
