@@ -8,7 +8,8 @@ import { type Job, PREFETCH, type Result } from './job.ts';
 const TYPE = { brokerInfo: 2, dispatch: 21, response: 30, exception: 31 };
 const OFFER = { maxFrameSize: 2 ** 30, maxInactivityDuration: 0, maxInactivityInitialDelay: 0, tcpNoDelay: true };
 const BATCH = 512;
-const ACK_EVERY = PREFETCH / 2;
+/** Classic reads a queue 200 messages at a time, and goes on only at an acknowledgement. */
+const ACK_EVERY = 100;
 
 type BareJob = Pick<Job, 'work' | 'destination' | 'count' | 'size' | 'persistent'>;
 
@@ -104,7 +105,7 @@ function drain(connection: BareConnection, { destination: name, count }: BareJob
     const range = { ackType: wire.AckType.standard, firstMessageId, lastMessageId: idOf(frame), messageCount };
     connection.socket.write(encode([wire.MessageAck.create({ ...consumer, ...range, responseRequired })]));
   };
-  return encode([wire.ConsumerInfo.create({ ...consumer, prefetchSize: PREFETCH })]);
+  return encode([wire.ConsumerInfo.create({ ...consumer, prefetchSize: PREFETCH, dispatchAsync: true })]);
 }
 
 /** Does a `send` or a `drain`. It logs in as fault tolerant, so that Artemis stores an id for each message. */
