@@ -70,6 +70,26 @@ export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause
     await eventually(() => seen).toEqual(numbered(600).filter((text) => text !== next.text()));
   });
 
+  it('subscribes again only once the broker has taken its messages back', async () => {
+    const [{ mq, proxy }, queue, seen] = [await openThroughProxy(broker), uniqueName(), []];
+    const consumer = await mq.consume(queue, (message) => void seen.push(message.text()));
+    const kinds = [];
+    proxy.onFrame(({ decode }) => {
+      const { kind } = decode();
+      if (kind === 'RemoveInfo' && !kinds.includes(kind)) proxy.hold('toClient');
+      kinds.push(kind);
+    });
+    consumer.pause();
+    await until(() => kinds.includes('RemoveInfo'));
+    consumer.resume();
+    const sent = mq.send(queue, 'behind');
+    await until(() => kinds.includes('Message'));
+    expect(kinds).not.toContain('ConsumerInfo');
+    proxy.release();
+    await sent;
+    await eventually(() => seen).toEqual(['behind']);
+  });
+
   it('keeps its prefetch through a brief pause', async () => {
     const mq = await open(broker);
     const [queue, { opened, open: report }] = [await backlog(mq, 600), gate()];

@@ -52,6 +52,8 @@ export class Subscription implements Recipient {
   readonly #ended = deferred<SteadywireError | undefined>();
   readonly #dismissed = deferred();
   #onBroker: 'subscribing' | 'subscribed' | 'unsubscribed' = 'unsubscribed';
+  /** The removal of the last consumer, until the broker has responded. */
+  #removal: Promise<unknown> | undefined;
   /** What a failover restores. */
   #sent: wire.ConsumerInfo | undefined;
   /** Whether that has a larger prefetch, until its first message. */
@@ -291,7 +293,10 @@ export class Subscription implements Recipient {
   }
 
   #resubscribe(): void {
-    if (this.#onBroker !== 'unsubscribed' || this.#closing) return;
+    const isWanted = !this.#closing && !this.deliveries.isClosed && !(this.#isPaused && this.#isShared);
+    if (this.#onBroker !== 'unsubscribed' || !isWanted) return;
+    // Artemis requeues in the background, and would send a new consumer later messages first.
+    if (this.#removal) return void this.#removal.then(() => this.#resubscribe());
     // So that a late dispatch to the old consumer is not taken for the new one's.
     this.info.consumerId = this.connection.identity.newConsumerId();
     this.#subscribe();
@@ -312,7 +317,10 @@ export class Subscription implements Recipient {
     this.#onBroker = 'unsubscribed';
     this.connection.recipients.delete(objectId.value);
     // A refusal means that the consumer is gone already.
-    await this.connection.request(wire.RemoveInfo.create({ objectId, lastDeliveredSequenceId })).catch(() => {});
+    const removal = wire.RemoveInfo.create({ objectId, lastDeliveredSequenceId });
+    this.#removal = this.connection.request(removal).catch(() => {});
+    await this.#removal;
+    this.#removal = undefined;
   }
 
   #leaveWhenIdle(): void {
@@ -335,7 +343,7 @@ export class Subscription implements Recipient {
     this.#context.audit.expect(this.reset());
     void this.#sendRemoval(wire.LastDelivered.unknown);
     clearTimeout(this.#timer);
-    if (!(this.#isPaused && this.#isShared)) this.#timer = setTimeout(() => this.#resubscribe(), DELAY.resubscribe);
+    this.#timer = setTimeout(() => this.#resubscribe(), DELAY.resubscribe);
     this.connection.counters.resubscribed++;
     this.connection.reporter.report('warning', new SteadywireError('BROKER_ERROR', `${text}. It will subscribe again`));
   }
