@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { deadLettersOf, open } from '../client/helpers.ts';
+import { deadLettersOf, open, openThroughProxy } from '../client/helpers.ts';
 import {
   collect,
   collectJson,
@@ -78,6 +78,32 @@ describeWithActiveMq('full queues', () => {
       });
     });
   });
+
+  it.each(['before', 'after'])(
+    'let a consumer return to make room for a transaction of its client, if it resumes %s that',
+    async (when) => {
+      const [{ mq, proxy }, observer] = [await openThroughProxy(broker), await openObserver(broker)];
+      const [queue, received] = [uniqueName('full'), []];
+      const consumer = await mq.consume(queue, (message) => void received.push(trimmed(message)));
+      let hasLeft = false;
+      proxy.onFrame(({ decode }) => {
+        if (hasLeft || decode().kind !== 'RemoveInfo') return;
+        hasLeft = true;
+        proxy.hold('toClient');
+      });
+      consumer.pause();
+      await until(() => hasLeft);
+      await fullQueue(observer, queue);
+      if (when === 'before') consumer.resume();
+      const committed = mq.transaction((tx) => tx.send(queue, 'order'));
+      await sendIsWaitingAt(broker, queue);
+      proxy.release();
+      consumer.resume();
+
+      await eventually(() => received).toEqual(['filler', 'order']);
+      await committed;
+    },
+  );
 
   // ActiveMQ discards a transacted send that was set aside to wait for memory.
   describe.each(MODES)('in the way of a transaction, on a client with $name', ({ groupCommit }) => {

@@ -90,6 +90,26 @@ export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause
     await eventually(() => seen).toEqual(['behind']);
   });
 
+  it('closes only once the broker has taken its messages back, though it was already leaving', async () => {
+    const { mq, proxy } = await openThroughProxy(broker);
+    const consumer = await mq.consume(uniqueName(), () => {});
+    let [hasLeft, isClosed] = [false, false];
+    proxy.onFrame(({ decode }) => {
+      if (hasLeft || decode().kind !== 'RemoveInfo') return;
+      hasLeft = true;
+      proxy.hold('toClient');
+    });
+    consumer.pause();
+    await until(() => hasLeft);
+    const closing = consumer.close().then(() => {
+      isClosed = true;
+    });
+    await nextTurn();
+    expect(isClosed).toBe(false);
+    proxy.release();
+    await closing;
+  });
+
   it('keeps its prefetch through a brief pause', async () => {
     const mq = await open(broker);
     const [queue, { opened, open: report }] = [await backlog(mq, 600), gate()];

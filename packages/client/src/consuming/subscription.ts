@@ -150,6 +150,7 @@ export class Subscription implements Recipient {
   }
 
   onCommand(command: wire.MessageDispatch | wire.ConsumerControl): void {
+    if (this.#onBroker === 'unsubscribed') return;
     if (command.kind === 'MessageDispatch') {
       this.#onDispatch(command);
     } else if (command.close) {
@@ -162,7 +163,7 @@ export class Subscription implements Recipient {
   }
 
   recoverFrom(error: string): boolean {
-    return this.deliveries.resendRefused(error);
+    return this.#onBroker !== 'unsubscribed' && this.deliveries.resendRefused(error);
   }
 
   /** The next message, if a reader with room for so many may have one. If none is ready, it asks for more. */
@@ -297,6 +298,7 @@ export class Subscription implements Recipient {
     if (this.#onBroker !== 'unsubscribed' || !isWanted) return;
     // Artemis requeues in the background, and would send a new consumer later messages first.
     if (this.#removal) return void this.#removal.then(() => this.#resubscribe());
+    this.connection.recipients.delete(this.info.consumerId.value);
     // So that a late dispatch to the old consumer is not taken for the new one's.
     this.info.consumerId = this.connection.identity.newConsumerId();
     this.#subscribe();
@@ -311,11 +313,11 @@ export class Subscription implements Recipient {
     void this.#sendRemoval(lastDelivered);
   }
 
+  /** It stays among the recipients, so that no transaction blocks the link that it needs in order to come back. */
   async #sendRemoval(lastDeliveredSequenceId: number): Promise<void> {
     if (this.#onBroker === 'unsubscribed') return;
     const objectId = this.info.consumerId;
     this.#onBroker = 'unsubscribed';
-    this.connection.recipients.delete(objectId.value);
     // A refusal means that the consumer is gone already.
     const removal = wire.RemoveInfo.create({ objectId, lastDeliveredSequenceId });
     this.#removal = this.connection.request(removal).catch(() => {});
@@ -360,7 +362,8 @@ export class Subscription implements Recipient {
     this.#endCause = cause;
     this.#accepted.reject(cause ?? consumerClosed());
     this.#ended.resolve(cause);
-    await this.#sendRemoval(lastDelivered);
+    this.connection.recipients.delete(this.info.consumerId.value);
+    await (this.#removal ?? this.#sendRemoval(lastDelivered));
   }
 
   #narrow(): void {
