@@ -65,7 +65,7 @@ export function addressAt(client: ClientName, port: number, tls: boolean = false
 /** Makes a backlog of the job's messages as fast as our client can. */
 export async function fill(workers: Workers, job: JobSpec): Promise<void> {
   const window = Math.min(1000, Math.ceil(MAX_PENDING_BYTES / (job.size ?? 1)));
-  await workers.run('steadywire', { ...job, work: 'send', trust: '', window, groupCommit: true });
+  await workers.runChore({ ...job, work: 'send', trust: '', window, groupCommit: true });
 }
 
 /** Our client, at `home`, fills the queue before a drain and empties it after a send, which also checks the count. */
@@ -83,7 +83,7 @@ export async function runOnEmptyQueue(
   const sent = (work === 'send' || work === 'transact' || work === 'forward') && !topic ? count : 0;
   const due = delayEvery ? sent - Math.floor(sent / delayEvery) : sent;
   if (due > 0) {
-    await workers.run('steadywire', {
+    await workers.runChore({
       ...own,
       work: 'drain',
       destination: work === 'forward' ? `${destination}.out` : destination,
@@ -105,7 +105,7 @@ export async function runBareOnEmptyQueue(
   const spec = { ...DEFAULT_JOB, ...job, url: `failover:(${broker.uri})`, destination: uniqueName('bench') };
   if (spec.work === 'drain') await fill(workers, spec);
   const result = await runBareLoop(broker.port, spec, sends);
-  if (spec.work === 'send') await workers.run('steadywire', { ...spec, work: 'drain' });
+  if (spec.work === 'send') await workers.runChore({ ...spec, work: 'drain' });
   return result;
 }
 

@@ -83,7 +83,7 @@ async function runOn(child: Child, spec: JobSpec, meanwhile?: () => Promise<void
 
 /** One long-lived process per client, started when it first has a job. */
 export class Workers implements AsyncDisposable {
-  readonly #children = new Map<ClientName, Child>();
+  readonly #children = new Map<ClientName | 'chores', Child>();
   readonly #product: Product;
 
   constructor(product: Product = 'classic') {
@@ -92,10 +92,12 @@ export class Workers implements AsyncDisposable {
 
   /** `meanwhile` runs once the job has said that it has started. */
   async run(client: ClientName, spec: JobSpec, meanwhile?: () => Promise<void>): Promise<Result> {
-    const known = this.#children.get(client);
-    const child = known?.running ? known : await start(client, this.#product);
-    this.#children.set(client, child);
-    return runOn(child, spec, meanwhile);
+    return runOn(await this.#childFor(client), spec, meanwhile);
+  }
+
+  /** Fills or empties a queue with our client, in a process of its own, so that no measured one pays for the garbage. */
+  async runChore(spec: JobSpec): Promise<void> {
+    await runOn(await this.#childFor('chores'), spec);
   }
 
   /** Runs a job as the first of a fresh process. */
@@ -106,5 +108,12 @@ export class Workers implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     await Promise.all([...this.#children.values()].map((child) => child.kill()));
+  }
+
+  async #childFor(name: ClientName | 'chores'): Promise<Child> {
+    const known = this.#children.get(name);
+    const child = known?.running ? known : await start(name === 'chores' ? 'steadywire' : name, this.#product);
+    this.#children.set(name, child);
+    return child;
   }
 }
