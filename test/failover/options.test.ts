@@ -107,6 +107,7 @@ describe("failover's options", () => {
     });
     const mq = await connected(`failover:(${broker.uri})?maxCacheSize=4200&trackMessages=false`);
     const sends = numbers(10).map((number) => mq.send('window', number));
+    await until(() => broker.received('Message').length > 0);
     await mq.consume('barrier', () => {});
     expect(broker.received('Message')).toHaveLength(4);
     broker.peers[0].socket.destroy();
