@@ -25,6 +25,7 @@ import {
   isResponse,
   loseNextConfirmation,
   MODES,
+  NO_ADVISORIES,
   openObserver,
   openSender,
   publishes,
@@ -53,6 +54,7 @@ const FORWARDING = COPIES.filter(({ kind }) => kind.startsWith('composite')).map
 describeWithActiveMq('a broker that is killed', () => {
   const broker = sharedActiveMq({
     policies: FULL_QUEUES,
+    brokerAttributes: NO_ADVISORIES,
     xml: `<destinationInterceptors><virtualDestinationInterceptor>
       <virtualDestinations>${FORWARDING.join('')}</virtualDestinations>
     </virtualDestinationInterceptor></destinationInterceptors>`,
@@ -150,7 +152,7 @@ describeWithActiveMq('ActiveMQ Classic that could pass for another product', () 
     ['a UUID as its id', { brokerAttributes: { brokerId: randomUUID() } }],
     ['another provider name', { connectorQuery: 'wireFormat.providerName=Another' }],
   ])('loses no send that waited for memory when it is killed, with %s', async (_, disguise) => {
-    const broker = await owned(startActiveMq({ policies: FULL_QUEUES, ...disguise }));
+    const broker = await owned(startActiveMq({ policies: FULL_QUEUES, brokerAttributes: NO_ADVISORIES, ...disguise }));
     const observer = await openObserver(broker);
     const runs = [];
     for (const mode of MODES) {

@@ -19,6 +19,7 @@ import {
   isAddressedTo,
   isResponse,
   MODES,
+  NO_ADVISORIES,
   openObserver,
   openSender,
   padded,
@@ -31,7 +32,7 @@ import {
 const POLICIES = `${FULL_QUEUES}<policyEntry queue="tight.>" memoryLimit="100kb" producerFlowControl="true"/>`;
 
 describeWithActiveMq('full queues', () => {
-  const broker = sharedActiveMq({ policies: POLICIES });
+  const broker = sharedActiveMq({ policies: POLICIES, brokerAttributes: NO_ADVISORIES });
 
   async function fullQueue(observer, queue = uniqueName('full')) {
     await observer.send(queue, FILLER);

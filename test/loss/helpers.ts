@@ -112,6 +112,9 @@ export const FULL_QUEUES = ['full.>', 'Consumer.*.VirtualTopic.full.>']
   )
   .join('');
 
+/** Classic 5 turns a connection's flow control off while it sends an advisory, and two at once can leave it off for good. */
+export const NO_ADVISORIES = { advisorySupport: false };
+
 export const FILLER = 'filler'.padEnd(30_000);
 
 /** Resolves once a send has found the queue full. ActiveMQ logs that at once, but only every 30 s for each queue. */

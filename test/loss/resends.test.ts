@@ -1,7 +1,15 @@
 import { describe, expect, it } from 'vitest';
 import { drain, expectErrors, open, openThroughProxy, take } from '../client/helpers.ts';
 import { collect, describeWithActiveMq, sharedActiveMq, texts, uniqueName, until } from '../support/vitest.ts';
-import { DEFAULT, FILLER, FULL_QUEUES, loseNextConfirmation, openObserver, openSender } from './helpers.ts';
+import {
+  DEFAULT,
+  FILLER,
+  FULL_QUEUES,
+  loseNextConfirmation,
+  NO_ADVISORIES,
+  openObserver,
+  openSender,
+} from './helpers.ts';
 
 describeWithActiveMq('a resend that the broker stores beside the first copy', () => {
   const broker = sharedActiveMq();
@@ -73,6 +81,7 @@ describeWithActiveMq('a resend that the broker stores beside the first copy', ()
 describeWithActiveMq('a send to two queues, of which the second refuses as full', () => {
   const broker = sharedActiveMq({
     policies: FULL_QUEUES,
+    brokerAttributes: NO_ADVISORIES,
     xml: '<systemUsage><systemUsage sendFailIfNoSpace="true"/></systemUsage>',
   });
 

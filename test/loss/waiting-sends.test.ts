@@ -20,6 +20,7 @@ import {
   FULL_QUEUES,
   isAddressedTo,
   isResponse,
+  NO_ADVISORIES,
   openObserver,
   openSender,
   sendIsWaitingAt,
@@ -27,9 +28,10 @@ import {
 } from './helpers.ts';
 
 describeWithActiveMq('a send that waits at a full queue', () => {
-  const broker = sharedActiveMq({ policies: FULL_QUEUES });
+  const broker = sharedActiveMq({ policies: FULL_QUEUES, brokerAttributes: NO_ADVISORIES });
   const impatient = sharedActiveMq({
     policies: FULL_QUEUES,
+    brokerAttributes: NO_ADVISORIES,
     xml: '<systemUsage><systemUsage sendFailIfNoSpaceAfterTimeout="1500"/></systemUsage>',
   });
 
