@@ -208,6 +208,7 @@ describe('a peer that misbehaves', () => {
     ['a last error', () => ConnectionError.create({ exception: stopped })],
     ['an aborted send', (send) => refusal(send, 'java.io.IOException', 'Connection closed, send aborted.')],
     ['a closed store', (send) => refusal(send, 'java.lang.IllegalStateException', 'PageFile is not loaded')],
+    ['a closing connection', (send) => refusal(send, 'java.lang.IllegalStateException', 'Disposed')],
   ])('has its send resent after %s', async (_, lastWord) => {
     const script = (command, { link }) => {
       if (command.kind !== 'Message' || broker.peers.length > 1) return false;

@@ -39,12 +39,14 @@ const FAILING_BROKER_CLASSES = new Set([
   'ActiveMQIOErrorException',
 ]);
 /** These classes also report ordinary refusals. Only the start of the text is the broker's own: the rest may quote a user. */
-const FAILING_BROKER_OPENINGS = new Map([
+const FAILING_BROKER_OPENINGS: readonly (readonly [name: string, opening: string])[] = [
   ['IllegalStateException', 'PageFile is not loaded'],
   ['XAException', 'STORE COMMIT FAILED'],
   // Artemis's session is closing.
   ['ActiveMQIllegalStateException', 'AMQ229232'],
-]);
+  // The connection is closing.
+  ['IllegalStateException', 'Disposed'],
+];
 
 /** Artemis reports properties that are too large for its journal as an I/O error, though nothing is wrong with it. */
 function isRecordTooLarge(exception: Throwable | null): boolean {
@@ -67,9 +69,9 @@ export function toBrokerError(exception: Throwable | null): SteadywireError {
 export function isBrokerFailing(exception: Throwable | null): boolean {
   if (isRecordTooLarge(exception)) return false;
   const name = simpleName(exception);
-  const opening = FAILING_BROKER_OPENINGS.get(name);
   return (
-    FAILING_BROKER_CLASSES.has(name) || (opening !== undefined && exception?.message?.startsWith(opening) === true)
+    FAILING_BROKER_CLASSES.has(name) ||
+    FAILING_BROKER_OPENINGS.some(([each, opening]) => each === name && exception?.message?.startsWith(opening))
   );
 }
 

@@ -44,6 +44,10 @@ export class Identity {
     return ++this.#lastNumber;
   }
 
+  newSessionId(): SessionId {
+    return SessionId.create({ connectionId: this.connectionId.value, value: SESSION + this.nextNumber() });
+  }
+
   newProducerId(): ProducerId {
     return ProducerId.create({ connectionId: this.connectionId.value, sessionId: SESSION, value: this.nextNumber() });
   }

@@ -1,16 +1,22 @@
 import java.time.Duration;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Phaser;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.postoffice.QueueBinding;
+import org.apache.activemq.artemis.core.protocol.openwire.OpenWireInterceptor;
+import org.apache.activemq.artemis.core.server.ActivateCallback;
 import org.apache.activemq.artemis.core.server.ActiveMQServer;
 import org.apache.activemq.artemis.core.server.ServerConsumer;
 import org.apache.activemq.artemis.core.server.plugin.ActiveMQServerPlugin;
 import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
 import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
+import org.apache.activemq.artemis.spi.core.protocol.RemotingConnection;
 import org.apache.activemq.artemis.spi.core.security.ActiveMQJAASSecurityManager;
 import org.apache.activemq.artemis.spi.core.security.jaas.InVMLoginModule;
+import org.apache.activemq.command.Command;
+import org.apache.activemq.command.TransactionInfo;
 
 /** Runs the broker of a broker.xml. After its path come three arguments for each user: name, password and roles. */
 public class RunArtemis {
@@ -70,6 +76,43 @@ public class RunArtemis {
       var session = server.getSessionByID(id);
       if (session == null) consumingSessions.remove(id);
       return session != null && !session.getRemotingConnection().getTransportConnection().isOpen();
+    }
+  }
+
+  /**
+   * Holds a command of the class that a client's id names, as in `hold-ConsumerInfo`, until a stopping broker has
+   * closed its store. A busy broker can be that late with any command that it has read.
+   */
+  public static class HoldUntilStopped implements ActiveMQServerPlugin, ActivateCallback, OpenWireInterceptor {
+    final Phaser stopping = new Phaser(1);
+    ActiveMQServer server;
+
+    @Override public void registered(ActiveMQServer server) {
+      this.server = server;
+      server.registerActivateCallback(this);
+    }
+
+    @Override public void activated() {
+      server.getRemotingService().addIncomingInterceptor(this);
+    }
+
+    @Override public boolean intercept(Command command, RemotingConnection connection) {
+      String name = "hold-" + command.getClass().getSimpleName();
+      boolean isBeginning = command instanceof TransactionInfo info && info.getType() == TransactionInfo.BEGIN;
+      if (stopping.getPhase() == 0 && !isBeginning && name.equals(connection.getClientID())) {
+        System.out.println(name);
+        stopping.awaitAdvance(0);
+      }
+      return true;
+    }
+
+    @Override public void deActivate() {
+      try {
+        server.getStorageManager().stop();
+      } catch (Exception thrown) {
+        thrown.printStackTrace();
+      }
+      stopping.arrive();
     }
   }
 }

@@ -5,6 +5,7 @@ import { ArtemisBatches } from './artemis-batches.ts';
 import { ArtemisConsumers } from './artemis-consumers.ts';
 import { ArtemisFence } from './artemis-fence.ts';
 import { ArtemisProducers, membersOf } from './artemis-producers.ts';
+import { isOfUnknownKind, verifyRefusal } from './artemis-refusal.ts';
 import { ArtemisSends } from './artemis-sends.ts';
 import { ArtemisTransaction, type TransactionParts } from './artemis-transaction.ts';
 import { ArtemisTransactionPool } from './artemis-transaction-pool.ts';
@@ -62,8 +63,13 @@ export class ArtemisDialect implements Dialect {
     return new ArtemisTransaction(this.#parts);
   }
 
-  translate(command: Command, onResponse: OnResponse): boolean {
-    return this.#parts.consumers.send(command, onResponse);
+  translate(command: Command, onResponse: OnResponse): SteadywireError | undefined {
+    const { connection, consumers } = this.#parts;
+    const respond: OnResponse = (error) => {
+      if (error && isOfUnknownKind(error)) void verifyRefusal(connection, error).then(onResponse);
+      else onResponse(error);
+    };
+    return consumers.send(command, respond) ? undefined : connection.write(command, respond);
   }
 
   accept(command: Command): boolean {

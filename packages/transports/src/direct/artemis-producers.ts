@@ -31,9 +31,7 @@ export class ArtemisProducers {
   }
 
   openSession(): ProducerSession {
-    const { identity } = this.#connection;
-    const value = Number(identity.sessionId.value) + identity.nextNumber();
-    const id = wire.SessionId.create({ connectionId: identity.connectionId.value, value });
+    const id = this.#connection.identity.newSessionId();
     const session: ProducerSession = { id, refusal: undefined };
     this.#connection.write(wire.SessionInfo.create({ responseRequired: true, sessionId: id }), (refusal) => {
       session.refusal = refusal;

@@ -6,6 +6,7 @@ import type { OnResponse } from '../transport.ts';
 import type { ArtemisFence } from './artemis-fence.ts';
 import { flush, tryFlush } from './artemis-flush.ts';
 import type { ArtemisProducers, ProducerSession } from './artemis-producers.ts';
+import { verifyRefusal } from './artemis-refusal.ts';
 import type { TransactionParts } from './artemis-transaction.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 
@@ -181,7 +182,9 @@ export class ArtemisSends {
       if (!this.#inFlight.has(send)) continue;
       const refusal = await new Promise<SteadywireError | undefined>((resolve) => {
         send.stopAsking = resolve;
-        void this.#ask(send).then(resolve);
+        void this.#ask(send)
+          .then((error) => error && verifyRefusal(this.#connection, error))
+          .then(resolve);
       });
       if (this.#inFlight.has(send)) this.#retire(send.slot.session);
       this.#settle(send, refusal);

@@ -5,6 +5,7 @@ import type { BrokerTransaction } from '../transport.ts';
 import type { ArtemisConsumers } from './artemis-consumers.ts';
 import type { ArtemisFence } from './artemis-fence.ts';
 import type { ArtemisProducers, Verdict } from './artemis-producers.ts';
+import { verifyRefusal } from './artemis-refusal.ts';
 import type { ArtemisTransactionPool, BegunTransaction } from './artemis-transaction-pool.ts';
 import { type OnUnwritable, TransactionSession } from './artemis-transaction-session.ts';
 import type { BrokerConnection } from './broker-connection.ts';
@@ -68,7 +69,7 @@ export class ArtemisTransaction implements BrokerTransaction {
 
   async write(messages: readonly wire.Message[]): Promise<void> {
     if (await this.tryWrite(messages)) return;
-    throw this.#sessionRefusal ?? (await this.#explain(messages));
+    throw await verifyRefusal(this.#parts.connection, this.#sessionRefusal ?? (await this.#explain(messages)));
   }
 
   /** Gives false, having rolled back, if the broker refused a message or set one aside. */
@@ -128,8 +129,9 @@ export class ArtemisTransaction implements BrokerTransaction {
     connection.unaskedRefusalListeners.add(onSecondResponse);
     const [refusal, loss] = await Promise.all([connection.request(commit), fence.stored()]);
     connection.unaskedRefusalListeners.delete(onSecondResponse);
-    if (loss && connection.signal.aborted) throw loss;
-    return refusal;
+    const verdict = refusal && (await verifyRefusal(connection, refusal));
+    if (loss || verdict) connection.signal.throwIfAborted();
+    return verdict;
   }
 
   #end(): void {

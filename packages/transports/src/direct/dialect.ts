@@ -34,8 +34,8 @@ export interface Dialect {
   /** Writes a message outside any transaction. Returns its error if it cannot be encoded. */
   write(message: Message, options: Pick<WriteOptions, 'checkAgainst'> & SendContext): SteadywireError | undefined;
   begin(): BrokerTransaction;
-  /** The layers above speak as to Classic. Returns true if it has written something else for the command. */
-  translate?(command: Command, onResponse: OnResponse): boolean;
+  /** The layers above speak as to Classic. This writes a command's equivalent, and returns as `write` does. */
+  translate?(command: Command, onResponse: OnResponse): SteadywireError | undefined;
   /** Whether the layers above should see a command from the broker. It may change it to what Classic would send. */
   accept?(command: Command): boolean;
   /** It is a promise where the broker must be asked. */

@@ -60,8 +60,8 @@ export class DirectTransport extends BrokerConnection implements Transport {
       if (!this.signal.aborted) this.emit('response', command, error);
       if (!this.#cancelled.delete(command)) onResponse?.(error);
     };
-    if (!this.signal.aborted && this.#parts?.dialect.translate?.(command, respond)) return;
-    const unwritable = this.write(command, respond);
+    const dialect = this.signal.aborted ? undefined : this.#parts?.dialect;
+    const unwritable = dialect?.translate ? dialect.translate(command, respond) : this.write(command, respond);
     if (unwritable) respond(unwritable);
   }
 
