@@ -3,17 +3,8 @@ import { connect } from 'steadywire';
 import { startBroker } from 'steadywire/broker';
 import { expect, it } from 'vitest';
 import { deadLettersOf } from '../client/helpers.ts';
-import { describeWithActiveMq, next, owned, runScript, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
-
-const worker = (uri, body) =>
-  runScript(
-    `import { connect } from 'steadywire';
-    const block = (milliseconds) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
-    const mq = await connect('${uri}');
-    mq.on('error', () => {}).on('interrupted', ({ cause }) => console.log(cause.message));
-    ${body}`,
-    { built: true },
-  );
+import { describeWithActiveMq, next, owned, sharedActiveMq, uniqueName, until } from '../support/vitest.ts';
+import { blockingWorker } from './blocking-worker.ts';
 
 // They wait side by side, since the defaults are what is under test.
 describeWithActiveMq('with default settings', () => {
@@ -31,7 +22,9 @@ describeWithActiveMq('with default settings', () => {
       const uri = name === 'ActiveMQ' ? roomy.uri : bundled.uri;
       const source = (wait) =>
         `setTimeout(async () => { block(25_000); await mq.send('q', 'x'); await mq.close(); }, ${wait});`;
-      const exits = await Promise.all([0, 2000].map((wait) => worker(`failover:(${uri})`, source(wait)).exited));
+      const exits = await Promise.all(
+        [0, 2000].map((wait) => blockingWorker(`failover:(${uri})`, source(wait)).exited),
+      );
       expect(exits.map(({ code, lines }) => [code, lines])).toEqual([
         [0, []],
         [0, []],
@@ -64,7 +57,7 @@ describeWithActiveMq('with default settings', () => {
     const queue = uniqueName();
     await using mq = await connect(roomy.uri);
     await mq.sendAll(queue, ['heavy', 'light']);
-    await using child = worker(
+    await using child = blockingWorker(
       `failover:(${roomy.uri}?wireFormat.maxInactivityDuration=1000)`,
       `await mq.consume('${queue}', (message) => {
         console.log(message.text());

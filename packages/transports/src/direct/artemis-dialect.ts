@@ -4,6 +4,7 @@ import type { BrokerTransaction, OnResponse } from '../transport.ts';
 import { ArtemisBatches } from './artemis-batches.ts';
 import { ArtemisConsumers } from './artemis-consumers.ts';
 import { ArtemisFence } from './artemis-fence.ts';
+import { keepAlive } from './artemis-liveness.ts';
 import { ArtemisProducers, membersOf } from './artemis-producers.ts';
 import { isOfUnknownKind, verifyRefusal } from './artemis-refusal.ts';
 import { ArtemisSends } from './artemis-sends.ts';
@@ -11,8 +12,6 @@ import { ArtemisTransaction, type TransactionParts } from './artemis-transaction
 import { ArtemisTransactionPool } from './artemis-transaction-pool.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 import type { Dialect, ResendPlan, SendContext } from './dialect.ts';
-
-const PINGS_PER_PERIOD = 4;
 
 /** Apache Artemis. Its batches are as safe as plain sends and need no second connection, so group commit would gain nothing. */
 export class ArtemisDialect implements Dialect {
@@ -38,7 +37,7 @@ export class ArtemisDialect implements Dialect {
     // A refusal, as under a limit on a user's sessions, would otherwise show only as puzzling errors later.
     const session = SessionInfo.create({ responseRequired: true, sessionId: connection.identity.sessionId });
     connection.write(session, (refusal) => refusal && connection.destroy(refusal));
-    pingWhenIdle(connection);
+    keepAlive(connection);
   }
 
   mayPipeline(message: Message): boolean {
@@ -90,22 +89,4 @@ function whyUnsupported(message: Message): string | undefined {
   const addresses = membersOf(message.destination).map(({ name }) => name.split('::')[0]);
   if (new Set(addresses).size === addresses.length) return undefined;
   return 'Artemis would drop the second copy to one address as a duplicate; send to each by itself';
-}
-
-/** Artemis advertises keep-alives even where its acceptor sends none, and responds to none of ours. */
-function pingWhenIdle(connection: BrokerConnection): void {
-  const period = connection.format?.maxInactivityDuration;
-  if (!period) return;
-  let responses = connection.responseCount;
-  let isWaiting = false;
-  const timer = setInterval(() => {
-    if (responses === connection.responseCount && !isWaiting) {
-      isWaiting = true;
-      connection.ping(() => {
-        isWaiting = false;
-      });
-    }
-    responses = connection.responseCount;
-  }, period / PINGS_PER_PERIOD).unref();
-  connection.once('closed', () => clearInterval(timer));
 }

@@ -4,6 +4,7 @@ import {
   type Command,
   ConnectionControl,
   LastDelivered,
+  offerWireFormat,
   RemoveInfo,
   ShutdownInfo,
   type Throwable,
@@ -139,6 +140,11 @@ export class BrokerConnection extends TransportSupport {
       onResponse(loss);
     });
     this.#link?.hold();
+  }
+
+  /** Offers the wire format again, with changes that do not affect the encoding. */
+  repeatHandshake(changes: Partial<WireFormat>): void {
+    this.#link?.write(offerWireFormat({ ...this.endpoint.link.offer, ...changes }));
   }
 
   /** Starts what has been written on its way now, and not at the end of the tick. */

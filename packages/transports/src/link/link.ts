@@ -204,8 +204,9 @@ export class Link extends EventEmitter<LinkEvents> {
   #onFrame(frame: Frame): void {
     if (this.#state !== 'open') return;
     this.#options.trace?.('received', frame);
-    if (frame.kind === 'WireFormatInfo' && !this.#format) {
-      this.#onHandshake(negotiateWireFormat(this.#options.offer, frame));
+    if (frame.kind === 'WireFormatInfo') {
+      // A client that takes its peer for Artemis repeats the handshake.
+      if (!this.#format) this.#onHandshake(negotiateWireFormat(this.#options.offer, frame));
     } else if (!this.#format || !('commandId' in frame)) {
       throw new SteadywireError('PROTOCOL_ERROR', `Unexpected ${frame.kind}`);
     } else if (frame.kind !== 'KeepAliveInfo') {
