@@ -1,12 +1,14 @@
-import { expect, it } from 'vitest';
+import { Response } from '@steadywire/openwire';
+import { describe, expect, it } from 'vitest';
 import { connected } from '../failover/clients.ts';
+import { LIKE_ARTEMIS, refusal, scriptedBroker } from '../failover/scripted-broker.ts';
 import { browseJson, describeWithArtemis, owned, startArtemis } from '../support/vitest.ts';
 
-const HOLD = '<broker-plugins><broker-plugin class-name="RunArtemis$HoldUntilStopped"/></broker-plugins>';
+const plugin = (name) => `<broker-plugins><broker-plugin class-name="RunArtemis$${name}"/></broker-plugins>`;
 
 describeWithArtemis('an Artemis that stops in the middle of a command', () => {
   it('has its errors taken for a lost connection, and not for refusals', async () => {
-    const broker = await owned(startArtemis({ xml: HOLD }));
+    const broker = await owned(startArtemis({ xml: plugin('HoldUntilStopped') }));
     const other = await connected(`failover:(${broker.uri})?maxReconnectDelay=100`);
     await other.send('lone,left,right', 1);
     const calls = {
@@ -26,5 +28,55 @@ describeWithArtemis('an Artemis that stops in the middle of a command', () => {
 
     expect(await Promise.all(outcomes)).toEqual(outcomes.map(() => 'done'));
     for (const queue of ['lone', 'left', 'right']) expect(await browseJson(other, queue)).toEqual([1, 2]);
+  });
+});
+
+describeWithArtemis('an Artemis that closes a session in the middle of a command', () => {
+  /** Restarts a broker during `call`, at the point that a client id names. Gives the call's outcome and another client. */
+  async function stopDuring(clientId, call) {
+    const broker = await owned(startArtemis({ xml: plugin('CloseMidCommand') }));
+    const uri = `failover:(${broker.uri})?maxReconnectDelay=100`;
+    const [other, mq] = [await connected(uri), await connected(uri, { clientId })];
+    await other.send('in', 1);
+    const outcome = call(mq).then(() => 'done', String);
+    await broker.waitForLog(clientId);
+    await broker.stop();
+    await broker.start({ xml: '' });
+    return { outcome: await outcome, other };
+  }
+
+  it('commits no send of a transaction whose acknowledgement it ignored', async () => {
+    const { outcome, other } = await stopDuring('close-before-resetTX', async (mq) => {
+      const message = await mq.receive('in');
+      await mq.transaction((tx) => Promise.all([tx.send('out', 1), tx.ack(message)])).finally(() => mq.close());
+    });
+    expect([await browseJson(other, 'in'), await browseJson(other, 'out')]).toEqual([[1], []]);
+    expect(outcome).not.toBe('done');
+  });
+});
+
+describe('an Artemis that fails a command as it stops', () => {
+  const confirm = ({ commandId }) => Response.create({ correlationId: commandId });
+  const fail = (command) => refusal(command, 'java.lang.NullPointerException', 'no store');
+  const recant = ({ commandId }) =>
+    refusal({ commandId: commandId - 1 }, 'java.lang.IllegalStateException', 'Disposed');
+
+  it.each([
+    ['confirms the next before it refuses that, as one before 2.53 can', [fail, confirm, recant]],
+    ['fails the others that it has read, and reads no more', [fail, fail, fail]],
+  ])('is asked again if it then %s', async (_, [...responses]) => {
+    let isStopping = false;
+    const script = (command, peer) => {
+      isStopping ||= command.kind === 'ConsumerInfo';
+      if (!isStopping || !command.responseRequired || peer !== broker.peers[0]) return false;
+      const response = responses.shift()?.(command);
+      if (response) peer.link.write(response);
+      else peer.link.end();
+      return true;
+    };
+    const broker = await scriptedBroker({ script, info: LIKE_ARTEMIS });
+    const mq = await connected(`failover:(${broker.uri})`);
+    await mq.consume('consumed', () => {});
+    expect(broker.peers).toHaveLength(2);
   });
 });

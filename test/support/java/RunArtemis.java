@@ -1,14 +1,21 @@
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
 import java.time.Duration;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.postoffice.QueueBinding;
+import org.apache.activemq.artemis.core.protocol.openwire.OpenWireConnection;
 import org.apache.activemq.artemis.core.protocol.openwire.OpenWireInterceptor;
+import org.apache.activemq.artemis.core.protocol.openwire.amq.AMQSession;
 import org.apache.activemq.artemis.core.server.ActivateCallback;
 import org.apache.activemq.artemis.core.server.ActiveMQServer;
 import org.apache.activemq.artemis.core.server.ServerConsumer;
+import org.apache.activemq.artemis.core.server.ServerSession;
 import org.apache.activemq.artemis.core.server.plugin.ActiveMQServerPlugin;
 import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
 import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
@@ -113,6 +120,80 @@ public class RunArtemis {
         thrown.printStackTrace();
       }
       stopping.arrive();
+    }
+  }
+
+  /**
+   * Holds a call of the session's method that a client's id names, as in `close-before-resetTX`, until a stopping broker
+   * has closed that session. The connection's other sessions close only once the client has left, as if the first were
+   * slow to close. Artemis closes them in no fixed order, and runs the connection's commands meanwhile.
+   */
+  public static class CloseMidCommand implements ActiveMQServerPlugin, ActivateCallback, OpenWireInterceptor {
+    static final String PREFIX = "close-before-";
+    /** A client that has noticed nothing never leaves. */
+    static final Duration PATIENCE = Duration.ofSeconds(5);
+    record Held(ServerSession session, CompletableFuture<Void> closed) {}
+    final Map<RemotingConnection, Held> held = new ConcurrentHashMap<>();
+    ActiveMQServer server;
+
+    @Override public void registered(ActiveMQServer server) {
+      this.server = server;
+      server.registerActivateCallback(this);
+    }
+
+    @Override public void activated() {
+      server.getRemotingService().addIncomingInterceptor(this);
+    }
+
+    @Override public boolean intercept(Command command, RemotingConnection remoting) {
+      if (remoting instanceof OpenWireConnection connection && String.valueOf(connection.getClientID()).startsWith(PREFIX))
+        for (var id : connection.getState().getSessionIds()) wrap(connection.getSession(id), connection);
+      return true;
+    }
+
+    @Override public void afterCloseSession(ServerSession session, boolean failed) {
+      Held call = held.get(session.getRemotingConnection());
+      if (call != null && call.session == session) call.closed.complete(null);
+    }
+
+    /** Artemis has no hook between the steps of a command. */
+    void wrap(AMQSession owner, OpenWireConnection connection) {
+      ServerSession session = owner.getCoreSession();
+      if (Proxy.isProxyClass(session.getClass())) return;
+      Object proxy = Proxy.newProxyInstance(getClass().getClassLoader(), new Class<?>[] {ServerSession.class}, (self, method, args) -> {
+        String name = method.getName();
+        if (name.equals("close")) closeHeldSession(connection);
+        // Every send and acknowledgement calls resetTX. Only a transaction's acknowledgement is held there.
+        boolean isSkipped = name.equals("resetTX") && (args[0] == null || session.getServerConsumers().isEmpty());
+        if (!isSkipped && connection.getClientID().equals(PREFIX + name)) hold(session, connection);
+        try {
+          return method.invoke(session, args);
+        } catch (InvocationTargetException thrown) {
+          throw thrown.getCause();
+        }
+      });
+      try {
+        var field = AMQSession.class.getDeclaredField("coreSession");
+        field.setAccessible(true);
+        field.set(owner, proxy);
+      } catch (ReflectiveOperationException thrown) {
+        throw new IllegalStateException(thrown);
+      }
+    }
+
+    void hold(ServerSession session, RemotingConnection connection) {
+      Held call = new Held(session, new CompletableFuture<>());
+      if (held.putIfAbsent(connection, call) != null) return;
+      System.out.println(connection.getClientID());
+      call.closed.join();
+    }
+
+    void closeHeldSession(RemotingConnection connection) throws Exception {
+      Held call = held.get(connection);
+      if (call == null || call.closed.isDone()) return;
+      call.session.close(false);
+      long deadline = System.nanoTime() + PATIENCE.toNanos();
+      while (connection.getTransportConnection().isOpen() && System.nanoTime() < deadline) LockSupport.parkNanos(1_000_000);
     }
   }
 }

@@ -3,10 +3,10 @@ import type { SteadywireError } from '@steadywire/errors';
 import type { Message, ProducerId } from '@steadywire/openwire';
 import type { Identity } from '../identity.ts';
 import type { OnResponse } from '../transport.ts';
+import { verifyRefusal } from './artemis-closing.ts';
 import type { ArtemisFence } from './artemis-fence.ts';
 import { flush, tryFlush } from './artemis-flush.ts';
 import type { ArtemisProducers, ProducerSession } from './artemis-producers.ts';
-import { verifyRefusal } from './artemis-refusal.ts';
 import type { TransactionParts } from './artemis-transaction.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 

@@ -2,10 +2,10 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
 import * as wire from '@steadywire/openwire';
 import type { BrokerTransaction } from '../transport.ts';
+import { checkOpen, verifyRefusal } from './artemis-closing.ts';
 import type { ArtemisConsumers } from './artemis-consumers.ts';
 import type { ArtemisFence } from './artemis-fence.ts';
 import type { ArtemisProducers, Verdict } from './artemis-producers.ts';
-import { verifyRefusal } from './artemis-refusal.ts';
 import type { ArtemisTransactionPool, BegunTransaction } from './artemis-transaction-pool.ts';
 import { type OnUnwritable, TransactionSession } from './artemis-transaction-session.ts';
 import type { BrokerConnection } from './broker-connection.ts';
@@ -97,7 +97,8 @@ export class ArtemisTransaction implements BrokerTransaction {
     this.#state = 'committing';
     const hasAcks = consumers.writeAcks(this.open());
     // At a lost link Artemis can skip commands and still run a later one, so the commit must not wait behind these.
-    if (hasAcks) await new Promise((resolve) => connection.ping(resolve));
+    // A closed session ignores them, and the sends would then be committed alone.
+    if (hasAcks) await (this.#session ? checkOpen(connection) : new Promise((resolve) => connection.ping(resolve)));
     this.#releaseSession();
     const refusal = await this.#requestCommit();
     this.#end();
