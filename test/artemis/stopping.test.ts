@@ -45,6 +45,13 @@ describeWithArtemis('an Artemis that closes a session in the middle of a command
     return { outcome: await outcome, other };
   }
 
+  it('is sent a batch again whose commit it confirmed after rolling it back', async () => {
+    const { outcome, other } = await stopDuring('close-before-commit', (mq) =>
+      Promise.all([mq.send('out', 1), mq.send('out', 2)]),
+    );
+    expect([outcome, await browseJson(other, 'out')]).toEqual(['done', [1, 2]]);
+  });
+
   it('commits no send of a transaction whose acknowledgement it ignored', async () => {
     const { outcome, other } = await stopDuring('close-before-resetTX', async (mq) => {
       const message = await mq.receive('in');

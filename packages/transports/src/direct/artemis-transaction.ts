@@ -116,8 +116,9 @@ export class ArtemisTransaction implements BrokerTransaction {
   }
 
   /**
-   * Gives the refusal, if any, once a success is known to be stored. Before 2.53, a broker that is stopping responds to
-   * the running command with a success, and only then with its refusal. The outcome of such a commit is left in doubt.
+   * Gives the refusal, if any, once a success is known to be stored. A commit that meets a stopping broker is left in
+   * doubt. If its session closes just then, Artemis rolls it back, commits an empty transaction, and confirms that.
+   * Before 2.53 it also responds to the running command with a success, and only then with its refusal.
    */
   async #requestCommit(): Promise<SteadywireError | undefined> {
     const { connection, fence } = this.#parts;
@@ -128,11 +129,10 @@ export class ArtemisTransaction implements BrokerTransaction {
       connection.destroy(new SteadywireError('CONNECTION_LOST', text, { cause }));
     };
     connection.unaskedRefusalListeners.add(onSecondResponse);
-    const [refusal, loss] = await Promise.all([connection.request(commit), fence.stored()]);
+    const [refusal] = await Promise.all([connection.request(commit), checkOpen(connection), fence.stored()]);
     connection.unaskedRefusalListeners.delete(onSecondResponse);
-    const verdict = refusal && (await verifyRefusal(connection, refusal));
-    if (loss || verdict) connection.signal.throwIfAborted();
-    return verdict;
+    connection.signal.throwIfAborted();
+    return refusal;
   }
 
   #end(): void {
