@@ -1,8 +1,8 @@
 import { Response } from '@steadywire/openwire';
 import { describe, expect, it } from 'vitest';
-import { connected } from '../failover/clients.ts';
+import { connected, proxyTo } from '../failover/clients.ts';
 import { LIKE_ARTEMIS, refusal, scriptedBroker } from '../failover/scripted-broker.ts';
-import { browseJson, describeWithArtemis, owned, startArtemis } from '../support/vitest.ts';
+import { browseJson, describeWithArtemis, owned, startArtemis, until } from '../support/vitest.ts';
 
 const plugin = (name) => `<broker-plugins><broker-plugin class-name="RunArtemis$${name}"/></broker-plugins>`;
 
@@ -28,6 +28,33 @@ describeWithArtemis('an Artemis that stops in the middle of a command', () => {
 
     expect(await Promise.all(outcomes)).toEqual(outcomes.map(() => 'done'));
     for (const queue of ['lone', 'left', 'right']) expect(await browseJson(other, queue)).toEqual([1, 2]);
+  });
+});
+
+describeWithArtemis('an Artemis that waits for its clients before it stops', () => {
+  it('is asked for its statistics again when it is back', async () => {
+    const broker = await owned(startArtemis({ xml: '<graceful-shutdown-enabled>true</graceful-shutdown-enabled>' }));
+    const proxy = await proxyTo(broker.uri);
+    const mq = await connected(`failover:(${proxy.uri})?maxReconnectDelay=100`);
+    await mq.send('counted', 1);
+    let isRefused = false;
+    proxy.onFrame(({ decode }) => {
+      isRefused ||= decode().message?.content?.includes('not started') === true;
+    });
+    const stopped = broker.stop();
+    const reading = (async () => {
+      for (;;) {
+        const rows = await mq.stats('counted');
+        if (isRefused) return rows;
+      }
+    })();
+    await Promise.race([reading, until(() => isRefused)]);
+    // Its confirmation follows the refusal, which the client has therefore read.
+    await Promise.race([reading, mq.send('other', 1)]);
+    proxy.cut();
+    await stopped;
+    await broker.start();
+    expect(await reading).toMatchObject([{ depth: 1 }]);
   });
 });
 

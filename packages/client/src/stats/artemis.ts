@@ -8,6 +8,8 @@ import type { DestinationStats } from './types.ts';
 /** Artemis goes by the name alone, and would create a queue for a send to `queue://`. */
 const MANAGEMENT_ADDRESS: Destination = { kind: 'topic', name: 'activemq.management' };
 const PAGE_SIZE = 1_000_000;
+/** How the result begins while the broker is stopping. */
+const STOPPING = 'Broker is not started';
 
 type Item = Readonly<Record<string, unknown>>;
 
@@ -108,7 +110,10 @@ export async function readManagement(exchange: Exchange, query: Query): Promise<
     await exchange.send(MANAGEMENT_ADDRESS, JSON.stringify(parameters), { replyTo, properties });
     if (messages.length === 0) await next();
     const content = messages.shift()?.content;
-    return JSON.parse((content && decodeText(content)) ?? '[]')[0];
+    const [result] = JSON.parse((content && decodeText(content)) ?? '[]');
+    // Nothing more comes, so this lasts until the connection is lost, and the next one is asked.
+    if (String(result).startsWith(STOPPING)) await next();
+    return result;
   };
   const broker = exchange.connection.transport.status.broker?.name ?? '';
   return readArtemis(operation, query, { broker, source: 'management' });
