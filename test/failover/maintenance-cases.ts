@@ -5,6 +5,8 @@ import { connected, traffic } from './clients.ts';
 
 /** The options are those of a broker that gives `stats`, and of one whose queue `full` holds 64 KiB. */
 export function maintenanceCases(kind, { countingConsumers, smallQueue }) {
+  const inOrder = (received) => (kind.keepsOrderAtStop ? received : received.toSorted((a, b) => a - b));
+
   it('recovers the tenth time as it does the first, from kills and orderly stops', { timeout: 180_000 }, async () => {
     const first = await owned(start(kind, countingConsumers));
     const second = await owned(kind.create({ ...countingConsumers, name: first.name, dataDir: first.dataDir }));
@@ -25,8 +27,8 @@ export function maintenanceCases(kind, { countingConsumers, smallQueue }) {
 
     const sent = await load.stop();
     await until(() => evens.length + odds.length >= sent.length);
-    expect(evens).toEqual(sent.filter((number) => number % 2 === 0));
-    expect(odds).toEqual(sent.filter((number) => number % 2 === 1));
+    expect(inOrder(evens)).toEqual(sent.filter((number) => number % 2 === 0));
+    expect(inOrder(odds)).toEqual(sent.filter((number) => number % 2 === 1));
     expect(mq.seen.error).toEqual([]);
   });
 
@@ -55,7 +57,7 @@ export function maintenanceCases(kind, { countingConsumers, smallQueue }) {
     for (const [queue, sent] of Object.entries({ batched, plain: single })) {
       const received = await collectJson(plain, queue);
       await until(() => received.length >= sent.length);
-      expect(received).toEqual(sent);
+      expect(inOrder(received)).toEqual(sent);
     }
     expect(await browseJson(plain, deadLetterQueueOf(plain))).toEqual([]);
   });

@@ -2,6 +2,7 @@
 import { expect } from 'vitest';
 import { createActiveMq } from './activemq.ts';
 import { createArtemis } from './artemis.ts';
+import { ARTEMIS_VERSION } from './artemis-versions.ts';
 
 const FORWARDED = { topic: 'VirtualTopic.news', queue: 'Consumer.A.VirtualTopic.news' };
 
@@ -12,6 +13,7 @@ export const CLASSIC = {
   period: 1000,
   /** The outcome of a send that times out behind others at a full queue. */
   outcomeAtFullQueue: /not-sent/,
+  keepsOrderAtStop: true,
   /** What a client reads as the broker's name. */
   nameOf: ({ name }) => name,
   /** A topic, and the options of a broker that keeps a copy of its messages in a queue. */
@@ -44,6 +46,8 @@ export const ARTEMIS = {
   period: 2000,
   // It may have been written in a batch.
   outcomeAtFullQueue: /not-sent|unknown/,
+  // While 2.40 stops, it can store the rest of a batch whose start it has rolled back.
+  keepsOrderAtStop: ARTEMIS_VERSION !== '2.40',
   nameOf: () => expect.any(String),
   forwarding: {
     ...FORWARDED,
