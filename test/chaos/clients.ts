@@ -47,6 +47,10 @@ export class Clients {
     if (code !== 'HANDLER_FAILED') return false;
     const causeCode = (cause as SteadywireError | undefined)?.code;
     if (causeCode === 'BROKER_FULL') return this.#history.broker.refusesWhenFull;
-    return cause instanceof PlannedFailure || ['TRANSACTION_ROLLED_BACK', 'TRANSACTION_UNKNOWN'].includes(causeCode);
+    // A planned hang ends with TIMEOUT. Any other would show as a message that is handled twice.
+    return (
+      cause instanceof PlannedFailure ||
+      ['TIMEOUT', 'TRANSACTION_ROLLED_BACK', 'TRANSACTION_UNKNOWN'].includes(causeCode)
+    );
   }
 }

@@ -183,6 +183,7 @@ export function sendOf({ streams }: History, label: string): Send | undefined {
   return streams.find((stream) => stream.name === name)?.sends[index];
 }
 
+/** It travels as a JSON string, so that a typed destination can read it. */
 export function bodyOf(label: string, { padding }: Traits): string {
   return label.padEnd(label.length + padding, ` ${label}`);
 }

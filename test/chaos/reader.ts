@@ -3,6 +3,7 @@ import type { Client, ConsumeOptions, Consumer, Message, Transaction } from 'ste
 import { PlannedFailure } from './clients.ts';
 import { type Delivery, type History, labelIn, sendOf } from './history.ts';
 import type { Sender } from './sender.ts';
+import { typedForReading } from './typed.ts';
 import type { ReaderPlan } from './workloads/plan.ts';
 
 /** Sent last, so that a reader knows when it has seen everything. It starts the body. */
@@ -16,6 +17,9 @@ const PAUSE = 300;
 /** A visitor leaves when nothing has come for this long, or when it has caught up with what had gathered. */
 const QUIET = 250;
 const BROWSE_TIMEOUT = 3000;
+const HANG = 500;
+
+const textOf = (message: Message): string => message.json();
 
 /** Reads one place at one site, and writes down what its handler gets. */
 export class Reader {
@@ -29,6 +33,7 @@ export class Reader {
   readonly #history: History;
   readonly #failures = new Map<string, number>();
   #consumer: Consumer | undefined;
+  #hangs = 0;
   #readAt = 0;
   #latestSentAt = 0;
   #mustStay = false;
@@ -46,17 +51,26 @@ export class Reader {
   }
 
   #start(): Promise<Consumer> {
-    const { destination, durable, concurrency, prefetch, isRelay, batchSize, guards } = this.plan;
-    const options: ConsumeOptions = { durable, concurrency, prefetch, redelivery: this.#redelivery(), ...guards };
-    const batch = { ...options, size: batchSize, wait: BATCH_WAIT };
+    const { destination, durable, concurrency, prefetch, isRelay, batchSize, guards, hangs, isTyped } = this.plan;
+    const options: ConsumeOptions = {
+      durable,
+      concurrency,
+      prefetch,
+      redelivery: this.#redelivery(),
+      ...guards,
+      ...(hangs && { handlerTimeout: HANG }),
+      ...(isRelay && { ack: 'transacted' }),
+      ...(batchSize && { size: batchSize, wait: BATCH_WAIT }),
+    };
     const relayAll = async (messages: Message[], tx: Transaction): Promise<void> => {
       for (const message of messages) await this.#relay(message, tx, messages.length === 1);
     };
-    if (batchSize && isRelay) return this.#client.consumeBatch(destination, relayAll, { ...batch, ack: 'transacted' });
-    if (batchSize) return this.#client.consumeBatch(destination, (messages) => this.#handleBatch(messages), batch);
-    return isRelay
-      ? this.#client.consume(destination, (message, tx) => this.#relay(message, tx), { ...options, ack: 'transacted' })
-      : this.#client.consume(destination, (message) => this.#handle(message), options);
+    const handleAll = isRelay ? relayAll : (messages: Message[]) => this.#handleBatch(messages);
+    const handleOne = (message: Message, tx: Transaction) =>
+      isRelay ? this.#relay(message, tx) : this.#handle(message);
+    const [method, handler] = batchSize ? (['consumeBatch', handleAll] as const) : (['consume', handleOne] as const);
+    if (!isTyped) return this.#client[method](destination, handler, options);
+    return typedForReading(this.#client, destination)[method]((_body, ...rest) => handler(...rest), options);
   }
 
   /** Comes and goes until `stay()`, and then consumes for good. It comes early if the broker needs room. */
@@ -103,7 +117,7 @@ export class Reader {
     this.#history.browses.push(shown);
     try {
       for await (const message of this.#client.browse(this.plan.destination, { timeout: BROWSE_TIMEOUT })) {
-        if (!message.text().startsWith(END)) shown.push(this.#note(message));
+        if (!textOf(message).startsWith(END)) shown.push(this.#note(message));
       }
     } catch (error) {
       // An outage can outlast the timeout, and so can a broker that has no memory to page messages into.
@@ -115,19 +129,24 @@ export class Reader {
   /** A batch with a message that is to fail does nothing else, as if it were one write to a database. */
   async #handleBatch(messages: Message[]): Promise<void> {
     const fails = (message: Message): boolean =>
-      !message.text().startsWith(END) && this.#isToFail(labelIn(this.#history, message.text()));
+      !textOf(message).startsWith(END) && this.#isToFail(labelIn(this.#history, textOf(message)));
     if (messages.length > 1 && messages.some(fails)) throw new PlannedFailure('a batch with a bad message');
     await Promise.all(messages.map((message) => this.#handle(message)));
   }
 
   #handle(message: Message): Promise<void> | void {
-    if (message.text().startsWith(END)) return void this.markers.add(message.text());
+    if (textOf(message).startsWith(END)) return void this.markers.add(textOf(message));
     const delivery = this.#note(message);
     this.#readAt = delivery.at;
     this.#latestSentAt = sendOf(this.#history, delivery.label)?.sentAt ?? 0;
     if (this.plan.retries && this.#isToFail(delivery.label)) {
       const isLast = this.#countFailure(delivery) > this.#redeliveries;
       return isLast ? message.deadLetter('its last try') : message.retry({ delay: RETRY_DELAY });
+    }
+    if (this.#hangs < this.plan.hangs && this.#isToFail(delivery.label)) {
+      this.#hangs++;
+      this.#countFailure(delivery);
+      return new Promise(() => {});
     }
     this.#failIfPlanned(delivery);
     if (this.progress % this.plan.pauseEvery === 0) this.#pause();
@@ -148,7 +167,7 @@ export class Reader {
 
   #note(message: Message): Delivery {
     this.progress++;
-    const label = labelIn(this.#history, message.text());
+    const label = labelIn(this.#history, textOf(message));
     return { site: this.#site, place: this.plan.place, label, at: Date.now(), id: message.id };
   }
 

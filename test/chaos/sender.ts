@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, MessageOptions, SendError } from 'steadywire';
 import { PlannedFailure } from './clients.ts';
 import { bodyOf, labelOf, type Send, type Stream } from './history.ts';
+import { typedForSending } from './typed.ts';
 import type { StreamPlan, TransactionPlan } from './workloads/plan.ts';
 
 /** A send that has waited this long on a working link is taken to be held back by a full destination. */
@@ -18,6 +19,7 @@ export class Sender {
   settled = 0;
   /** About how much memory the confirmed messages took in the broker, which counts 1 KiB more for each. */
   confirmedBytes = 0;
+  readonly #typed: ReturnType<typeof typedForSending> | undefined;
   #allowed = 0;
   #settledAtTopUp = 0;
   #toppedUpAt = 0;
@@ -31,6 +33,7 @@ export class Sender {
       this.#movedAt = Date.now();
     });
     this.plan = plan;
+    if (plan.isTyped) this.#typed = typedForSending(client, plan.destination);
     const { name, places } = plan;
     this.stream = { name, places, isCopied: places.length > 1, sends: [] };
   }
@@ -68,7 +71,10 @@ export class Sender {
         this.#transact(nextTransaction());
       } else {
         const { send, body, options } = this.#compose();
-        this.#follow([send], this.client.send(destination, body, options));
+        this.#follow(
+          [send],
+          this.#typed?.send(body, options) ?? this.client.send(destination, JSON.stringify(body), options),
+        );
       }
     }
   }
@@ -77,7 +83,9 @@ export class Sender {
     const first = this.stream.sends.length;
     const members = Array.from({ length: size }, () => this.#compose(first));
     const outcome = this.client.transaction(async (tx) => {
-      await Promise.all(members.map(({ body, options }) => tx.send(this.plan.destination, body, options)));
+      await Promise.all(
+        members.map(({ body, options }) => tx.send(this.plan.destination, JSON.stringify(body), options)),
+      );
       await sleep(linger);
       if (isAbandoned) throw new PlannedFailure('abandoned');
     });

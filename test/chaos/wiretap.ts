@@ -9,7 +9,7 @@ const MESSAGE_DISPATCH = 21;
 const TEXT_MESSAGE = 28;
 const EXCEPTION_RESPONSE = 31;
 
-const labelIn = ({ content }: Message): string => decodeText(content).split(' ', 1)[0];
+const labelIn = ({ content }: Message): string => decodeText(content).split(/[" ]/, 2)[1] ?? '';
 
 /** The copy that `message.retry` schedules is a new message, and neither a resend nor a second copy in a store. */
 const isRetry = ({ marshalledProperties }: Message): boolean => marshalledProperties?.includes('steadywireRetries');

@@ -152,8 +152,8 @@ export class Workload {
     const places = plans.map(({ place }) => place);
     const marker = markerOf(`${places} at ${site.name}`);
     await auditor.consume(deadLetterQueue, (message) => {
-      const [label, cause] = [labelIn(this.#history, message.text()), message.properties.dlqDeliveryFailureCause];
-      if (label === END) this.#deadLetterMarkers.add(message.text());
+      const [label, cause] = [labelIn(this.#history, message.json()), message.properties.dlqDeliveryFailureCause];
+      if (label === END) this.#deadLetterMarkers.add(message.json());
       else
         this.#history.deadLetters.push({ label, at: Date.now(), from: message.originalDestination, cause: `${cause}` });
     });
@@ -190,7 +190,7 @@ export class Workload {
   async #mark(auditor: Client, destination: string, marker: string): Promise<void> {
     let isSent = false;
     while (!isSent && !this.#isClosed) {
-      isSent = await auditor.send(destination, marker, { priority: 0 }).then(
+      isSent = await auditor.send(destination, JSON.stringify(marker), { priority: 0 }).then(
         () => true,
         (error) => (error.code === 'BROKER_FULL' ? sleep(POLL_INTERVAL, false) : Promise.reject(error)),
       );

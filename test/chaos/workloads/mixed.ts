@@ -19,6 +19,8 @@ export const FEATURES = [
   'backlog', // A queue is read only when it has outgrown its memory, or when senders are held back.
   'browse', // A reader that visits a queue browses it first.
   'workers', // Batches, circuit breakers, timeouts, rate limits, pauses, `retry` and `deadLetter`.
+  'hangs', // A handler's first failures are hangs, which `handlerTimeout` ends.
+  'typed', // Half of the streams and readers go through a schema.
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 
@@ -30,6 +32,7 @@ export const RANKED_QUEUE = 'chaos.ranked';
 const CLIENTS = { producing: 3, consuming: 2 };
 const HOUR = 3_600_000;
 const REDELIVERIES = 2;
+const HANGS = 3;
 /** More failures than any limit allows. */
 const POISON = 1000;
 
@@ -175,10 +178,13 @@ class MixedPlan implements Plan {
       prefetch: choices.attends ? undefined : dice.pick([undefined, undefined, 20, 100]),
       slowEvery: choices.attends ? undefined : dice.between(10, 50),
       ...(this.#has('workers') && this.#drawWorker(place, { mayFail, ...choices })),
+      isTyped: this.#has('typed') && dice.chance(0.5),
       ...choices,
     };
+    // Those that send could not keep to a timeout through an outage.
+    const hangs = this.#has('hangs') && mayFail && !reader.retries && !reader.isRelay ? HANGS : 0;
     const isRetriedByBroker = this.#terrain.redeliveries !== undefined;
-    this.readers.push(reader);
+    this.readers.push({ ...reader, hangs });
     this.places[place] = {
       isPrioritized,
       isSubscription: reader.durable !== undefined,
@@ -224,6 +230,7 @@ class MixedPlan implements Plan {
       client: dice.between(1, CLIENTS.producing) - 1,
       window: dice.pick([4, 20, 50]),
       quota: choices.window === 1 ? 10 : 40,
+      isTyped: this.#has('typed') && new Dice(this.#seed, `schema of ${name}`).chance(0.5),
       nextTraits: () => this.#drawTraits(dice, padding, choices.nextTransaction !== undefined),
       ...choices,
     });

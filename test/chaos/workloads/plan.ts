@@ -21,6 +21,8 @@ export interface StreamPlan {
   readonly quota: number;
   /** How many bytes it sends before the first fault, time allowing. */
   readonly headStart?: number;
+  /** Its sends outside transactions go through an asynchronous schema. */
+  readonly isTyped?: boolean;
   nextTraits(): Traits;
   /** With this, it sends in one transaction after another. */
   nextTransaction?(): TransactionPlan;
@@ -54,6 +56,9 @@ export interface ReaderPlan {
   readonly pauseEvery?: number;
   /** A planned failure calls `retry`, or on the last try `deadLetter`, in place of throwing. */
   readonly retries?: boolean;
+  /** So many planned failures never return, in place of throwing. */
+  readonly hangs?: number;
+  readonly isTyped?: boolean;
 }
 
 /** Who sends what, and who reads it. The streams' draws make a plan good for one run. */
