@@ -50,15 +50,19 @@ describeWithPostgres('the JDBC store', () => {
     );
     const broker = shared(() => startActiveMq({ jdbc: database, storeAttributes: { enableAudit } }));
 
-    // The audit notes an id before the INSERT, and keeps it if that fails. It then drops the resend, and confirms it.
-    it.each(WAYS)('has every confirmed send after one error of the database, with $name', async (way) => {
+    const errors = [
+      // The audit notes an id before the INSERT, and keeps it if that fails. It then drops the resend, and confirms it.
+      { when: 'before an INSERT', verdicts: ['cut'] },
+      // The row is stored, and so raises the producer's sequence. But the queue learns of it only at a restart.
+      { when: 'after an INSERT', verdicts: ['cutReply'] },
+      { when: 'after the next statement', verdicts: [undefined, 'cutReply'] },
+    ];
+    const cases = errors.flatMap((error) => WAYS.map((way) => ({ ...error, way, name: way.name })));
+
+    it.each(cases)('has every confirmed send after an error $when, with $name', async ({ verdicts, way }) => {
       const [{ mq }, queue] = [await openSender(broker, way), uniqueName('error')];
-      let hasFailed = false;
-      onQuery = (bytes) => {
-        if (hasFailed || !isMarked(bytes)) return undefined;
-        hasFailed = true;
-        return 'cut';
-      };
+      const left = [...verdicts];
+      onQuery = (bytes) => (isMarked(bytes) || left.length < verdicts.length ? left.shift() : undefined);
       const send = (bodies) => way.send(mq, queue, bodies, (index) => (bodies[index] === 10 ? MARKED : {}));
       const groups = way === TRANSACTION ? [numbers(20)] : numbers(20).map((number) => [number]);
       const confirmed = await Promise.all(
@@ -71,7 +75,7 @@ describeWithPostgres('the JDBC store', () => {
       );
       await send([20]);
 
-      expect(hasFailed).toBe(true);
+      expect(left).toEqual([]);
       const stored = await drainJson(await openObserver(broker), queue);
       expect(stored).toEqual(expect.arrayContaining([...confirmed.flat(), 20]));
       expect(stored).toEqual(numbers(21).filter((number) => stored.includes(number)));

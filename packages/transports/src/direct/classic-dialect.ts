@@ -57,14 +57,17 @@ export class ClassicDialect implements Dialect {
     if (!persistent || isTemporary(destination)) return { checksSequence: false, hasNewId: true };
     // A later job that has fired has raised the stored sequence too.
     if (isScheduled(message)) return { checksSequence: false, hasNewId: !keepsId };
-    if (lost.isAtomic) return { checksSequence: true, hasNewId: !keepsId };
+    const brokerId = this.#connection.broker.id;
+    const isSameBroker = (lost.brokerId ?? brokerId) === brokerId;
+    // A write that failed may still have reached the database. The queue learns of that copy only at a restart.
+    const checksSequence = !(lost.hasBrokerFailed && isSameBroker);
+    if (lost.isAtomic) return { checksSequence, hasNewId: !keepsId };
     return this.#isPlainQueue(message).then(async (isPlainQueue) => {
       if (!isPlainQueue) return { checksSequence: false, hasNewId: true };
       // A full queue may still hold the first copy aside, by its id. Under `sendFailIfNoSpaceAfterTimeout`, that
       // copy's timer would remove the resend, with no response. A dry run waits behind it until it is gone.
-      const brokerId = this.#connection.broker.id;
-      if ((lost.brokerId ?? brokerId) === brokerId) await this.hasRoomFor(message);
-      return { checksSequence: true, hasNewId: !keepsId };
+      if (isSameBroker) await this.hasRoomFor(message);
+      return { checksSequence, hasNewId: !keepsId };
     });
   }
 
