@@ -44,6 +44,8 @@ export class Clients {
   }
 
   #isExpected({ code, cause }: SteadywireError): boolean {
+    // The broker also reports by itself the refusal of a transacted send that asked for no response.
+    if (code === 'BROKER_FULL') return this.#history.broker.refusesWhenFull;
     if (code !== 'HANDLER_FAILED') return false;
     const causeCode = (cause as SteadywireError | undefined)?.code;
     if (causeCode === 'BROKER_FULL') return this.#history.broker.refusesWhenFull;

@@ -181,8 +181,10 @@ class MixedPlan implements Plan {
       isTyped: this.#has('typed') && dice.chance(0.5),
       ...choices,
     };
-    // Those that send could not keep to a timeout through an outage.
-    const hangs = this.#has('hangs') && mayFail && !reader.retries && !reader.isRelay ? HANGS : 0;
+    // A handler that sends cannot keep to a timeout through an outage. A slow one makes an adaptive prefetch give
+    // messages back, after which one lost connection can reorder them.
+    const mayHang = mayFail && !reader.retries && !reader.isRelay && reader.prefetch !== undefined;
+    const hangs = this.#has('hangs') && mayHang ? HANGS : 0;
     const isRetriedByBroker = this.#terrain.redeliveries !== undefined;
     this.readers.push({ ...reader, hangs });
     this.places[place] = {
