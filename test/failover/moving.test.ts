@@ -114,6 +114,16 @@ describe('addresses that a broker announces', () => {
     await until(() => isOn(mq, reachable));
   });
 
+  it('are dialled again when they do not listen yet', async () => {
+    const [home, joining] = [await scriptedBroker(), await scriptedBroker()];
+    const door = await proxyTo(joining.uri);
+    door.onFrame(({ link }) => (link.number === 1 ? 'cut' : undefined));
+    const mq = await connected(`failover:(${home.uri})`);
+    home.tell(announce([door.uri, home.uri]));
+    await until(() => isOn(mq, door));
+    expect(joining.received('ConnectionInfo')).toHaveLength(1);
+  });
+
   it('cause one move, not a bounce, when each broker points at the other', async () => {
     const pointAway = ({ kind }, peer) => {
       const order = a.peers.includes(peer) ? [b.uri, a.uri] : [a.uri, b.uri];

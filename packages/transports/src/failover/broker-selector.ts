@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { SteadywireError } from '@steadywire/errors';
 import type { ConnectionControl } from '@steadywire/openwire';
 import type { FailoverOptions, FailoverUri, UriNode } from '@steadywire/uri';
+import pRetry from 'p-retry';
 import { restingTime } from '../backoff.ts';
 import type { Transport } from '../transport.ts';
 import { BackupPool } from './backup-pool.ts';
@@ -13,6 +14,8 @@ const HEAD_START = { random: 200, ordered: 1000 };
 /** How often missing backups, preferred brokers and `updateURIsURL` are tried while a link is up. */
 const MAINTENANCE_INTERVAL = 500;
 const LIST_INTERVAL = 5000;
+/** The waits double, and add up to about half a minute. */
+const REBALANCE_RETRIES = 6;
 /** A move has failed if it does not reach its target, or loses it again within this time. */
 const MOVE_TRIAL = 2000;
 
@@ -30,6 +33,7 @@ export class BrokerSelector {
   readonly #backups = new BackupPool();
   #previous: Address | undefined;
   #moveTarget: Address | undefined;
+  #rebalanceTarget: Address | undefined;
   #arrivedAt: number | undefined;
   #failedMoves = 0;
   #stayUntil = 0;
@@ -153,13 +157,21 @@ export class BrokerSelector {
     const { reconnectSupported, updateURIsSupported } = this.#options;
     if (updateURIsSupported && control.connectedBrokers) {
       const first = this.#addresses.learn('cluster', control.connectedBrokers, current.address);
-      if (first && control.rebalanceConnection)
-        await this.#move(current, [first], 'the cluster is rebalancing', signal);
+      this.#rebalanceTarget = control.rebalanceConnection ? first : undefined;
+      if (this.#rebalanceTarget) await this.#rebalance(current, this.#rebalanceTarget, signal);
     }
     if (reconnectSupported && control.reconnectTo) {
       const first = this.#addresses.learn('redirect', control.reconnectTo, current.address);
       if (first) await this.#move(current, [first], 'the broker named another to use', signal);
     }
+  }
+
+  /** An Artemis that joins a cluster is announced before it listens. A later announcement ends the tries. */
+  async #rebalance(current: Candidate, target: Address, signal: AbortSignal): Promise<void> {
+    const move = async (): Promise<void> => {
+      if (target === this.#rebalanceTarget) await this.#move(current, [target], 'the cluster is rebalancing', signal);
+    };
+    await pRetry(move, { retries: REBALANCE_RETRIES, minTimeout: MAINTENANCE_INTERVAL, signal });
   }
 
   /** Disconnects from the present broker only once one of the targets has completed its handshake. */
