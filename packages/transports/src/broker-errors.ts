@@ -82,3 +82,8 @@ export class BrokerFailure extends SteadywireError {
     super('CONNECTION_LOST', `${uri}: ${cause.message}`, { cause });
   }
 }
+
+export const NO_CONNECTION: SteadywireError = new SteadywireError(
+  'CONNECTION_LOST',
+  'There is no connection to a broker',
+);

@@ -1,5 +1,6 @@
-import { SteadywireError } from '@steadywire/errors';
+import type { SteadywireError } from '@steadywire/errors';
 import type { Command } from '@steadywire/openwire';
+import { NO_CONNECTION } from '../broker-errors.ts';
 import type { Identity } from '../identity.ts';
 import type { Tracer } from '../link/link.ts';
 import type { Endpoint } from '../link/socket.ts';
@@ -70,8 +71,7 @@ export class DirectTransport extends BrokerConnection implements Transport {
   }
 
   begin(): BrokerTransaction {
-    if (!this.#parts || this.signal.aborted)
-      throw new SteadywireError('CONNECTION_LOST', 'There is no connection to a broker');
+    if (!this.#parts || this.signal.aborted) throw NO_CONNECTION;
     return this.#parts.dialect.begin();
   }
 

@@ -1,5 +1,6 @@
-import { SteadywireError } from '@steadywire/errors';
+import type { SteadywireError } from '@steadywire/errors';
 import { type Command, DestinationOperation, formatDestination, formatId } from '@steadywire/openwire';
+import { NO_CONNECTION } from '../broker-errors.ts';
 import type { OnResponse, Transport } from '../transport.ts';
 
 type Carrier = Pick<Transport, 'send' | 'cancel'>;
@@ -110,8 +111,6 @@ export class ConnectionStateTracker {
     onResponse?.(error);
   }
 }
-
-const NO_CONNECTION = new SteadywireError('CONNECTION_LOST', 'There is no connection to a broker');
 
 /** What ties a piece of state to the command that removes it. */
 function stateKey(command: Command): string | undefined {

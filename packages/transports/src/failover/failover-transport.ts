@@ -3,6 +3,7 @@ import { SteadywireError } from '@steadywire/errors';
 import type { Command } from '@steadywire/openwire';
 import { type FailoverOptions, type FailoverUri, failoverOptions, type UriNode } from '@steadywire/uri';
 import { retryWithBackoff } from '../backoff.ts';
+import { NO_CONNECTION } from '../broker-errors.ts';
 import { atMost } from '../deferred.ts';
 import type { DiscoverySettings } from '../discovery/discover.ts';
 import type { SendQueue } from '../sending/send-queue.ts';
@@ -87,7 +88,7 @@ export class FailoverTransport extends TransportSupport implements Transport {
   }
 
   begin(): BrokerTransaction {
-    if (!this.#active) throw new SteadywireError('CONNECTION_LOST', 'There is no connection to a broker');
+    if (!this.#active) throw NO_CONNECTION;
     return this.#active.transport.begin();
   }
 
