@@ -1,6 +1,7 @@
 import { startFaultProxy } from 'steadywire/testing';
 import { expect, it } from 'vitest';
-import { describeWithArtemis, owned, sharedArtemis } from '../support/vitest.ts';
+import { connected } from '../failover/clients.ts';
+import { browseJson, describeWithArtemis, numbers, owned, sharedArtemis, startArtemis } from '../support/vitest.ts';
 import { blockingWorker } from '../workers/blocking-worker.ts';
 
 describeWithArtemis('Artemis under default settings', () => {
@@ -17,5 +18,19 @@ describeWithArtemis('Artemis under default settings', () => {
     expect([code, lines]).toEqual([0, []]);
     // At a period of 30 s there would be one.
     expect(keepAlives).toBeGreaterThan(1);
+  });
+});
+
+describeWithArtemis("an Artemis that miscounts a connection's writes, and so stops responding", () => {
+  it('gets the waiting sends on a new connection', async () => {
+    const xml = '<broker-plugins><broker-plugin class-name="RunArtemis$Miscount"/></broker-plugins>';
+    const broker = await owned(startArtemis({ xml }));
+    const mq = await connected(`failover:(${broker.uri})`);
+    await mq.send('miscounted', 0);
+    await Promise.all(numbers(5).map((number) => mq.send('miscounted', number + 1)));
+    expect(mq.seen.interrupted).toMatchObject([
+      { cause: { message: expect.stringContaining('responded to nothing') } },
+    ]);
+    expect(await browseJson(mq, 'miscounted')).toEqual(numbers(6));
   });
 });

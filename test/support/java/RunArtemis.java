@@ -7,8 +7,10 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.locks.LockSupport;
+import org.apache.activemq.artemis.api.core.Message;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.postoffice.QueueBinding;
+import org.apache.activemq.artemis.core.postoffice.RoutingStatus;
 import org.apache.activemq.artemis.core.protocol.openwire.OpenWireConnection;
 import org.apache.activemq.artemis.core.protocol.openwire.OpenWireInterceptor;
 import org.apache.activemq.artemis.core.protocol.openwire.amq.AMQSession;
@@ -17,6 +19,7 @@ import org.apache.activemq.artemis.core.server.ActiveMQServer;
 import org.apache.activemq.artemis.core.server.ServerConsumer;
 import org.apache.activemq.artemis.core.server.ServerSession;
 import org.apache.activemq.artemis.core.server.plugin.ActiveMQServerPlugin;
+import org.apache.activemq.artemis.core.transaction.Transaction;
 import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
 import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
 import org.apache.activemq.artemis.spi.core.protocol.RemotingConnection;
@@ -83,6 +86,18 @@ public class RunArtemis {
       var session = server.getSessionByID(id);
       if (session == null) consumingSessions.remove(id);
       return session != null && !session.getRemotingConnection().getTransportConnection().isOpen();
+    }
+  }
+
+  /** Counts one replicated write too many for the sender of the first message to `miscounted`, as when a backup joins. */
+  public static class Miscount implements ActiveMQServerPlugin {
+    boolean isDone;
+
+    @Override public void afterSend(
+        ServerSession session, Transaction tx, Message message, boolean direct, boolean noAutoCreateQueue, RoutingStatus result) {
+      if (isDone || !message.getAddress().equals("miscounted")) return;
+      isDone = true;
+      session.getSessionContext().replicationDone();
     }
   }
 

@@ -34,7 +34,7 @@ export class BrokerConnection extends TransportSupport {
   readonly unaskedRefusalListeners: Set<(commandId: number, refusal: SteadywireError) => void> = new Set();
   readonly #trace: Tracer | undefined;
   readonly #pending = new PendingResponses();
-  readonly #hasBrokerInfo = deferred();
+  #hasBrokerInfo = deferred();
   #dialling: Promise<void> | undefined;
   #link: Link | undefined;
   #brokerInfo: BrokerInfo | undefined;
@@ -142,9 +142,11 @@ export class BrokerConnection extends TransportSupport {
     this.#link?.hold();
   }
 
-  /** Offers the wire format again, with changes that do not affect the encoding. */
-  repeatHandshake(changes: Partial<WireFormat>): void {
+  /** Offers the wire format again, with changes that do not affect the encoding. Resolves at the next BrokerInfo. */
+  repeatHandshake(changes: Partial<WireFormat>): Promise<void> {
+    this.#hasBrokerInfo = deferred();
     this.#link?.write(offerWireFormat({ ...this.endpoint.link.offer, ...changes }));
+    return this.#hasBrokerInfo.promise;
   }
 
   /** Starts what has been written on its way now, and not at the end of the tick. */

@@ -111,7 +111,8 @@ export class Link extends EventEmitter<LinkEvents> {
    */
   write(frame: Frame): void {
     if (this.#state !== 'open') return;
-    const writer = this.#isHeld && frame.kind === 'KeepAliveInfo' ? new GatherWriter() : this.#writer;
+    const passesHold = this.#isHeld && (frame.kind === 'KeepAliveInfo' || frame.kind === 'WireFormatInfo');
+    const writer = passesHold ? new GatherWriter() : this.#writer;
     writeFrame(writer, frame, this.#options.checksFrameSize === false ? undefined : this.#format?.maxFrameSize);
     this.#options.trace?.('sent', frame);
     if (writer !== this.#writer) this.#pass(writer);
@@ -132,7 +133,7 @@ export class Link extends EventEmitter<LinkEvents> {
     else this.#writer = new GatherWriter(Math.min(writer.position, FLUSH_SIZE) * 2);
   }
 
-  /** Sends what is written, and buffers all later frames but keep-alives until `release`. */
+  /** Sends what is written, and buffers all later frames but keep-alives and handshakes until `release`. */
   hold(): void {
     this.flush();
     this.#isHeld = true;
