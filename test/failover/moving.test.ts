@@ -9,6 +9,7 @@ import {
   collectJson,
   createActiveMq,
   describeWithActiveMq,
+  next,
   numbers,
   owned,
   scratchDirectory,
@@ -55,7 +56,7 @@ describeWithActiveMq('spare links and preferred brokers', () => {
     const mq = await connected(`failover:(${preferred.uri},${other.uri})?priorityBackup=true`);
     other.mute();
     preferred.heal();
-    await until(() => mq.status.state === 'interrupted');
+    await next(mq, 'interrupted');
     await mq.close();
     expect(mq.seen.resumed).toEqual([]);
   });

@@ -3,7 +3,7 @@ import { deferred } from '@steadywire/transports';
 import { describe, expect, it } from 'vitest';
 import { describeWithActiveMq, numbers, sharedActiveMq, uniqueName } from '../support/vitest.ts';
 import { startRelay } from './relay.ts';
-import { expectStored, isCommit, isMember, isPlain, startRig } from './rig.ts';
+import { drain, expectStored, isCommit, isMember, isPlain, startRig } from './rig.ts';
 
 const isLogin = ({ kind }) => kind === 'ConnectionInfo';
 
@@ -137,7 +137,11 @@ describeWithActiveMq('group commit over links that fail', () => {
     );
     await rig.burst(queue, numbers(50));
     expect(rig.frames.some(({ kind }) => kind === 'ExceptionResponse')).toBe(true);
-    await expectStored(broker, queue, numbers(50));
+    // A database may hold the rows of such a commit without the queue knowing, so the resends must not be dropped.
+    const messages = await drain(broker, queue);
+    const bodiesById = new Map(messages.map((message) => [message.id, message.json()]));
+    expect([...bodiesById.values()]).toEqual(numbers(50));
+    expect(messages.length).toBeGreaterThan(50);
   });
 
   it.each([

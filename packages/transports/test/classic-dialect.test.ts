@@ -34,7 +34,8 @@ describe('ClassicDialect', () => {
     // What, the message, the lost attempt, checksSequence, hasNewId.
     ['a queue', QUEUE, {}, true, false],
     ['a queue after a restart', QUEUE, RESTARTED, true, false],
-    ['a queue after a failure of the store', QUEUE, FAILED, true, true],
+    ['a queue after a failure of the store', QUEUE, FAILED, false, true],
+    ['a queue after a failure of the store and a restart', QUEUE, { ...FAILED, ...RESTARTED }, true, true],
     ['a queue, not persistent', { ...QUEUE, persistent: false }, {}, false, true],
     ['a queue, scheduled', { ...QUEUE, ...DELAYED }, RESTARTED, false, false],
     ['a temporary queue', to('temp-queue', 't'), {}, false, true],
