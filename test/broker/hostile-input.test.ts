@@ -219,7 +219,7 @@ describe('ownership', () => {
     await first.closed;
   });
 
-  it('lets only the same user end a connection by a second login, which gives no other right', async () => {
+  it('lets only the same user end a connection by a second login, which can only send', async () => {
     const { logIn } = await start({ authentication: { users } });
     const target = await logIn(as('a'));
     const connectionId = wire.ConnectionId.create({ value: target.id });
@@ -232,7 +232,16 @@ describe('ownership', () => {
     const sameUser = await logIn(as('a'));
     await sameUser.request(second(as('a')));
     await target.closed;
-    await expect(sameUser.send('q', 'x', { producerId: target.producerId })).rejects.toThrow(/another connection/);
+    const consumerId = wire.ConsumerId.create({ connectionId: target.id, sessionId: 1, value: 1 });
+    await expect(sameUser.consume('q', { consumerId })).rejects.toThrow(/another connection/);
+  });
+
+  it('refuses a link its 65th further login', async () => {
+    const peer = await (await start()).logIn();
+    const logInAgain = (value) =>
+      peer.request(wire.ConnectionInfo.create({ connectionId: wire.ConnectionId.create({ value }), clientId: value }));
+    for (let count = 1; count <= 64; count++) await logInAgain(`further-${count}`);
+    await expect(logInAgain('one-more')).rejects.toThrow(/64 further logins/);
   });
 
   it('lets a client id be taken over where allowLinkStealing is set', async () => {

@@ -1,5 +1,14 @@
-// What group commit relies on: a ping that shows a batch has been taken, and a way to end a batch's connection.
-import { ConnectionControl, ConnectionId, ConnectionInfo, RemoveInfo } from '@steadywire/openwire';
+// What the client's sends rely on: a ping that shows what has been taken, and further logins on one link.
+import {
+  ConnectionControl,
+  ConnectionId,
+  ConnectionInfo,
+  ProducerId,
+  ProducerInfo,
+  RemoveInfo,
+  SessionId,
+  SessionInfo,
+} from '@steadywire/openwire';
 import { connect } from 'steadywire';
 import { expect, it } from 'vitest';
 import { numbered, owned, uniqueName } from '../support/vitest.ts';
@@ -59,6 +68,19 @@ export function groupCommitCases(broker) {
     }
     await main.send(queue, 'resent');
     expect(await main.browse(queue)).toEqual(['resent']);
+  });
+
+  it('takes sends under a further login, until that logs out', async () => {
+    const [peer, queue, value] = [await logIn(), uniqueName('further'), uniqueName('ID:further')];
+    const connectionId = ConnectionId.create({ value });
+    const producerId = ProducerId.create({ connectionId: value, sessionId: 1, value: 1 });
+    await peer.request(ConnectionInfo.create({ connectionId, clientId: value }));
+    await peer.request(SessionInfo.create({ sessionId: SessionId.create({ connectionId: value, value: 1 }) }));
+    await peer.request(ProducerInfo.create({ producerId }));
+    await peer.send(queue, 'further', { producerId });
+    await peer.request(RemoveInfo.create({ objectId: connectionId }));
+    await peer.send(queue, 'own');
+    expect(await peer.browse(queue)).toEqual(['further', 'own']);
   });
 
   it("stores the client's batches once and in order", async () => {

@@ -56,7 +56,7 @@ export class Identity {
     return ConsumerId.create({ connectionId: this.connectionId.value, sessionId: SESSION, value: this.nextNumber() });
   }
 
-  /** The same user on a second connection. */
+  /** The same user under another connection id. */
   createCompanion(): Identity {
     return new Identity({ credentials: this.#credentials });
   }

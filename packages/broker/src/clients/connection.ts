@@ -25,6 +25,7 @@ import type { Login, Logins } from './logins.ts';
 const MAX_UNREAD_RESPONSES = 10_000;
 /** A Java client reports a refused login properly only if the link stays up for a moment after the response. */
 const LINGER_AFTER_REFUSAL = 1000;
+const MAX_FURTHER_LOGINS = 64;
 
 /** What a connection talks through: a `Link`, or something in this process. */
 export interface Channel {
@@ -73,8 +74,8 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
   #isPaused = false;
   #unreadResponses = 0;
   #linger: NodeJS.Timeout | undefined;
-  /** The connection id of a second login on this link, until its logout. */
-  #secondLogin: string | undefined;
+  /** Further logins on this link, by connection id. Here they can only send. */
+  readonly #senders = new Map<string, ConnectionContext>();
   /** A logout that waits for blocked sends. */
   #pendingLogout: (() => void) | undefined;
 
@@ -153,7 +154,7 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
     } else if (command.kind === 'RemoveInfo' && command.objectId.kind === 'ConnectionId') {
       this.#logOutAfterSends(command, done);
     } else if (context) {
-      context.handle(command, done);
+      (this.#senderOf(command) ?? context).handle(command, done);
     } else if (command.kind === 'ConnectionControl' || command.kind === 'BrokerSubscriptionInfo') {
       done();
     } else {
@@ -161,40 +162,49 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
     }
   }
 
+  #senderOf(command: Command): ConnectionContext | undefined {
+    if (this.#senders.size === 0) return undefined;
+    if (command.kind === 'SessionInfo') return this.#senders.get(command.sessionId.connectionId);
+    if (command.kind === 'Message' || command.kind === 'ProducerInfo')
+      return this.#senders.get(command.producerId.connectionId);
+    if (command.kind !== 'RemoveInfo' || command.objectId.kind === 'ConnectionId') return undefined;
+    return this.#senders.get(command.objectId.connectionId);
+  }
+
   #logIn(info: ConnectionInfo, done: Done): void {
-    if (info.connectionId.value === this.#context?.info.connectionId.value) {
+    const { value: id } = info.connectionId;
+    if (id === this.#context?.info.connectionId.value || this.#senders.has(id)) {
       done();
       return;
     }
+    const context = this.#admit(info);
+    if (this.#context) {
+      this.#senders.set(id, context);
+      // The login has ended any other connection of its id. The response waits for that one's last commit.
+      this.#parts.messages.afterWrites(done);
+      return;
+    }
+    this.#context = context;
+    done();
+    this.emit('login', info);
+  }
+
+  #admit(info: ConnectionInfo): ConnectionContext {
     try {
       if (this.#state === 'refused') refuse('AUTHENTICATION_FAILED', 'A login has already been refused on this link');
+      if (this.#senders.size >= MAX_FURTHER_LOGINS)
+        refuse('BROKER_FULL', `A link may have ${MAX_FURTHER_LOGINS} further logins`);
       const user = logIn(this.#parts.config, info.userName, info.password);
       info.password = null;
-      if (this.#context) {
-        this.#evict(info, user, done);
-        return;
-      }
       this.#parts.logins.add(this.#loginFor(info, user), this.#options.allowsLinkStealing ?? false);
       const onProgress = (): void => this.#applyBackPressure();
       const bridge = this.bridge && (this.#options.isRemote ? 'remote' : 'local');
-      this.#context = this.#parts.createContext({ info, user, bridge, output: this, onProgress });
+      return this.#parts.createContext({ info, user, bridge, output: this, onProgress });
     } catch (error) {
       this.#state = 'refused';
       this.#linger ??= setTimeout(() => this.close(), LINGER_AFTER_REFUSAL);
       throw error;
     }
-    done();
-    this.emit('login', info);
-  }
-
-  /**
-   * A second login on a link ends the connection that has its id, as in ActiveMQ. Here it can do nothing more than log
-   * out. The response waits for that connection's last commit.
-   */
-  #evict({ connectionId }: ConnectionInfo, user: User, done: Done): void {
-    this.#parts.logins.evict(connectionId.value, user);
-    this.#secondLogin = connectionId.value;
-    this.#parts.messages.afterWrites(done);
   }
 
   #loginFor(info: ConnectionInfo, user: User): Login {
@@ -203,7 +213,8 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
       user,
       remoteBrokerId: this.bridge?.brokerId?.value,
       close: (reason) => this.close(reason),
-      cancelBlockedSends: () => this.#context?.sends.blockedSends.clear(),
+      cancelBlockedSends: () =>
+        (this.#senders.get(info.connectionId.value) ?? this.#context)?.sends.blockedSends.clear(),
     };
   }
 
@@ -211,8 +222,9 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
   #logOutAfterSends({ objectId, lastDeliveredSequenceId }: RemoveInfo, done: Done): void {
     const context = this.#context;
     if (context && objectId.value !== context.info.connectionId.value) {
-      if (objectId.value !== this.#secondLogin) refuse('NOT_AUTHORIZED', `${objectId.value} is another connection`);
-      this.#secondLogin = undefined;
+      const sender = this.#senders.get(String(objectId.value));
+      if (!sender) refuse('NOT_AUTHORIZED', `${objectId.value} is another connection`);
+      this.#end(sender);
       this.#parts.messages.afterWrites(done);
       return;
     }
@@ -228,6 +240,12 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
     this.#pendingLogout = undefined;
     if (!context) return;
     this.#context = undefined;
+    for (const sender of this.#senders.values()) this.#end(sender);
+    this.#end(context, lastDelivered);
+  }
+
+  #end(context: ConnectionContext, lastDelivered?: number): void {
+    this.#senders.delete(context.info.connectionId.value);
     this.#parts.logins.remove(context.info);
     context.close(lastDelivered);
   }
@@ -240,7 +258,8 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
   #applyBackPressure(): void {
     const sends = this.#context?.sends;
     if (this.#pendingLogout && !sends?.hasBlockedAsyncSends) this.#pendingLogout();
-    const mustPause = this.#unreadResponses > MAX_UNREAD_RESPONSES || (sends?.isOverloaded ?? false);
+    let mustPause = this.#unreadResponses > MAX_UNREAD_RESPONSES || (sends?.isOverloaded ?? false);
+    for (const sender of this.#senders.values()) mustPause ||= sender.sends.isOverloaded;
     if (mustPause === this.#isPaused) return;
     this.#isPaused = mustPause;
     if (mustPause) this.#channel.pause();

@@ -42,12 +42,6 @@ export class Logins {
     this.#byClientId.set(clientId, login);
   }
 
-  /** Closes the connection of this id, if there is one. Throws NOT_AUTHORIZED if it is another user's. */
-  evict(connectionId: string, user: User): void {
-    this.checkUser(connectionId, user);
-    this.#byConnectionId.get(connectionId)?.close('Another link took its connection id');
-  }
-
   remove({ connectionId, clientId }: ConnectionInfo): void {
     this.#byConnectionId.delete(connectionId.value);
     this.#byClientId.delete(clientId);

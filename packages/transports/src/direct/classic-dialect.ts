@@ -3,9 +3,10 @@ import { formatDestination, isComposite, isScheduled, isTemporary, type Message 
 import type { SendAttempt } from '../sending/pending-send.ts';
 import type { BrokerTransaction } from '../transport.ts';
 import type { BrokerConnection } from './broker-connection.ts';
-import type { Dialect, ResendPlan } from './dialect.ts';
+import type { Dialect, ResendPlan, SendContext } from './dialect.ts';
 import { headersOf, LocalTransaction } from './local-transaction.ts';
 import type { Producers, WriteOptions } from './producers.ts';
+import { SendLogins } from './send-logins.ts';
 
 /** How a queue, and how a topic, refuses a producer that the broker does not know. */
 const NO_PRODUCER_REFUSAL = /^Cannot send message to |\(NullPointerException\)$/;
@@ -15,11 +16,13 @@ export class ClassicDialect implements Dialect {
   readonly allowsGroupCommit = true;
   readonly #connection: BrokerConnection;
   readonly #producers: Producers;
+  readonly #logins: SendLogins;
   #hasScheduler: boolean | undefined;
 
   constructor(connection: BrokerConnection, producers: Producers) {
     this.#connection = connection;
     this.#producers = producers;
+    this.#logins = new SendLogins(connection, producers);
   }
 
   /**
@@ -31,8 +34,14 @@ export class ClassicDialect implements Dialect {
     return !message.persistent || isTemporary(message.destination) || isScheduled(message);
   }
 
-  write(message: Message, options: WriteOptions): SteadywireError | undefined {
-    return this.#producers.write(message, options);
+  prepareFor(message: Message): Promise<void> | undefined {
+    return this.mayPipeline(message) ? undefined : this.#logins.prepare();
+  }
+
+  /** ActiveMQ 6 takes the producer of `checkAgainst` only from the login that owns it. */
+  write(message: Message, options: Pick<WriteOptions, 'checkAgainst'> & SendContext): SteadywireError | undefined {
+    if (options.checkAgainst || this.mayPipeline(message)) return this.#producers.write(message, options);
+    return this.#logins.write(message, options.onResponse);
   }
 
   begin(): BrokerTransaction {

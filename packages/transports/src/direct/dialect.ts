@@ -29,6 +29,8 @@ export interface Dialect {
   mayPipeline(message: Message): boolean;
   /** Rejects if the broker would take the message but not do what it asks. Undefined where that is known to be fine. */
   checkSupport(message: Message): Promise<void> | undefined;
+  /** If the message cannot be written yet, resolves when it is time to ask again. */
+  prepareFor?(message: Message): Promise<void> | undefined;
   /** Asks whether the broker would take the message at once. Only for a broker that can forget a send that waits. */
   hasRoomFor?(message: Message): Promise<boolean>;
   /** Writes a message outside any transaction. Returns its error if it cannot be encoded. */

@@ -221,7 +221,7 @@ export class GroupCommit {
       .createCompanion()
       .connectionInfo()
       .finally(() => clearTimeout(timer))
-      .then((login) => main.request(ConnectionInfo.create({ ...login, connectionId })))
+      .then((login) => main.request(ConnectionInfo.create({ ...login, connectionId, failoverReconnect: true })))
       .then((refusal) => refusal ?? main.request(RemoveInfo.create({ objectId: connectionId })))
       .catch((error: SteadywireError) => error);
     if (failure) return main.destroy(failure);

@@ -10,6 +10,7 @@ import {
   RemoveInfo,
   SessionInfo,
 } from '@steadywire/openwire';
+import type { Identity } from '../identity.ts';
 import type { OnResponse } from '../transport.ts';
 import type { BrokerConnection } from './broker-connection.ts';
 
@@ -42,7 +43,7 @@ export interface WriteOptions {
 }
 
 /**
- * The producers of one connection, through which every message is written.
+ * The producers of one login, through which every message is written.
  *
  * ActiveMQ drops a persistent message, and confirms it, if its sequence is not above the highest that it knows for the
  * producer that *carries* it. It stores that number under the producer in the message's *id*. So messages are carried
@@ -51,16 +52,23 @@ export interface WriteOptions {
 export class Producers {
   readonly #connection: BrokerConnection;
   readonly #isGroupCommit: boolean;
+  readonly #identity: Identity;
   /** By destination, or by number for those named by `checkAgainst`. */
   readonly #open = new Map<Destination | ProducerId['value'], OpenProducer>();
   #sweepAt = MAX_PRODUCERS;
 
-  constructor(connection: BrokerConnection, isGroupCommit: boolean) {
+  constructor(connection: BrokerConnection, isGroupCommit: boolean, identity: Identity = connection.identity) {
+    this.#identity = identity;
     this.#isGroupCommit = isGroupCommit;
     this.#connection = connection;
-    connection.write(SessionInfo.create({ sessionId: connection.identity.sessionId }));
+    connection.write(SessionInfo.create({ sessionId: identity.sessionId }));
     const sweeper = setInterval(() => this.#sweep(), SWEEP_INTERVAL).unref();
     connection.once('closed', () => clearInterval(sweeper));
+  }
+
+  /** The producers of a further login on the same connection, which must have logged in as returning. */
+  under(identity: Identity): Producers {
+    return new Producers(this.#connection, this.#isGroupCommit, identity);
   }
 
   /** Returns the error of a message that cannot be encoded. */
@@ -85,6 +93,10 @@ export class Producers {
     held.clear();
   }
 
+  get #isReturning(): boolean {
+    return this.#connection.isReconnect || this.#identity !== this.#connection.identity;
+  }
+
   #producerFor({ destination, messageId }: Message, checkAgainst: ProducerId | undefined): OpenProducer {
     const key = checkAgainst?.value ?? destination;
     let producer = this.#open.get(key);
@@ -92,7 +104,7 @@ export class Producers {
       if (this.#open.size >= this.#sweepAt) this.#sweep();
       producer = { id: this.#register(destination, checkAgainst), lastSequence: 0, isIdle: false, holds: 0 };
       this.#open.set(key, producer);
-    } else if (this.#connection.isReconnect && messageId.producerSequenceId <= producer.lastSequence) {
+    } else if (this.#isReturning && messageId.producerSequenceId <= producer.lastSequence) {
       // The check also counts all that the producer has carried on this connection, even what was rolled back.
       this.#connection.write(RemoveInfo.create({ objectId: producer.id }));
       producer.id = this.#register(destination, checkAgainst);
@@ -106,7 +118,7 @@ export class Producers {
    * With a window, a message in a transaction that met full memory would be dropped in silence, so there is none.
    * Naming the destination keeps `gcInactiveDestinations` from sweeping it between a send and its storing.
    */
-  #register(destination: Destination, producerId: ProducerId = this.#connection.identity.newProducerId()): ProducerId {
+  #register(destination: Destination, producerId: ProducerId = this.#identity.newProducerId()): ProducerId {
     if (!isTemporary(destination) && !MANAGEMENT_NAME.test(destination.name))
       this.#connection.write(ProducerInfo.create({ responseRequired: true, producerId, destination }));
     // The broker ignores this unless it has refused the named one. Each send then gets a verdict of its own.

@@ -114,6 +114,11 @@ export class Sender {
       const { message, lostAttempt } = send;
       const mayPipeline = dialect.mayPipeline(message);
       if (!this.#window.hasRoomFor(send, mayPipeline, now)) return false;
+      const preparation = dialect.prepareFor?.(message);
+      if (preparation) {
+        void preparation.then(() => this.#queue.wake(destination.key));
+        return false;
+      }
       const support = dialect.checkSupport(message);
       const plan = lostAttempt && dialect.planResend(message, lostAttempt);
       if (support || plan instanceof Promise) void this.#writeWhenChecked(destination, send, support, plan);

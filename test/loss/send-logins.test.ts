@@ -1,0 +1,163 @@
+// Once a send has waited at a full queue, the client's persistent sends go under further logins on its one socket.
+import { startBroker } from 'steadywire/broker';
+import { describe, expect, it } from 'vitest';
+import { drain, open, openThroughProxy, record } from '../client/helpers.ts';
+import {
+  collect,
+  describeWithActiveMq,
+  describeWithPostgres,
+  eventually,
+  numbered,
+  numbers,
+  owned,
+  shared,
+  sharedActiveMq,
+  startActiveMq,
+  startPostgres,
+  uniqueName,
+  until,
+} from '../support/vitest.ts';
+import { FILLER, FULL_QUEUES, NO_ADVISORIES, sendIsWaitingAt, startDelayingRelay, trimmed } from './helpers.ts';
+
+const LIMITED = { policies: FULL_QUEUES, brokerAttributes: NO_ADVISORIES };
+const LOGIN = { username: 'app', password: 'secret' };
+
+/** Makes one send of `mq` wait at a full queue. Gives a function that makes room, and resolves with what then arrives. */
+async function setAside(broker, mq, observer, body = 'late') {
+  const queue = uniqueName('full');
+  await observer.send(queue, FILLER);
+  const sent = mq.send(queue, body);
+  await sendIsWaitingAt(broker, queue);
+  // Its response follows that of the ping which overtakes the send.
+  await mq.send(uniqueName('after'), 'after', { persistent: false });
+  return async () => {
+    const received = await collect(observer, queue, {}, trimmed);
+    await sent;
+    await until(() => received.length === 2);
+    return received;
+  };
+}
+
+describeWithPostgres('a send that the JDBC store takes late', () => {
+  const postgres = shared(startPostgres);
+
+  it("shares no database connection with its client's other sends and acknowledgements", async () => {
+    const database = await postgres.createDatabase();
+    let [isHeld, isReleased] = [false, false];
+    const relay = await startDelayingRelay(database.port, (bytes) => {
+      if (isHeld || !bytes.includes('slow-insert')) return undefined;
+      isHeld = true;
+      return until(() => isReleased);
+    });
+    const broker = await owned(startActiveMq({ ...LIMITED, jdbc: { ...database, port: relay.port } }));
+    const [mq, observer, other] = [await open(broker), await open(broker), uniqueName('other')];
+    const rows = () => postgres.query(database, `SELECT id FROM activemq_msgs WHERE container = 'queue://${other}'`);
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    await mq.send(other, 'first');
+
+    const arrivals = (await setAside(broker, mq, observer, 'slow-insert'))();
+    await until(() => isHeld);
+    await mq.send(other, 'second', { timeout: 20_000 });
+    expect(await rows()).toHaveLength(2);
+    expect(await drain(mq, other)).toEqual(['first', 'second']);
+    await eventually(rows).toEqual([]);
+    isReleased = true;
+
+    expect(await arrivals).toEqual(['filler', 'slow-insert']);
+    expect(mq.status.counters.interruptions).toBe(0);
+  });
+});
+
+describeWithActiveMq('further logins for sends', () => {
+  const broker = sharedActiveMq({ ...LIMITED, users: [LOGIN] });
+
+  async function setUp(options = LOGIN) {
+    const [sender, observer] = [await openThroughProxy(broker, '', options), await open(broker, '', LOGIN)];
+    return { ...sender, observer, logins: record(sender.proxy, 'ConnectionInfo') };
+  }
+
+  const sendToEach = (mq, queues, bodies) => Promise.all(queues.map((queue) => mq.sendAll(queue, bodies)));
+  const someQueues = (count) => numbers(count).map(() => uniqueName());
+
+  it('are not made while no send has waited', async () => {
+    const { mq, logins } = await setUp();
+    await sendToEach(mq, someQueues(5), numbered(10));
+    expect(logins).toEqual([]);
+  });
+
+  it('number 16 at most, on the same socket, and keep the order of each queue', async () => {
+    const { mq, proxy, observer, logins } = await setUp();
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    const waiting = [];
+    for (const _ of numbers(17)) waiting.push(await setAside(broker, mq, observer));
+    const queues = someQueues(3);
+    await sendToEach(mq, queues, numbered(10));
+
+    for (const makeRoom of waiting) expect(await makeRoom()).toEqual(['filler', 'late']);
+    for (const queue of queues) expect(await drain(observer, queue)).toEqual(numbered(10));
+    expect([logins.length, proxy.linkCount]).toEqual([16, 1]);
+  });
+
+  it('store a message once when its confirmation is lost, and are made again after the reconnect', async () => {
+    const { mq, proxy, observer } = await setUp();
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    const [queue, carriers] = [uniqueName(), []];
+    proxy.onFrame(({ decode }) => {
+      const frame = decode();
+      if (frame.kind === 'Message' && !frame.transactionId) carriers.push(frame);
+      const isConfirmation = carriers.length === 1 && frame.correlationId === carriers[0].commandId;
+      if (isConfirmation && proxy.linkCount === 1) proxy.cut();
+    });
+    await mq.sendAll(queue, numbered(2));
+
+    const isOwn = ({ producerId, messageId }) => producerId.connectionId === messageId.producerId.connectionId;
+    expect(carriers.map(isOwn)).toEqual([false, true, false]);
+    expect(await drain(await open(broker, 'jms.checkForDuplicates=false', LOGIN), queue)).toEqual(numbered(2));
+  });
+
+  it("hide the client's own messages from a noLocal subscriber", async () => {
+    const [{ mq, observer }, topic] = [await setUp(), `topic://${uniqueName()}`];
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    const received = await collect(mq, topic, { noLocal: true });
+    await mq.send(topic, 'own');
+    await observer.send(topic, 'foreign');
+    await eventually(() => received).toEqual(['foreign']);
+  });
+
+  describe.each([
+    { fault: 'throws', second: () => Promise.reject(new Error('no vault')), interruptions: 0 },
+    { fault: 'never answers', second: () => new Promise(() => {}), interruptions: 0 },
+    { fault: 'gives a wrong password', second: () => ({ ...LOGIN, password: 'wrong' }), interruptions: 1 },
+  ])('when the credentials function $fault', ({ second, interruptions }) => {
+    it('are given up, and no send fails', async () => {
+      let calls = 0;
+      const { mq, observer } = await setUp({ credentials: () => (++calls === 2 ? second() : LOGIN) });
+      await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+      const queue = uniqueName();
+      await mq.sendAll(queue, numbered(5));
+
+      expect(await drain(observer, queue)).toEqual(numbered(5));
+      expect([mq.status.counters.interruptions, calls]).toEqual([interruptions, 2 + interruptions]);
+    });
+  });
+});
+
+describe('the bundled broker', () => {
+  it("takes a client's sends under further logins, and ends those with the client", async () => {
+    const policies = [{ destinations: 'full', memoryLimit: '16kb' }];
+    const broker = await owned(startBroker({ listen: ['tcp://127.0.0.1:0'], policies }));
+    const mq = await open(broker);
+    await mq.send('full', FILLER);
+    await mq.send('other', '1');
+    const late = mq.send('full', 'late');
+    await mq.sendAll('other', numbered(3, 2));
+    expect(broker.stats().connections).toBe(2);
+
+    const received = await collect(mq, 'full', {}, trimmed);
+    await late;
+    await eventually(() => received).toEqual(['filler', 'late']);
+    expect(await drain(mq, 'other')).toEqual(numbered(4));
+    await mq.close();
+    expect(broker.stats().connections).toBe(0);
+  });
+});
