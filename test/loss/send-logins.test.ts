@@ -7,6 +7,7 @@ import {
   describeWithActiveMq,
   describeWithPostgres,
   eventually,
+  next,
   numbered,
   numbers,
   owned,
@@ -113,6 +114,20 @@ describeWithActiveMq('further logins for sends', () => {
     const isOwn = ({ producerId, messageId }) => producerId.connectionId === messageId.producerId.connectionId;
     expect(carriers.map(isOwn)).toEqual([false, true, false]);
     expect(await drain(await open(broker, 'jms.checkForDuplicates=false', LOGIN), queue)).toEqual(numbered(2));
+  });
+
+  it('leave the client able to take over one half-open link after another', async () => {
+    const { mq, proxy, observer } = await setUp();
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    const queue = uniqueName();
+    for (const body of numbered(3)) {
+      await mq.send(queue, body);
+      const outcome = Promise.race([next(mq, 'resumed'), next(mq, 'retrying')]);
+      proxy.cutClientSide();
+      await outcome;
+      expect(mq.status.retry?.cause.message).toBeUndefined();
+    }
+    expect(await drain(observer, queue)).toEqual(numbered(3));
   });
 
   it("hide the client's own messages from a noLocal subscriber", async () => {

@@ -3,6 +3,7 @@ import {
   type BrokerInfo,
   type Command,
   ConnectionControl,
+  ConnectionInfo,
   LastDelivered,
   offerWireFormat,
   RemoveInfo,
@@ -23,6 +24,9 @@ import { type BrokerKind, kindOf } from './broker-kind.ts';
 import { PendingResponses } from './pending-responses.ts';
 
 const BROKER_INFO_TIMEOUT = 500;
+
+/** The clients that have ever had a further login on a connection. */
+const sharers = new WeakSet<Identity>();
 
 /** One logged-in connection to one broker. This is the only place where responses are matched to requests. */
 export class BrokerConnection extends TransportSupport {
@@ -128,6 +132,12 @@ export class BrokerConnection extends TransportSupport {
     });
   }
 
+  /** Adds a login to this connection. A broker would ask one that is not returning to rebalance. */
+  addLogin(login: ConnectionInfo): Promise<SteadywireError | undefined> {
+    sharers.add(this.identity);
+    return this.request(ConnectionInfo.create({ ...login, failoverReconnect: true }));
+  }
+
   /** A request that changes nothing. A broker reads a connection in order, so its response follows all before it. */
   ping(onResponse: OnResponse): void {
     this.write(ConnectionControl.create({ responseRequired: true, faultTolerant: true }), onResponse);
@@ -164,7 +174,8 @@ export class BrokerConnection extends TransportSupport {
       if (isReturning && !this.#brokerInfo) await this.#awaitBrokerInfo();
       this.#hidesReturn = isReturning && this.kind.hidesReturn(this.identity);
       if (this.#hidesReturn) login.failoverReconnect = false;
-      const refusal = await this.request(login);
+      let refusal = await this.request(login);
+      if (!refusal && this.kind.name === 'classic' && sharers.has(this.identity)) refusal = await this.#renew(login);
       const pause = this.kind.noteLoginResult(this.identity, refusal, isReturning);
       if (refusal && !isReturning) noteFirstLoginFailure(this.identity, refusal);
       // A first login that is refused ends the client, so this one must count as a failed attempt.
@@ -231,6 +242,15 @@ export class BrokerConnection extends TransportSupport {
     clearTimeout(timer);
     this.#timeLeft -= performance.now() - startedAt;
     this.signal.throwIfAborted();
+  }
+
+  /**
+   * When ActiveMQ takes a connection id over from a socket with several logins, it forgets the id. The next reconnect
+   * could then not end this connection, and would be refused for as long as the broker keeps it.
+   */
+  #renew(login: ConnectionInfo): Promise<SteadywireError | undefined> {
+    this.write(RemoveInfo.create({ objectId: login.connectionId }));
+    return this.request(ConnectionInfo.create({ ...login }));
   }
 
   #awaitBrokerInfo(): Promise<void> {

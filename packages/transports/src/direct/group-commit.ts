@@ -1,5 +1,5 @@
 import { SteadywireError } from '@steadywire/errors';
-import { type ConnectionId, ConnectionInfo, isScheduled, isTemporary, RemoveInfo } from '@steadywire/openwire';
+import { type ConnectionId, isScheduled, isTemporary, RemoveInfo } from '@steadywire/openwire';
 import { restingTime } from '../backoff.ts';
 import type { Identity } from '../identity.ts';
 import type { DestinationQueue } from '../sending/destination-queue.ts';
@@ -221,7 +221,7 @@ export class GroupCommit {
       .createCompanion()
       .connectionInfo()
       .finally(() => clearTimeout(timer))
-      .then((login) => main.request(ConnectionInfo.create({ ...login, connectionId, failoverReconnect: true })))
+      .then((login) => main.addLogin({ ...login, connectionId }))
       .then((refusal) => refusal ?? main.request(RemoveInfo.create({ objectId: connectionId })))
       .catch((error: SteadywireError) => error);
     if (failure) return main.destroy(failure);

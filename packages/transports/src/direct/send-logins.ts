@@ -1,5 +1,5 @@
 import { SteadywireError } from '@steadywire/errors';
-import { ConnectionInfo, type Message } from '@steadywire/openwire';
+import type { ConnectionInfo, Message } from '@steadywire/openwire';
 import { atMost } from '../deferred.ts';
 import type { Identity } from '../identity.ts';
 import type { OnResponse } from '../transport.ts';
@@ -107,8 +107,7 @@ export class SendLogins {
     );
     this.#loginsLeft = login ? this.#loginsLeft - 1 : 0;
     if (!login) return;
-    // A broker would ask a login that is not returning to rebalance.
-    const refusal = await connection.request(ConnectionInfo.create({ ...login, failoverReconnect: true }));
+    const refusal = await connection.addLogin(login);
     if (connection.signal.aborted) return;
     if (refusal) this.#onRefused(refusal);
     else this.#idle.push(this.#own.under(identity));
