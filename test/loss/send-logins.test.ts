@@ -18,7 +18,15 @@ import {
   uniqueName,
   until,
 } from '../support/vitest.ts';
-import { FILLER, FULL_QUEUES, NO_ADVISORIES, sendIsWaitingAt, startDelayingRelay, trimmed } from './helpers.ts';
+import {
+  FILLER,
+  FULL_QUEUES,
+  isPlain,
+  NO_ADVISORIES,
+  sendIsWaitingAt,
+  startDelayingRelay,
+  trimmed,
+} from './helpers.ts';
 
 const LIMITED = { policies: FULL_QUEUES, brokerAttributes: NO_ADVISORIES };
 const LOGIN = { username: 'app', password: 'secret' };
@@ -128,6 +136,23 @@ describeWithActiveMq('further logins for sends', () => {
       expect(mq.status.retry?.cause.message).toBeUndefined();
     }
     expect(await drain(observer, queue)).toEqual(numbered(3));
+  });
+
+  it('each carry one of the resends that wait at full queues', async () => {
+    const { mq, proxy, cut, observer } = await setUp();
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    const names = numbers(3).map(() => uniqueName('VirtualTopic.full'));
+    for (const name of names) await observer.send(`Consumer.A.${name}`, FILLER);
+    for (const name of names) mq.send(`topic://${name}`, 'late').catch(() => {});
+    for (const name of names) await sendIsWaitingAt(broker, `Consumer.A.${name}`);
+    const messages = record(proxy, 'Message');
+    const resends = () => messages.filter(isPlain);
+    await cut();
+    await until(() => resends().length === 3);
+
+    const logins = resends().map(({ producerId }) => producerId.connectionId);
+    expect(logins).not.toContain(resends()[0].messageId.producerId.connectionId);
+    expect(new Set(logins).size).toBe(3);
   });
 
   it("hide the client's own messages from a noLocal subscriber", async () => {

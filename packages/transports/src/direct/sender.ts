@@ -137,6 +137,10 @@ export class Sender {
   ): Promise<void> {
     const vacate = this.#window.occupy(send, false, performance.now());
     const [refusal, plan] = await Promise.all([support?.catch((error: SteadywireError) => error), planning]);
+    // Another send may have taken what was prepared for this one.
+    const prepare = (): Promise<void> | undefined =>
+      refusal || this.#state !== 'sending' ? undefined : this.#parts.dialect.prepareFor?.(send.message);
+    for (let preparation = prepare(); preparation; preparation = prepare()) await preparation;
     if (this.#state !== 'sending' || !this.#vacate(send, vacate)) return;
     if (refusal) send.fail('not-sent', refusal);
     if (!send.isSettled) this.#write(destination, send, plan, this.#window.occupy(send, false, performance.now()));
