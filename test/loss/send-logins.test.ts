@@ -155,6 +155,22 @@ describeWithActiveMq('further logins for sends', () => {
     expect(new Set(logins).size).toBe(3);
   });
 
+  it('are made after a send has waited that directly followed another to its queue', async () => {
+    const { mq, observer, logins } = await setUp();
+    const [queue, input] = [uniqueName('full'), uniqueName()];
+    await observer.send(input, 'job');
+    const { value: job } = await mq.messages(input).next();
+    const sent = mq.sendAll(queue, ['first', FILLER, 'late']);
+    await sendIsWaitingAt(broker, queue);
+    await job.ack();
+    await mq.send(uniqueName('after'), 'after', { persistent: false });
+    await collect(observer, queue, {}, trimmed);
+    await sent;
+
+    await mq.send(uniqueName(), 'next');
+    expect(logins).toHaveLength(1);
+  });
+
   it("hide the client's own messages from a noLocal subscriber", async () => {
     const [{ mq, observer }, topic] = [await setUp(), `topic://${uniqueName()}`];
     await setAside(broker, mq, observer).then((makeRoom) => makeRoom());

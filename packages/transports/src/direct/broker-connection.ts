@@ -36,6 +36,8 @@ export class BrokerConnection extends TransportSupport {
   readonly drainListeners: Set<() => void> = new Set();
   /** They get a refusal of a command that asked for no response, or has had one. Only Artemis sends that. */
   readonly unaskedRefusalListeners: Set<(commandId: number, refusal: SteadywireError) => void> = new Set();
+  /** Called, and forgotten, before the next command is written. */
+  beforeNextWrite: (() => void) | undefined;
   readonly #trace: Tracer | undefined;
   readonly #pending = new PendingResponses();
   #hasBrokerInfo = deferred();
@@ -111,6 +113,9 @@ export class BrokerConnection extends TransportSupport {
       if (command.responseRequired) onResponse?.(this.signal.reason);
       return undefined;
     }
+    const { beforeNextWrite } = this;
+    this.beforeNextWrite = undefined;
+    beforeNextWrite?.();
     this.#lastCommandId = (this.#lastCommandId + 1) | 0;
     command.commandId = this.#lastCommandId;
     try {

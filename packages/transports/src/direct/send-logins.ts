@@ -85,14 +85,19 @@ export class SendLogins {
     const isAlone = this.#latest?.destination === destination && this.#latest.commandId === commandId - 1;
     this.#awaited.add(commandId);
     this.#latest = { commandId: isAlone ? commandId : commandId + 1, destination };
-    if (!isAlone)
-      this.#connection.ping((loss) => {
-        const [oldest] = this.#awaited;
-        // Ids wrap at 32 bits, so their difference tells which is the earlier.
-        const isOvertaken = oldest !== undefined && ((commandId - oldest) | 0) >= 0;
-        if (isOvertaken && !loss && this.#mode === 'shared') modes.set(this.#connection.identity, 'separate');
-      });
+    if (isAlone) this.#connection.beforeNextWrite = () => this.#watch(commandId);
+    else this.#watch(commandId);
     return undefined;
+  }
+
+  #watch(commandId: number): void {
+    if (!this.#awaited.has(commandId)) return;
+    this.#connection.ping((loss) => {
+      const [oldest] = this.#awaited;
+      // Ids wrap at 32 bits, so their difference tells which is the earlier.
+      const isOvertaken = oldest !== undefined && ((commandId - oldest) | 0) >= 0;
+      if (isOvertaken && !loss && this.#mode === 'shared') modes.set(this.#connection.identity, 'separate');
+    });
   }
 
   async #logIn(): Promise<void> {
