@@ -251,6 +251,15 @@ describe('ownership', () => {
     await first.closed;
   });
 
+  it('keeps no login of a link that steals its own client id', async () => {
+    const { broker, logIn } = await start({ listen: ['tcp://127.0.0.1:0?allowLinkStealing=true'] });
+    const peer = await logIn({ clientId: 'shared' });
+    const connectionId = wire.ConnectionId.create({ value: 'further' });
+    peer.request(wire.ConnectionInfo.create({ connectionId, clientId: 'shared' })).catch(() => {});
+    await peer.closed;
+    expect(broker.stats().connections).toBe(0);
+  });
+
   it('grants a wildcard only within a right, and temporary destinations only to their groups', async () => {
     const entries = [{ destinations: 'open.*', read: '*', write: '*', admin: '*' }];
     const authorization = { entries, temporary: { read: 'a', write: 'a', admin: 'a' } };

@@ -194,6 +194,8 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
       if (this.#state === 'refused') refuse('AUTHENTICATION_FAILED', 'A login has already been refused on this link');
       if (this.#senders.size >= MAX_FURTHER_LOGINS)
         refuse('BROKER_FULL', `A link may have ${MAX_FURTHER_LOGINS} further logins`);
+      if (info.clientId !== null && this.#hasClientId(info.clientId))
+        refuse('CLIENT_ID_IN_USE', `Client: ${info.clientId} already connected`);
       const user = logIn(this.#parts.config, info.userName, info.password);
       info.password = null;
       this.#parts.logins.add(this.#loginFor(info, user), this.#options.allowsLinkStealing ?? false);
@@ -205,6 +207,11 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
       this.#linger ??= setTimeout(() => this.close(), LINGER_AFTER_REFUSAL);
       throw error;
     }
+  }
+
+  /** Stealing it would close this very link. */
+  #hasClientId(clientId: string): boolean {
+    return [this.#context, ...this.#senders.values()].some((context) => context?.info.clientId === clientId);
   }
 
   #loginFor(info: ConnectionInfo, user: User): Login {
