@@ -216,4 +216,19 @@ describe('the bundled broker', () => {
     await mq.close();
     expect(broker.stats().connections).toBe(0);
   });
+
+  it('takes them under a further login of another user, whom the credentials function has moved on to', async () => {
+    const users = ['old', 'new'].map((username) => ({ username, password: 'secret' }));
+    const policies = [{ destinations: 'full', memoryLimit: '16kb' }];
+    const broker = await owned(startBroker({ listen: ['tcp://127.0.0.1:0'], policies, authentication: { users } }));
+    let calls = 0;
+    const mq = await open(broker, '', { credentials: () => users[Math.min(calls++, 1)] });
+    await mq.send('full', FILLER);
+    await mq.send('other', '1');
+    mq.send('full', 'late').catch(() => {});
+    await mq.sendAll('other', numbered(3, 2));
+
+    expect(calls).toBe(2);
+    expect(await drain(mq, 'other')).toEqual(numbered(4));
+  });
 });

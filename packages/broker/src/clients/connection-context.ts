@@ -263,7 +263,7 @@ export class ConnectionContext {
   #checkMessageId({ messageId }: Message): void {
     if (this.#bridge) return;
     for (const { connectionId } of [messageId.producerId, originalProducerOf(messageId)]) {
-      if (connectionId !== this.info.connectionId.value) this.#logins.checkUser(connectionId, this.user);
+      if (connectionId !== this.info.connectionId.value) this.#logins.checkUser(connectionId, this.user, this.#output);
     }
   }
 

@@ -218,6 +218,7 @@ export class TransportConnection extends EventEmitter<ConnectionEvents> implemen
     return {
       info,
       user,
+      link: this,
       remoteBrokerId: this.bridge?.brokerId?.value,
       close: (reason) => this.close(reason),
       cancelBlockedSends: () =>

@@ -6,6 +6,8 @@ import type { User } from '../security.ts';
 export interface Login {
   readonly info: ConnectionInfo;
   readonly user: User;
+  /** The same for all the logins of one link. */
+  readonly link: object;
   /** The id of the broker whose bridge this is, if it is one. */
   readonly remoteBrokerId: string | undefined;
   close(reason: string): void;
@@ -51,10 +53,10 @@ export class Logins {
     return this.#byClientId.has(clientId);
   }
 
-  /** Throws NOT_AUTHORIZED if another user is logged in under a connection id. */
-  checkUser(connectionId: string, user: User): void {
+  /** Throws NOT_AUTHORIZED if another user is logged in under a connection id, other than on `link`. */
+  checkUser(connectionId: string, user: User, link?: object): void {
     const login = this.#byConnectionId.get(connectionId);
-    if (!login || login.user.name === user.name) return;
+    if (!login || login.user.name === user.name || login.link === link) return;
     refuse('NOT_AUTHORIZED', `The connection ${connectionId} belongs to another user`);
   }
 }
