@@ -1,7 +1,9 @@
 // Once a send has waited at a full queue, the client's persistent sends go under further logins on its one socket.
+import { ExceptionResponse } from '@steadywire/openwire';
 import { startBroker } from 'steadywire/broker';
 import { describe, expect, it } from 'vitest';
 import { drain, open, openThroughProxy, record } from '../client/helpers.ts';
+import { startRelay } from '../group-commit/relay.ts';
 import {
   collect,
   describeWithActiveMq,
@@ -81,8 +83,11 @@ describeWithActiveMq('further logins for sends', () => {
   const broker = sharedActiveMq({ ...LIMITED, users: [LOGIN] });
 
   async function setUp(options = LOGIN) {
-    const [sender, observer] = [await openThroughProxy(broker, '', options), await open(broker, '', LOGIN)];
-    return { ...sender, observer, logins: record(sender.proxy, 'ConnectionInfo') };
+    const sender = await openThroughProxy(broker, '', options);
+    const logins = record(sender.proxy, 'ConnectionInfo');
+    // The others try the credentials on sockets of their own.
+    const further = () => logins.filter(({ failoverReconnect }) => failoverReconnect);
+    return { ...sender, observer: await open(broker, '', LOGIN), logins: further };
   }
 
   const sendToEach = (mq, queues, bodies) => Promise.all(queues.map((queue) => mq.sendAll(queue, bodies)));
@@ -91,11 +96,11 @@ describeWithActiveMq('further logins for sends', () => {
   it('are not made while no send has waited', async () => {
     const { mq, logins } = await setUp();
     await sendToEach(mq, someQueues(5), numbered(10));
-    expect(logins).toEqual([]);
+    expect(logins()).toEqual([]);
   });
 
-  it('number 16 at most, on the same socket, and keep the order of each queue', async () => {
-    const { mq, proxy, observer, logins } = await setUp();
+  it('number 16 at most, and keep the order of each queue', async () => {
+    const { mq, observer, logins } = await setUp();
     await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
     const waiting = [];
     for (const _ of numbers(17)) waiting.push(await setAside(broker, mq, observer));
@@ -104,18 +109,18 @@ describeWithActiveMq('further logins for sends', () => {
 
     for (const makeRoom of waiting) expect(await makeRoom()).toEqual(['filler', 'late']);
     for (const queue of queues) expect(await drain(observer, queue)).toEqual(numbered(10));
-    expect([logins.length, proxy.linkCount]).toEqual([16, 1]);
+    expect(logins()).toHaveLength(16);
   });
 
   it('store a message once when its confirmation is lost, and are made again after the reconnect', async () => {
     const { mq, proxy, observer } = await setUp();
     await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
     const [queue, carriers] = [uniqueName(), []];
-    proxy.onFrame(({ decode }) => {
+    proxy.onFrame(({ decode, link }) => {
       const frame = decode();
-      if (frame.kind === 'Message' && !frame.transactionId) carriers.push(frame);
+      if (isPlain(frame)) carriers.push({ ...frame, link });
       const isConfirmation = carriers.length === 1 && frame.correlationId === carriers[0].commandId;
-      if (isConfirmation && proxy.linkCount === 1) proxy.cut();
+      if (isConfirmation && link === carriers[0].link) proxy.cut();
     });
     await mq.sendAll(queue, numbered(2));
 
@@ -168,7 +173,7 @@ describeWithActiveMq('further logins for sends', () => {
     await sent;
 
     await mq.send(uniqueName(), 'next');
-    expect(logins).toHaveLength(1);
+    expect(logins()).toHaveLength(1);
   });
 
   it("hide the client's own messages from a noLocal subscriber", async () => {
@@ -180,21 +185,46 @@ describeWithActiveMq('further logins for sends', () => {
     await eventually(() => received).toEqual(['foreign']);
   });
 
-  describe.each([
-    { fault: 'throws', second: () => Promise.reject(new Error('no vault')), interruptions: 0 },
-    { fault: 'never answers', second: () => new Promise(() => {}), interruptions: 0 },
-    { fault: 'gives a wrong password', second: () => ({ ...LOGIN, password: 'wrong' }), interruptions: 1 },
-  ])('when the credentials function $fault', ({ second, interruptions }) => {
-    it('are given up, and no send fails', async () => {
-      let calls = 0;
-      const { mq, observer } = await setUp({ credentials: () => (++calls === 2 ? second() : LOGIN) });
+  it.each([
+    ['throws', () => Promise.reject(new Error('no vault'))],
+    ['never answers', () => new Promise(() => {})],
+    ['gives a password that has expired', () => ({ ...LOGIN, password: 'expired' })],
+  ])(
+    'are given up with a warning, and at no cost to the connection, when the credentials function %s',
+    async (_, later) => {
+      let [isLater, warnings] = [false, []];
+      const { mq, observer } = await setUp({ credentials: () => (isLater ? later() : LOGIN) });
+      mq.on('warning', ({ message }) => warnings.push(message));
+      isLater = true;
       await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
       const queue = uniqueName();
       await mq.sendAll(queue, numbered(5));
 
       expect(await drain(observer, queue)).toEqual(numbered(5));
-      expect([mq.status.counters.interruptions, calls]).toEqual([interruptions, 2 + interruptions]);
+      expect(warnings).toEqual([expect.stringContaining('A further login for sends failed')]);
+      expect(mq.status.counters.interruptions).toBe(0);
+    },
+  );
+
+  it('cost one reconnect, and no send, if the broker takes the credentials and then refuses them', async () => {
+    const relay = await startRelay(() => broker);
+    const [{ mq, proxy }, observer] = [await openThroughProxy(relay, '', LOGIN), await open(broker, '', LOGIN)];
+    const exception = { className: 'java.lang.SecurityException', message: 'Too many logins' };
+    proxy.onFrame(({ decode }) => {
+      const { kind, failoverReconnect, commandId: correlationId } = decode();
+      if (kind !== 'ConnectionInfo' || !failoverReconnect) return;
+      proxy.onFrame(undefined);
+      relay.rewrite((frame) => {
+        if (frame.correlationId !== correlationId) return undefined;
+        relay.rewrite(undefined);
+        return ExceptionResponse.create({ correlationId, exception });
+      });
     });
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    const queue = uniqueName();
+    await mq.sendAll(queue, numbered(5));
+    expect(await drain(observer, queue)).toEqual(numbered(5));
+    expect(mq.status.counters.interruptions).toBe(1);
   });
 });
 

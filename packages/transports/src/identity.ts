@@ -56,9 +56,13 @@ export class Identity {
     return ConsumerId.create({ connectionId: this.connectionId.value, sessionId: SESSION, value: this.nextNumber() });
   }
 
-  /** The same user under another connection id. */
+  /** The same user under another connection id, with a client id that shows whose it is. It asks for credentials once. */
   createCompanion(): Identity {
-    return new Identity({ credentials: this.#credentials });
+    let credentials: ReturnType<CredentialsProvider> | undefined;
+    return new Identity({
+      clientIdPrefix: this.clientId,
+      credentials: () => (credentials ??= this.#credentials?.() ?? {}),
+    });
   }
 
   async connectionInfo(): Promise<ConnectionInfo> {

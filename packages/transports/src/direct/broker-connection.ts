@@ -26,7 +26,7 @@ import { PendingResponses } from './pending-responses.ts';
 const BROKER_INFO_TIMEOUT = 500;
 
 /** The clients that have ever had a further login on a connection. */
-const sharers = new WeakSet<Identity>();
+const hasAddedLogin = new WeakSet<Identity>();
 
 /** One logged-in connection to one broker. This is the only place where responses are matched to requests. */
 export class BrokerConnection extends TransportSupport {
@@ -139,8 +139,17 @@ export class BrokerConnection extends TransportSupport {
 
   /** Adds a login to this connection. A broker would ask one that is not returning to rebalance. */
   addLogin(login: ConnectionInfo): Promise<SteadywireError | undefined> {
-    sharers.add(this.identity);
+    hasAddedLogin.add(this.identity);
     return this.request(ConnectionInfo.create({ ...login, failoverReconnect: true }));
+  }
+
+  /** Logs in and out on a second socket to the same address. Resolves with the reason if the login failed. */
+  async tryLoginElsewhere(identity: Identity): Promise<SteadywireError | undefined> {
+    const trial = new BrokerConnection(this.endpoint, identity, this.#trace);
+    void this.closed.then((cause) => trial.destroy(cause));
+    const failure = await trial.connect().catch((error: SteadywireError) => error);
+    await trial.close();
+    return failure ?? undefined;
   }
 
   /** A request that changes nothing. A broker reads a connection in order, so its response follows all before it. */
@@ -180,7 +189,8 @@ export class BrokerConnection extends TransportSupport {
       this.#hidesReturn = isReturning && this.kind.hidesReturn(this.identity);
       if (this.#hidesReturn) login.failoverReconnect = false;
       let refusal = await this.request(login);
-      if (!refusal && this.kind.name === 'classic' && sharers.has(this.identity)) refusal = await this.#renew(login);
+      if (!refusal && this.kind.forgetsSharedLogin && hasAddedLogin.has(this.identity))
+        refusal = await this.#renew(login);
       const pause = this.kind.noteLoginResult(this.identity, refusal, isReturning);
       if (refusal && !isReturning) noteFirstLoginFailure(this.identity, refusal);
       // A first login that is refused ends the client, so this one must count as a failed attempt.

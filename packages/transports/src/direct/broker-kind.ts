@@ -8,6 +8,8 @@ export interface BrokerKind {
   readonly name: 'classic' | 'artemis';
   /** Replaces what its handshake says. */
   readonly description: Partial<BrokerDescription>;
+  /** Whether it forgets a connection id that is taken over from a socket with several logins. */
+  readonly forgetsSharedLogin: boolean;
   /** Whether a returning client should log in as a new one. */
   hidesReturn(identity: Identity): boolean;
   /** Returns how many milliseconds to wait before anything is restored. */
@@ -19,6 +21,7 @@ export interface BrokerKind {
 const CLASSIC: BrokerKind = {
   name: 'classic',
   description: {},
+  forgetsSharedLogin: true,
   hidesReturn: () => false,
   noteLoginResult: () => 0,
   mayBeOwnLogin: () => false,
@@ -28,6 +31,7 @@ const ARTEMIS: BrokerKind = {
   name: 'artemis',
   // Artemis borrows Classic's handshake, so the version there is that of Classic's library.
   description: { product: 'ActiveMQ Artemis', version: undefined },
+  forgetsSharedLogin: false,
   hidesReturn: (identity) => !mayOverlap(identity),
   noteLoginResult,
   mayBeOwnLogin,

@@ -1,6 +1,5 @@
 import { SteadywireError } from '@steadywire/errors';
-import type { ConnectionInfo, Message } from '@steadywire/openwire';
-import { atMost } from '../deferred.ts';
+import type { Message } from '@steadywire/openwire';
 import type { Identity } from '../identity.ts';
 import type { OnResponse } from '../transport.ts';
 import type { BrokerConnection } from './broker-connection.ts';
@@ -8,8 +7,6 @@ import type { Producers } from './producers.ts';
 
 /** Each costs the broker an authentication and an advisory. Sends beyond this many at once use the client's own login. */
 const MAX_LOGINS = 16;
-/** How long sends wait for the credentials function. */
-const CREDENTIALS_TIMEOUT = 5000;
 
 /**
  *     shared -> separate -> refused      once a send is set aside, and once the broker refuses a login
@@ -33,10 +30,6 @@ export class SendLogins {
   readonly #idle: Producers[] = [];
   #loginsLeft = MAX_LOGINS;
   #loggingIn: Promise<void> | undefined;
-  /** The command ids of the sends that await a response under the client's own login, oldest first. */
-  readonly #awaited = new Set<number>();
-  /** The last command that was written for one of those. */
-  #latest: Pick<Message, 'commandId' | 'destination'> | undefined;
 
   constructor(connection: BrokerConnection, own: Producers) {
     this.#connection = connection;
@@ -72,50 +65,44 @@ export class SendLogins {
     return modes.get(this.#connection.identity) ?? 'shared';
   }
 
-  /** A send that a ping overtakes has been set aside. That does no harm while the client does nothing else. */
+  /** A send that a ping overtakes has been set aside. That does no harm until another command follows it. */
   #writeAndWatch(message: Message, onResponse: OnResponse): SteadywireError | undefined {
+    const connection = this.#connection;
+    let isAwaited = true;
     const unwritable = this.#own.write(message, {
       onResponse: (error) => {
-        this.#awaited.delete(message.commandId);
+        isAwaited = false;
         onResponse(error);
       },
     });
     if (unwritable) return unwritable;
-    const { commandId, destination } = message;
-    const isAlone = this.#latest?.destination === destination && this.#latest.commandId === commandId - 1;
-    this.#awaited.add(commandId);
-    this.#latest = { commandId: isAlone ? commandId : commandId + 1, destination };
-    if (isAlone) this.#connection.beforeNextWrite = () => this.#watch(commandId);
-    else this.#watch(commandId);
+    const onPingResponse: OnResponse = (loss) => {
+      if (isAwaited && !loss && this.#mode === 'shared') modes.set(connection.identity, 'separate');
+    };
+    connection.beforeNextWrite = () => {
+      if (isAwaited) connection.ping(onPingResponse);
+    };
     return undefined;
-  }
-
-  #watch(commandId: number): void {
-    if (!this.#awaited.has(commandId)) return;
-    this.#connection.ping((loss) => {
-      const [oldest] = this.#awaited;
-      // Ids wrap at 32 bits, so their difference tells which is the earlier.
-      const isOvertaken = oldest !== undefined && ((commandId - oldest) | 0) >= 0;
-      if (isOvertaken && !loss && this.#mode === 'shared') modes.set(this.#connection.identity, 'separate');
-    });
   }
 
   async #logIn(): Promise<void> {
     const connection = this.#connection;
     const identity = connection.identity.createCompanion();
-    let login: ConnectionInfo | undefined;
-    await atMost(
-      CREDENTIALS_TIMEOUT,
-      identity.connectionInfo().then((info) => {
-        login = info;
-      }),
-    );
-    this.#loginsLeft = login ? this.#loginsLeft - 1 : 0;
-    if (!login) return;
-    const refusal = await connection.addLogin(login);
+    this.#loginsLeft--;
+    // ActiveMQ ends a socket on which it refuses a login, and the password may have expired since the first.
+    const failure = await connection.tryLoginElsewhere(identity);
+    const refusal = failure ? undefined : await connection.addLogin(await identity.connectionInfo());
     if (connection.signal.aborted) return;
-    if (refusal) this.#onRefused(refusal);
+    if (failure) this.#giveUp(failure);
+    else if (refusal) this.#onRefused(refusal);
     else this.#idle.push(this.#own.under(identity));
+  }
+
+  #giveUp(cause: SteadywireError): void {
+    const risk = 'If the broker has the JDBC store, sends that wait at a full queue can lose messages';
+    const text = `A further login for sends failed: ${cause.message}. ${risk}`;
+    this.#loginsLeft = 0;
+    this.#connection.emit('warning', new SteadywireError(cause.code, text, { cause }));
   }
 
   /** ActiveMQ goes on to refuse every command on the socket, which would pass for a verdict on each. */
