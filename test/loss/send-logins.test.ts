@@ -82,8 +82,8 @@ describeWithPostgres('a send that the JDBC store takes late', () => {
 describeWithActiveMq('further logins for sends', () => {
   const broker = sharedActiveMq({ ...LIMITED, users: [LOGIN] });
 
-  async function setUp(options = LOGIN) {
-    const sender = await openThroughProxy(broker, '', options);
+  async function setUp(options = LOGIN, query = '') {
+    const sender = await openThroughProxy(broker, query, options);
     const logins = record(sender.proxy, 'ConnectionInfo');
     // The others try the credentials on sockets of their own.
     const further = () => logins.filter(({ failoverReconnect }) => failoverReconnect);
@@ -190,7 +190,7 @@ describeWithActiveMq('further logins for sends', () => {
     ['never answers', () => new Promise(() => {})],
     ['gives a password that has expired', () => ({ ...LOGIN, password: 'expired' })],
   ])(
-    'are given up with a warning, and at no cost to the connection, when the credentials function %s',
+    'are done without, with a warning, and at no cost to the connection, when the credentials function %s',
     async (_, later) => {
       let [isLater, warnings] = [false, []];
       const { mq, observer } = await setUp({ credentials: () => (isLater ? later() : LOGIN) });
@@ -206,9 +206,55 @@ describeWithActiveMq('further logins for sends', () => {
     },
   );
 
+  it('are tried again after a second socket was refused, with one warning', async () => {
+    const { mq, proxy, observer, logins } = await setUp();
+    const warnings = [];
+    mq.on('warning', ({ message }) => warnings.push(message));
+    proxy.refuse();
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    const sendUntil = (isDone) => until(() => mq.send(uniqueName(), 'next').then(isDone));
+    await sendUntil(() => proxy.refusedCount === 2);
+    proxy.heal();
+    await sendUntil(() => logins().length === 1);
+
+    expect(warnings).toEqual([expect.stringContaining('A further login for sends failed')]);
+    expect(mq.status.counters.interruptions).toBe(0);
+  });
+
+  it('are made although the broker never responds to the logout on the second socket', async () => {
+    const { mq, proxy, observer } = await setUp(LOGIN, 'nested.connectionTimeout=3000');
+    let [isDropped, last] = [false];
+    proxy.onFrame(({ decode, link }) => {
+      const frame = decode();
+      if (isPlain(frame)) last = frame;
+      if (link.number === 1 || frame.kind !== 'RemoveInfo') return undefined;
+      isDropped = true;
+      return 'drop';
+    });
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    await mq.send(uniqueName(), 'next');
+    expect([isDropped, mq.status.counters.interruptions]).toEqual([true, 0]);
+    expect(last.producerId.connectionId).not.toBe(last.messageId.producerId.connectionId);
+  });
+
+  it('cause no warning when a cut ends both sockets', async () => {
+    const { mq, proxy, observer } = await setUp();
+    const warnings = [];
+    mq.on('warning', ({ message }) => warnings.push(message));
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    proxy.onFrame(({ decode, link }) => {
+      if (link.number === 1 || decode().kind !== 'ConnectionInfo') return;
+      proxy.onFrame(undefined);
+      for (const each of proxy.links.toReversed()) each.cut();
+    });
+    await mq.send(uniqueName(), 'next');
+    expect([warnings, mq.status.counters.interruptions]).toEqual([[], 1]);
+  });
+
   it('cost one reconnect, and no send, if the broker takes the credentials and then refuses them', async () => {
     const relay = await startRelay(() => broker);
     const [{ mq, proxy }, observer] = [await openThroughProxy(relay, '', LOGIN), await open(broker, '', LOGIN)];
+    const warned = next(mq, 'warning');
     const exception = { className: 'java.lang.SecurityException', message: 'Too many logins' };
     proxy.onFrame(({ decode }) => {
       const { kind, failoverReconnect, commandId: correlationId } = decode();
@@ -225,6 +271,7 @@ describeWithActiveMq('further logins for sends', () => {
     await mq.sendAll(queue, numbered(5));
     expect(await drain(observer, queue)).toEqual(numbered(5));
     expect(mq.status.counters.interruptions).toBe(1);
+    expect((await warned).message).toMatch(/Too many logins.* If the broker has the JDBC store/);
   });
 });
 

@@ -24,6 +24,8 @@ import { type BrokerKind, kindOf } from './broker-kind.ts';
 import { PendingResponses } from './pending-responses.ts';
 
 const BROKER_INFO_TIMEOUT = 500;
+/** Sends wait for a trial login, so it has a limit even where the endpoint has none. */
+const TRIAL_TIMEOUT = 10_000;
 
 /** The clients that have ever had a further login on a connection. */
 const hasAddedLogin = new WeakSet<Identity>();
@@ -145,10 +147,15 @@ export class BrokerConnection extends TransportSupport {
 
   /** Logs in and out on a second socket to the same address. Resolves with the reason if the login failed. */
   async tryLoginElsewhere(identity: Identity): Promise<SteadywireError | undefined> {
-    const trial = new BrokerConnection(this.endpoint, identity, this.#trace);
-    void this.closed.then((cause) => trial.destroy(cause));
+    if (this.signal.aborted) return this.signal.reason;
+    const timeout = this.endpoint.timeout || TRIAL_TIMEOUT;
+    const trial = new BrokerConnection({ ...this.endpoint, timeout }, identity, this.#trace);
+    const abort = (): void => trial.destroy(this.signal.reason);
+    this.signal.addEventListener('abort', abort);
     const failure = await trial.connect().catch((error: SteadywireError) => error);
-    await trial.close();
+    await atMost(Math.max(0, trial.#timeLeft), trial.close());
+    trial.destroy(new SteadywireError('CLOSED', 'The broker did not respond to a logout'));
+    this.signal.removeEventListener('abort', abort);
     return failure ?? undefined;
   }
 

@@ -1,5 +1,6 @@
 import { SteadywireError } from '@steadywire/errors';
 import type { Message } from '@steadywire/openwire';
+import { restingTime } from '../backoff.ts';
 import type { Identity } from '../identity.ts';
 import type { OnResponse } from '../transport.ts';
 import type { BrokerConnection } from './broker-connection.ts';
@@ -8,13 +9,10 @@ import type { Producers } from './producers.ts';
 /** Each costs the broker an authentication and an advisory. Sends beyond this many at once use the client's own login. */
 const MAX_LOGINS = 16;
 
-/**
- *     shared -> separate -> refused      once a send is set aside, and once the broker refuses a login
- */
-type Mode = 'shared' | 'separate' | 'refused';
-
-/** A client's mode outlives a reconnect, as a full destination does. */
-const modes = new WeakMap<Identity, Mode>();
+/** The clients that have had a send set aside. That outlives a reconnect, as a full destination does. */
+const hadSendSetAside = new WeakSet<Identity>();
+/** For each client, the addresses that took a login on a second socket and then refused it on the first. */
+const refusingUris = new WeakMap<Identity, readonly string[]>();
 
 /**
  * Chooses the login under which a persistent send goes.
@@ -28,27 +26,30 @@ export class SendLogins {
   readonly #connection: BrokerConnection;
   readonly #own: Producers;
   readonly #idle: Producers[] = [];
-  #loginsLeft = MAX_LOGINS;
+  #loginsLeft: number;
   #loggingIn: Promise<void> | undefined;
+  #failedTrials = 0;
+  #restUntil = 0;
 
   constructor(connection: BrokerConnection, own: Producers) {
     this.#connection = connection;
     this.#own = own;
+    this.#loginsLeft = refusingUris.get(connection.identity)?.includes(connection.endpoint.uri) ? 0 : MAX_LOGINS;
   }
 
-  /** Starts a login if the next send needs one, and resolves when that has ended. */
+  /** Starts a login if the next send needs one, and resolves when that has ended. After a failed one, no send waits. */
   prepare(): Promise<void> | undefined {
-    if (this.#mode !== 'separate' || this.#idle.length > 0) return undefined;
-    if (!this.#loggingIn && this.#loginsLeft > 0)
+    if (!this.#isSeparating || this.#idle.length > 0) return undefined;
+    if (!this.#loggingIn && this.#loginsLeft > 0 && performance.now() >= this.#restUntil)
       this.#loggingIn = this.#logIn().finally(() => {
         this.#loggingIn = undefined;
       });
-    return this.#loggingIn;
+    return this.#failedTrials === 0 ? this.#loggingIn : undefined;
   }
 
   /** Returns the error of a message that cannot be encoded. */
   write(message: Message, onResponse: OnResponse): SteadywireError | undefined {
-    if (this.#mode === 'shared') return this.#writeAndWatch(message, onResponse);
+    if (!this.#isSeparating) return this.#writeAndWatch(message, onResponse);
     const producers = this.#idle.pop();
     if (!producers) return this.#own.write(message, { onResponse });
     const unwritable = producers.write(message, {
@@ -61,8 +62,8 @@ export class SendLogins {
     return unwritable;
   }
 
-  get #mode(): Mode {
-    return modes.get(this.#connection.identity) ?? 'shared';
+  get #isSeparating(): boolean {
+    return hadSendSetAside.has(this.#connection.identity);
   }
 
   /** A send that a ping overtakes has been set aside. That does no harm until another command follows it. */
@@ -77,7 +78,7 @@ export class SendLogins {
     });
     if (unwritable) return unwritable;
     const onPingResponse: OnResponse = (loss) => {
-      if (isAwaited && !loss && this.#mode === 'shared') modes.set(connection.identity, 'separate');
+      if (isAwaited && !loss) hadSendSetAside.add(connection.identity);
     };
     connection.beforeNextWrite = () => {
       if (isAwaited) connection.ping(onPingResponse);
@@ -88,28 +89,40 @@ export class SendLogins {
   async #logIn(): Promise<void> {
     const connection = this.#connection;
     const identity = connection.identity.createCompanion();
-    this.#loginsLeft--;
     // ActiveMQ ends a socket on which it refuses a login, and the password may have expired since the first.
     const failure = await connection.tryLoginElsewhere(identity);
-    const refusal = failure ? undefined : await connection.addLogin(await identity.connectionInfo());
+    if (failure) return this.#onTrialFailed(failure);
+    const refusal = await connection.addLogin(await identity.connectionInfo());
     if (connection.signal.aborted) return;
-    if (failure) this.#giveUp(failure);
-    else if (refusal) this.#onRefused(refusal);
-    else this.#idle.push(this.#own.under(identity));
+    if (refusal) return this.#onRefused(refusal);
+    this.#loginsLeft--;
+    this.#failedTrials = 0;
+    this.#idle.push(this.#own.under(identity));
   }
 
-  #giveUp(cause: SteadywireError): void {
-    const risk = 'If the broker has the JDBC store, sends that wait at a full queue can lose messages';
-    const text = `A further login for sends failed: ${cause.message}. ${risk}`;
-    this.#loginsLeft = 0;
-    this.#connection.emit('warning', new SteadywireError(cause.code, text, { cause }));
+  #onTrialFailed(cause: SteadywireError): void {
+    this.#restUntil = performance.now() + restingTime(++this.#failedTrials);
+    // More tries of a wrong password could lock the account.
+    if (cause.code === 'AUTHENTICATION_FAILED') this.#loginsLeft = 0;
+    if (this.#failedTrials > 1) return;
+    // If both sockets were cut, the reconnect starts afresh, and there is nothing to warn of.
+    this.#connection.ping((loss) => {
+      if (!loss) this.#warn(cause);
+    });
   }
 
-  /** ActiveMQ goes on to refuse every command on the socket, which would pass for a verdict on each. */
+  /** ActiveMQ would end the socket two seconds later, with sends in flight. */
   #onRefused(refusal: SteadywireError): void {
     const { identity, endpoint } = this.#connection;
-    modes.set(identity, 'refused');
+    refusingUris.set(identity, [...(refusingUris.get(identity) ?? []), endpoint.uri]);
+    this.#warn(refusal);
     const reason = `${endpoint.uri} refused a further login for sends: ${refusal.message}`;
     this.#connection.destroy(new SteadywireError('CONNECTION_LOST', reason, { cause: refusal }));
+  }
+
+  #warn(cause: SteadywireError): void {
+    const risk = 'If the broker has the JDBC store, sends that wait at a full queue can lose messages';
+    const text = `A further login for sends failed: ${cause.message}. ${risk}`;
+    this.#connection.emit('warning', new SteadywireError(cause.code, text, { cause }));
   }
 }
