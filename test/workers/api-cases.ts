@@ -51,7 +51,8 @@ export function apiCases(
     // With both prefetched, since Artemis puts a message that is due ahead of those that still wait.
     await mq.consume(queue, handle, { ack, prefetch: 2, redelivery: { maximumRedeliveries: 2 } });
     await eventually(dead).toEqual(['a']);
-    expect([seen, mq.status.counters.retried]).toEqual([['a1', 'b1', 'a2', 'a3'], 2]);
+    expect(seen).toEqual(['a1', 'b1', 'a2', 'a3']);
+    expect(mq.status.counters).toMatchObject({ retried: 2, sent: 2, failed: 0 });
   });
 
   it('keeps the count of a retry for the next process, even if it was not awaited, but not on another queue', async () => {

@@ -36,7 +36,7 @@ import { Lifecycle } from './lifecycle.ts';
 import { explainEnd, openConnection } from './open-connection.ts';
 import type { Body } from './producing/body.ts';
 import { BodyPool } from './producing/body-pool.ts';
-import { Outbox } from './producing/outbox.ts';
+import { Outbox, type SendExtras } from './producing/outbox.ts';
 import { Producer } from './producing/producer.ts';
 import { BulkSend, type SendAllResult } from './producing/send-all.ts';
 import { SEND_RULES, type SendOptions, type SendResult } from './producing/send-options.ts';
@@ -97,7 +97,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
     const bodyPool = options.plugins ? undefined : new BodyPool();
     this.#outbox = new Outbox(connection, { maxPendingMessages, maxPendingBytes }, bodyPool);
     this.#subscriptions = new Subscriptions(connection, tree.options, {
-      send: (destination, body, sendOptions) => this.send(destination, body, sendOptions),
+      send: (destination, body, sendOptions) => this.#send(destination, body, sendOptions, { isInternal: true }),
       reply: (request, body, replyOptions) => sendReply(connection, this.#outbox, request, body, replyOptions),
     });
     this.#requester = new Requester(connection, this.#outbox, this.#subscriptions);
@@ -130,14 +130,7 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
    * A rejection is a `SendError`, whose `outcome` says what is known.
    */
   send(destination: string, body: Body, options: SendOptions = NO_OPTIONS): Promise<SendResult> {
-    return new Promise((resolve, reject) => {
-      try {
-        checkOptions(options, SEND_RULES);
-        this.#outbox.add(parseDestination(destination), body, options, { resolve, reject });
-      } catch (error) {
-        reject(this.#outbox.refuse(error));
-      }
-    });
+    return this.#send(destination, body, options);
   }
 
   /**
@@ -317,6 +310,17 @@ export class Client extends EventEmitter<ClientEvents> implements AsyncDisposabl
   /** What `console.log` shows. */
   [Symbol.for('nodejs.util.inspect.custom')](): object {
     return this.status;
+  }
+
+  #send(destination: string, body: Body, options: SendOptions, extras?: SendExtras): Promise<SendResult> {
+    return new Promise((resolve, reject) => {
+      try {
+        checkOptions(options, SEND_RULES);
+        this.#outbox.add(parseDestination(destination), body, options, { resolve, reject }, extras);
+      } catch (error) {
+        reject(this.#outbox.refuse(error, extras));
+      }
+    });
   }
 
   #startConsumer(destination: string, work: Work, options: BatchOptions): Promise<Consumer> {

@@ -17,9 +17,9 @@ export type ClientState = 'connecting' | 'connected' | 'interrupted' | 'closing'
 
 /** Totals since the client was made. */
 export interface Counters {
-  /** Sends that a broker confirmed. */
+  /** The application's sends that a broker confirmed. */
   sent: number;
-  /** Sends outside transactions that were rejected. */
+  /** The application's sends outside transactions that were rejected. */
   failed: number;
   /** Messages handed to the application, redeliveries included. */
   received: number;

@@ -47,9 +47,10 @@ export function sendReply(
     };
     try {
       checkOptions(options, SEND_RULES);
-      outbox.add(parseDestination(replyTo), body, options, { resolve, reject: onRefused }, (_, assigned) => {
+      const amend = (_: unknown, assigned: string): void => {
         id = assigned;
-      });
+      };
+      outbox.add(parseDestination(replyTo), body, options, { resolve, reject: onRefused }, { amend });
     } catch (error) {
       reject(outbox.refuse(error));
     }

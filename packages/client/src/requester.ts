@@ -8,7 +8,7 @@ import type { Subscriptions } from './consuming/subscriptions.ts';
 import { parseDestination, type Target } from './destination.ts';
 import { channels, traced } from './diagnostics.ts';
 import type { Body } from './producing/body.ts';
-import type { Outbox } from './producing/outbox.ts';
+import type { Outbox, SendExtras } from './producing/outbox.ts';
 import { SEND_RULES, type SendOptions } from './producing/send-options.ts';
 import { createTemporary } from './temporary.ts';
 import { countDown, within } from './wait.ts';
@@ -68,11 +68,12 @@ export class Requester {
         const ttl = options.ttl ?? (Number.isFinite(timeout) ? Math.max(1, left.timeout ?? 0) : undefined);
         const sending = { ...options, ...left, ttl, replyTo: queue.name };
         // Services echo either the correlation id or the message id; by default they are the same.
-        this.#outbox.add(target, body, sending, { resolve, reject }, (message, id) => {
+        const amend: SendExtras['amend'] = (message, id) => {
           message.correlationId = correlationId ?? id;
           keys.push(id, message.correlationId);
           for (const key of keys) this.#waiting.set(key, reply);
-        });
+        };
+        this.#outbox.add(target, body, sending, { resolve, reject }, { amend });
       }).catch((cause) => Promise.reject(cause instanceof SendError ? cause : this.#outbox.refuse(cause)));
       const waitForReply = (): Promise<Message> => within(timeLeft(), reply.promise);
       return await traced(channels.receive, this.#connection, { destination: queue.name }, waitForReply).catch(

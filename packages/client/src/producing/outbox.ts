@@ -19,7 +19,12 @@ export interface BacklogLimits {
   readonly maxPendingBytes: number;
 }
 
-type Amend = (message: Message, id: string) => void;
+export interface SendExtras {
+  /** May change the message, whose id is settled by then. */
+  readonly amend?: (message: Message, id: string) => void;
+  /** The client's own send, such as a retry's copy. The counters leave it out, since they are the application's. */
+  readonly isInternal?: boolean;
+}
 
 /** Turns calls of `send` into records in the send queue, from which the transport takes them. It bounds their number. */
 export class Outbox {
@@ -62,23 +67,23 @@ export class Outbox {
     while (this.queue.count > 0) await this.nextSettled;
   }
 
-  /** Takes a send. If it throws, nothing was sent. `amend` may change the message, whose id is settled by then. */
-  add(target: Target, body: Body, options: SendOptions, listener: SendListener, amend?: Amend): void {
-    if (!channels.send.hasSubscribers) this.#add(target, body, options, listener, amend);
+  /** Takes a send. If it throws, nothing was sent. */
+  add(target: Target, body: Body, options: SendOptions, listener: SendListener, extras?: SendExtras): void {
+    if (!channels.send.hasSubscribers) this.#add(target, body, options, listener, extras);
     else
-      traceSend(this.#connection, target, options, listener, (...traced) => this.#add(target, body, ...traced, amend));
+      traceSend(this.#connection, target, options, listener, (...traced) => this.#add(target, body, ...traced, extras));
   }
 
   /** Counts a send that failed before it was under way, and gives its error. */
-  refuse(thrown: unknown): SendError {
-    this.#connection.counters.failed++;
+  refuse(thrown: unknown, extras?: SendExtras): SendError {
+    if (!extras?.isInternal) this.#connection.counters.failed++;
     // Another send's failure may be the reason, but its outcome is not this one's.
     const cause = thrown instanceof SendError ? thrown.cause : thrown;
     if (cause instanceof SteadywireError) return new SendError('not-sent', cause);
     return new SendError('not-sent', new SteadywireError('INVALID_ARGUMENT', String(cause), { cause }));
   }
 
-  #add(target: Target, body: Body, options: SendOptions, listener: SendListener, amend?: Amend): void {
+  #add(target: Target, body: Body, options: SendOptions, listener: SendListener, extras?: SendExtras): void {
     this.#connection.assertOpen();
     if (this.#closeCause) throw this.#closeCause;
     // The scheduler decides when these reach the destination, so they need not wait their turn among the others.
@@ -88,7 +93,7 @@ export class Outbox {
     const message = producer.compose(target.destination, pooled ? new EncodedBody('bytes', pooled) : body, options);
     const onSettled = (error: SendError | undefined): void => {
       if (pooled && send.isBodyReleased) this.#bodyPool?.recycle(pooled);
-      this.#connection.counters[error ? 'failed' : 'sent']++;
+      if (!extras?.isInternal) this.#connection.counters[error ? 'failed' : 'sent']++;
       this.#nextSettled?.resolve();
       this.#nextSettled = undefined;
       if (error) listener.reject(error);
@@ -96,7 +101,7 @@ export class Outbox {
     };
     const send = new PendingSend(message, key, onSettled, options.wait);
     this.#admit(send);
-    amend?.(message, producer.idOf(message));
+    extras?.amend?.(message, producer.idOf(message));
     const { timeout = this.#connection.options['jms.sendTimeout'] || undefined, signal } = options;
     if (timeout !== undefined || signal)
       send.cancelDeadline = limitWait({ timeout, signal }, (cause) => send.giveUp(cause));
