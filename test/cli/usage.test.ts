@@ -33,11 +33,14 @@ describe('a mistake exits 2 with its cause and no secret, before any wait for a 
 });
 
 describe('with no broker', () => {
-  it.each(['send', 'recv'] as const)('mq-%s exits 3 after --connect-timeout, and names the address', async (name) => {
-    const { code, stderr } = await commands[name](['q', '--connect-timeout', '200']).exited;
-    expect([code, stderr]).toEqual([3, expect.stringContaining(closedPort)]);
-    expect(stderr).not.toContain('hunter2');
-  });
+  it.each(['send', 'recv', 'stat'] as const)(
+    'mq-%s exits 3 after --connect-timeout, and names the address',
+    async (name) => {
+      const { code, stderr } = await commands[name](['q', '--connect-timeout', '200']).exited;
+      expect([code, stderr]).toEqual([3, expect.stringContaining(closedPort)]);
+      expect(stderr).not.toContain('hunter2');
+    },
+  );
 
   it('mq-send says that nothing was sent', async () => {
     const { stderr } = await commands.send(['q', 'x', '--connect-timeout', '200']).exited;

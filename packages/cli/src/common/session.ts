@@ -2,7 +2,7 @@ import { type Client, createClient } from '@steadywire/client';
 import { SteadywireError } from '@steadywire/errors';
 import type { OpenEmbedded } from '@steadywire/transports';
 import { endpoints } from '@steadywire/uri';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { type Access, type AccessFlags, addAccessOptions } from './access.ts';
 import { Exit, exitCodeOf, Failure } from './failure.ts';
 import { milliseconds } from './program.ts';
@@ -24,10 +24,15 @@ export interface SessionFlags extends AccessFlags {
   readonly verbose?: boolean;
 }
 
+export function connectTimeoutOption(): Option {
+  const description = 'give up after this long without a broker, at the start or later';
+  return new Option('--connect-timeout <time>', description).argParser(milliseconds);
+}
+
 export function addSessionOptions(program: Command): Command {
   return addAccessOptions(program)
     .option('--client-id <id>', 'JMS client id')
-    .option('--connect-timeout <time>', 'give up after this long without a broker, at the start or later', milliseconds)
+    .addOption(connectTimeoutOption())
     .optionsGroup('Options:')
     .option('--progress', 'show the live line on a terminal even where it could get in the way')
     .option('--no-progress', 'never show it')

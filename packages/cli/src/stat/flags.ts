@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import { type AccessFlags, addAccessOptions } from '../common/access.ts';
 import { addJolokiaOptions, type JolokiaFlags } from '../common/jolokia.ts';
 import { integer, milliseconds } from '../common/program.ts';
+import { connectTimeoutOption } from '../common/session.ts';
 
 /** The flags of mq-stat. */
 export interface StatFlags extends AccessFlags, JolokiaFlags {
@@ -11,6 +12,7 @@ export interface StatFlags extends AccessFlags, JolokiaFlags {
   readonly interval: number;
   readonly maxDepth?: number;
   readonly timeout: number;
+  readonly connectTimeout?: number;
 }
 
 export function addStatOptions(program: Command): Command {
@@ -21,5 +23,5 @@ export function addStatOptions(program: Command): Command {
     .option('-i, --interval <time>', 'time between readings of --watch', milliseconds, 2000)
     .option('--max-depth <n>', 'exit 5 if a destination holds more messages than this', integer(0))
     .option('-t, --timeout <time>', 'how long one reading may take', milliseconds, 30_000);
-  return addJolokiaOptions(addAccessOptions(program));
+  return addJolokiaOptions(addAccessOptions(program).addOption(connectTimeoutOption()));
 }

@@ -31,7 +31,7 @@ export async function stat(pattern: string | undefined, flags: StatFlags): Promi
     return report({ stopping: stop.signal, read, trouble: () => undefined }, flags);
   }
 
-  const connectTimeout = flags.watch ? undefined : timeout;
+  const connectTimeout = flags.connectTimeout ?? (flags.watch ? undefined : timeout);
   // The string's client id is an application's, and this command must not take its place.
   const clientId = `mq-stat-${crypto.randomUUID()}`;
   const settings = { name: 'mq-stat', verb: 'read', isLive: false, count: () => 0 };
