@@ -107,6 +107,21 @@ describeWithActiveMq('group commit', () => {
     await expectStored(broker, queue, numbers(50), { persistent: false });
   });
 
+  it('moves a stream of non-persistent sends to batches, once those in flight have their responses', async () => {
+    const [rig, queue] = [await startRig(broker.uri), uniqueName('stream')];
+    await rig.warmUp();
+    const held = rig.onNext(isPlain, (_, { link }) => link.hold('toClient'));
+    const lone = rig.mq.send(queue, 0, { persistent: false });
+    await held;
+    const rest = rig.burst(queue, numbers(51).slice(1), { persistent: false });
+    rig.proxy.release();
+    await Promise.all([lone, rest]);
+
+    expect([rig.frames.filter(isPlain).length, rig.frames.filter(isMember).length]).toEqual([1, 50]);
+    expect(rig.frames.findIndex(isMember)).toBeGreaterThan(spans(rig.frames, isPlain)[0].to);
+    await expectStored(broker, queue, numbers(51), { persistent: false });
+  });
+
   it('leaves scheduled messages out of batches', async () => {
     const [rig, queue] = [await startRig(broker.uri), uniqueName('later')];
     await rig.warmUp();

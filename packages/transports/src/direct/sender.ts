@@ -87,8 +87,11 @@ export class Sender {
     const forBatch: DestinationQueue[] = [];
     const now = performance.now();
     for (const destination of ready) {
-      if (!this.#window.isBusy(destination.key) && groupCommit?.claims(destination, this.#window.busyCount)) {
-        forBatch.push(destination);
+      const isBusy = this.#window.isBusy(destination.key);
+      if (groupCommit?.claims(destination, isBusy ? 0 : this.#window.busyCount)) {
+        // A batch could overtake sends in flight. Their responses make the destination ready again.
+        if (isBusy) ready.delete(destination);
+        else forBatch.push(destination);
       } else if (connection.congested) {
         connection.drainListeners.add(this.#scheduleDrain);
         break;
