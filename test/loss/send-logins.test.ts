@@ -221,6 +221,21 @@ describeWithActiveMq('further logins for sends', () => {
     expect(mq.status.counters.interruptions).toBe(0);
   });
 
+  it('are given up with a second warning when a later try has a wrong password', async () => {
+    let [password, warnings] = [LOGIN.password, []];
+    const { mq, proxy, observer } = await setUp({ credentials: () => ({ ...LOGIN, password }) });
+    mq.on('warning', ({ code }) => warnings.push(code));
+    proxy.refuse();
+    await setAside(broker, mq, observer).then((makeRoom) => makeRoom());
+    const sendUntil = (isDone) => until(() => mq.send(uniqueName(), 'next').then(isDone));
+    await sendUntil(() => warnings.length === 1);
+    password = 'expired';
+    proxy.heal();
+    await sendUntil(() => warnings.length === 2);
+
+    expect([warnings[1], mq.status.counters.interruptions]).toEqual(['AUTHENTICATION_FAILED', 0]);
+  });
+
   it('are made although the broker never responds to the logout on the second socket', async () => {
     const { mq, proxy, observer } = await setUp(LOGIN, 'nested.connectionTimeout=3000');
     let [isDropped, last] = [false];

@@ -37,7 +37,7 @@ export class SendLogins {
     this.#loginsLeft = refusingUris.get(connection.identity)?.includes(connection.endpoint.uri) ? 0 : MAX_LOGINS;
   }
 
-  /** Starts a login if the next send needs one, and resolves when that has ended. After a failed one, no send waits. */
+  /** Starts a login if the next send needs one, and resolves when that has ended. No send waits if the last one failed. */
   prepare(): Promise<void> | undefined {
     if (!this.#isSeparating || this.#idle.length > 0) return undefined;
     if (!this.#loggingIn && this.#loginsLeft > 0 && performance.now() >= this.#restUntil)
@@ -104,7 +104,7 @@ export class SendLogins {
     this.#restUntil = performance.now() + restingTime(++this.#failedTrials);
     // More tries of a wrong password could lock the account.
     if (cause.code === 'AUTHENTICATION_FAILED') this.#loginsLeft = 0;
-    if (this.#failedTrials > 1) return;
+    else if (this.#failedTrials > 1) return;
     // If both sockets were cut, the reconnect starts afresh, and there is nothing to warn of.
     this.#connection.ping((loss) => {
       if (!loss) this.#warn(cause);
