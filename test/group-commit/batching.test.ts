@@ -107,7 +107,7 @@ describeWithActiveMq('group commit', () => {
     await expectStored(broker, queue, numbers(50), { persistent: false });
   });
 
-  it('moves a stream of non-persistent sends to batches, once those in flight have their responses', async () => {
+  it('keeps pipelining a stream of non-persistent sends, which a batch would hold up', async () => {
     const [rig, queue] = [await startRig(broker.uri), uniqueName('stream')];
     await rig.warmUp();
     const held = rig.onNext(isPlain, (_, { link }) => link.hold('toClient'));
@@ -117,8 +117,7 @@ describeWithActiveMq('group commit', () => {
     rig.proxy.release();
     await Promise.all([lone, rest]);
 
-    expect([rig.frames.filter(isPlain).length, rig.frames.filter(isMember).length]).toEqual([1, 50]);
-    expect(rig.frames.findIndex(isMember)).toBeGreaterThan(spans(rig.frames, isPlain)[0].to);
+    expect([rig.frames.filter(isPlain).length, rig.frames.filter(isMember).length]).toEqual([51, 0]);
     await expectStored(broker, queue, numbers(51), { persistent: false });
   });
 

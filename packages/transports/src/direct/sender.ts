@@ -87,11 +87,9 @@ export class Sender {
     const forBatch: DestinationQueue[] = [];
     const now = performance.now();
     for (const destination of ready) {
-      const isBusy = this.#window.isBusy(destination.key);
-      if (groupCommit?.claims(destination, isBusy ? 0 : this.#window.busyCount)) {
-        // A batch could overtake sends in flight. Their responses make the destination ready again.
-        if (isBusy) ready.delete(destination);
-        else forBatch.push(destination);
+      // A stream with sends in flight stays pipelined: in a batch, it would wait for any full destination there.
+      if (!this.#window.isBusy(destination.key) && groupCommit?.claims(destination, this.#window.busyCount)) {
+        forBatch.push(destination);
       } else if (connection.congested) {
         connection.drainListeners.add(this.#scheduleDrain);
         break;
