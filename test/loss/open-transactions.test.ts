@@ -1,18 +1,22 @@
 // What a broker can do between a transaction's first send and its commit.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { deferred } from '@steadywire/transports';
 import { describe, expect, it } from 'vitest';
-import { deadLettersOf } from '../client/helpers.ts';
+import { deadLettersOf, open } from '../client/helpers.ts';
 import {
   collectJson,
   describeWithActiveMq,
   numbers,
+  owned,
   sharedActiveMq,
+  startActiveMq,
   subscribe,
   uniqueName,
   until,
 } from '../support/vitest.ts';
 import {
   drainJson,
+  GROUP_COMMIT,
   isAddressedTo,
   isCommit,
   isMessage,
@@ -139,5 +143,44 @@ describeWithActiveMq('a burst on its way to the store', () => {
 
     await until(() => received.length >= persistence.length);
     expect(received).toEqual(numbers(persistence.length));
+  });
+});
+
+// ActiveMQ stores it, but does not count it. A subscriber that reads from the store then skips a later message.
+describeWithActiveMq('a burst to a topic, of which one message expires before it could be committed', () => {
+  it.each([
+    ['alone', ''],
+    ['in a composite', 'orders,'],
+  ])('costs a durable subscriber no later message under group commit, with the topic %s', async (_, others) => {
+    const [broker, topic] = [await owned(startActiveMq()), `topic://${uniqueName()}`];
+    const [subscriber, seen] = [await open(broker, '', { clientId: uniqueName() }), []];
+    const holds = { 0: deferred(), 3: deferred() };
+    const handle = (message) => {
+      seen.push(message.json());
+      return holds[message.json()]?.promise;
+    };
+    const subscribeDurably = () => subscriber.consume(topic, handle, { durable: 'kept', prefetch: 1 });
+    await (await subscribeDurably()).close();
+    await subscriber.sendAll(topic, [0, 1]);
+    // A backlog that is found at the start is read from the store, as is all that follows until it is drained.
+    await broker.restart();
+    await subscribeDurably();
+    await until(() => seen.includes(0));
+
+    const { mq, onFrame } = await openSender(broker, GROUP_COMMIT);
+    let expiration = 0;
+    onFrame((frame) => {
+      if (isMessage(frame)) expiration ||= frame.expiration;
+      return publishes(frame) ? outlive({ expiration }) : undefined;
+    });
+    await GROUP_COMMIT.send(mq, others + topic, ['brief', 2, 3], (index) => (index === 0 ? { ttl: 300 } : {}));
+    holds[0].resolve();
+    await until(() => seen.includes(3));
+    // The next acknowledgement would make the broker count again.
+    await GROUP_COMMIT.send(mq, topic, [4, 5]);
+    holds[3].resolve();
+    await until(() => seen.includes(5));
+
+    expect(seen).toEqual(numbers(6));
   });
 });

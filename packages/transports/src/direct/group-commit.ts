@@ -1,5 +1,5 @@
 import { SteadywireError } from '@steadywire/errors';
-import { type ConnectionId, isScheduled, isTemporary, RemoveInfo } from '@steadywire/openwire';
+import { type ConnectionId, isScheduled, isTemporary, isTopic, type Message, RemoveInfo } from '@steadywire/openwire';
 import { restingTime } from '../backoff.ts';
 import type { Identity } from '../identity.ts';
 import type { DestinationQueue } from '../sending/destination-queue.ts';
@@ -32,6 +32,14 @@ type State =
 export interface GroupCommitParts {
   readonly connection: BrokerConnection;
   createConnection(identity: Identity): BrokerConnection;
+}
+
+/**
+ * ActiveMQ stores a topic's message that expires before its commit, but leaves it out of each durable subscription's count.
+ * A subscriber that is reading from the store can then skip a later message, and the JDBC store forgets that one.
+ */
+function mayExpireInTopicStore({ persistent, expiration, destination }: Message): boolean {
+  return persistent && expiration > 0 && (isTopic(destination) || destination.name.includes('topic://'));
 }
 
 /** Drains a send queue in batches, which ActiveMQ Classic stores with one disk sync each. */
@@ -116,7 +124,7 @@ export class GroupCommit {
    */
   #isBatchable({ message, size, lostAttempt }: PendingSend): boolean {
     if (size > this.#size.largestMessage || lostAttempt) return false;
-    return !isTemporary(message.destination) && !isScheduled(message);
+    return !isTemporary(message.destination) && !isScheduled(message) && !mayExpireInTopicStore(message);
   }
 
   /**
