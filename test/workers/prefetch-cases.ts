@@ -141,6 +141,43 @@ export function prefetchCases(broker, { deadLetters = 'ActiveMQ.DLQ', keepsCause
     await eventually(() => sorted(seen)).toEqual(numbered(600));
   });
 
+  it.each(['is slow again', 'is paused', 'is replaced'])(
+    'keeps the order if it %s before it has taken again all that it gave back',
+    async (event) => {
+      const mq = await open(broker);
+      const [queue, seen] = [await backlog(mq, 600), []];
+      const holds = (count) => until(() => statusOf(mq).buffered >= count);
+      let [phase, lastGivenBack, lastHeld] = ['fast', 0, 0];
+      const handle = async (message) => {
+        seen.push(message.text());
+        const prefetch = statusOf(mq)?.prefetch;
+        if (phase === 'fast' && prefetch > 160) {
+          await holds(150);
+          // What makes it slow.
+          await sleep(300);
+          [phase, lastGivenBack] = ['slow', seen.length + statusOf(mq).buffered];
+        } else if (phase === 'slow' && prefetch < 4) {
+          phase = 'recovering';
+        } else if (phase === 'recovering' && prefetch >= 4) {
+          await holds(3);
+          [phase, lastHeld] = ['over', seen.length + statusOf(mq).buffered];
+          if (event === 'is slow again') await sleep(600);
+          else if (event === 'is paused') consumer.pause();
+          else await consumer.close();
+        }
+      };
+      const consumer = await mq.consume(queue, handle);
+      await until(() => phase === 'over');
+      expect(lastHeld).toBeLessThan(lastGivenBack);
+      if (event === 'is paused') await until(() => consumer.paused && statusOf(mq).buffered === 0);
+      if (event === 'is paused') consumer.resume();
+      if (event === 'is replaced') await until(() => mq.status.consumers.length === 0);
+      if (event === 'is replaced') await (await open(broker)).consume(queue, handle);
+      await until(() => seen.length >= 600);
+      expect(seen).toEqual(numbered(600));
+    },
+  );
+
   it('gives back what it took while it was fast, once its handlers time out', async () => {
     const mq = await open(broker);
     const [queue, hung, { opened }] = [await backlog(mq, 600), [], gate()];

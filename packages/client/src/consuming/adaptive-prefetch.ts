@@ -1,4 +1,4 @@
-import { ConsumerControl, type ConsumerInfo, isTopic, type Message, sizeOf } from '@steadywire/openwire';
+import { ConsumerControl, ConsumerInfo, isTopic, type Message, RemoveInfo, sizeOf } from '@steadywire/openwire';
 import type { Connection } from '../connection.ts';
 import type { Deliveries } from './deliveries.ts';
 import { DurableRestart } from './durable-restart.ts';
@@ -13,6 +13,7 @@ const HANDOVER_TIME = 1000;
  *
  * ActiveMQ puts the messages that it takes back behind those that it took back before. So order is kept only if the
  * next consumer of a queue takes all of them at once, so it must begin with the `peak` of the last, and not shrink at once.
+ * One that gave back a hoard cannot, so it takes the remainder just before it leaves, and all go back together.
  * Where the broker counts each return against the message, the next consumer begins small instead.
  */
 export class AdaptivePrefetch {
@@ -25,9 +26,12 @@ export class AdaptivePrefetch {
   readonly #wear = new WearGuard();
   readonly #initialSize: number;
   readonly #capacity: number;
+  readonly #ceiling: number;
   #peak: number;
   /** How many of the last consumer's messages may be yet to come. */
   #awaited: number;
+  /** How many of a hoard that it gave back may be with the broker still, beyond the awaited. */
+  #remainder = 0;
   #firstArrivalAt = 0;
   /** `waiting` lasts until the first dispatch, which shows that the broker has the consumer. */
   #state: 'waiting' | 'adapting' | 'overruled' = 'waiting';
@@ -42,6 +46,7 @@ export class AdaptivePrefetch {
       info.subscriptionName && settings.mode === 'bounded' ? new DurableRestart(settings.ceiling) : undefined;
     this.#initialSize = this.#peak = info.prefetchSize = this.window.size;
     this.#capacity = settings.capacity;
+    this.#ceiling = settings.ceiling;
     this.#awaited = settings.returned ?? 0;
   }
 
@@ -66,6 +71,7 @@ export class AdaptivePrefetch {
     this.#restart?.noteArrival(message);
     this.#wear.noteArrival(message);
     if (this.#awaited > 0) this.#awaited--;
+    else if (this.#remainder > 0) this.#remainder--;
     if (this.#state === 'waiting') [this.#state, this.#firstArrivalAt] = ['adapting', performance.now()];
     // A dispatch under the smaller prefetch shows that the surplus has been acknowledged.
     if (this.#peak > prefetchSize && this.#unconfirmed.size === 0 && this.#deliveries.buffered < prefetchSize)
@@ -102,6 +108,31 @@ export class AdaptivePrefetch {
     this.window.reset(size);
     this.#peak = this.#info.prefetchSize = size;
     this.#awaited = isTopic(this.#info.destination) ? 0 : size;
+  }
+
+  /** After a `reset`: the consumer has given back a hoard, and the next begins with no more than this size. */
+  beginSmall(largest: number): void {
+    const returned = this.#peak;
+    this.reset(largest);
+    this.#remainder = Math.max(0, returned - this.#peak);
+  }
+
+  /** Has the broker dispatch the remainder to the consumer, which must leave in the same turn. */
+  takeRemainder(): void {
+    const count = Math.min(this.#remainder, this.window.affordable);
+    this.#remainder = 0;
+    if (count === 0 || this.isCounted || this.#state === 'overruled') return;
+    const { consumerId, destination } = this.#info;
+    this.#peak = Math.min(this.#ceiling, this.#peak + count);
+    // ActiveMQ fills a wider prefetch in the background, but at once when any consumer of the queue leaves.
+    const passerId = this.#connection.identity.newConsumerId();
+    const commands = [
+      ConsumerControl.create({ consumerId, destination, prefetch: this.#peak }),
+      ConsumerInfo.create({ consumerId: passerId, destination, prefetchSize: 0 }),
+      RemoveInfo.create({ objectId: passerId }),
+    ];
+    // A refusal costs only the order, and must not keep the consumer from leaving.
+    for (const command of commands) this.#connection.request(command).catch(() => {});
   }
 
   get #restoredSize(): number {

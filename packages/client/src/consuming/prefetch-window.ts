@@ -66,6 +66,11 @@ export class PrefetchWindow {
     return this.#size;
   }
 
+  /** How many messages of the present size it may hold. */
+  get affordable(): number {
+    return Math.floor(MAX_BUFFERED_BYTES / this.#bytes);
+  }
+
   /** There is a new consumer, perhaps on another broker. */
   reset(size: number): void {
     this.#size = size;
@@ -105,7 +110,7 @@ export class PrefetchWindow {
     const { mode, capacity, ceiling } = this.#settings;
     if (this.#bytes === 0) return;
     const needed = Math.max(capacity, load.held + room);
-    const affordable = Math.floor(MAX_BUFFERED_BYTES / this.#bytes);
+    const { affordable } = this;
     if (mode === 'eager' && load.buffered <= affordable) {
       // By steps, since the broker may have a backlog that it would send all at once.
       if (room > 0 && load.buffered === 0) this.#size = Math.min(ceiling, Math.max(needed, this.#size * 2));
@@ -129,8 +134,7 @@ export class PrefetchWindow {
    */
   keepSmall({ held, takeable }: Load, outstanding: number, room: number): void {
     const { capacity, ceiling } = this.#settings;
-    const affordable = Math.floor(MAX_BUFFERED_BYTES / this.#bytes);
-    const waiting = Math.min(affordable, outstanding - held - takeable);
+    const waiting = Math.min(this.affordable, outstanding - held - takeable);
     const target = Math.min(ceiling, Math.max(capacity, held + room) + waiting);
     if ((room > 0 && target > this.#size) || target * 2 <= this.#size) this.#size = target;
   }

@@ -182,7 +182,7 @@ export class Subscription implements Recipient {
     if (this.#isHoarding) {
       const { prefetchSize } = this.info;
       this.#unsubscribe();
-      this.#prefetch?.reset(prefetchSize);
+      this.#prefetch?.beginSmall(prefetchSize);
       this.#resubscribe();
     }
     return !deliveries.hasReady || this.#pacer.hasTimeLeft();
@@ -307,10 +307,15 @@ export class Subscription implements Recipient {
 
   /** Gives back all that is unacknowledged. Should any come again, it carries on as it does after a lost link. */
   #unsubscribe(): void {
+    this.#takeRemainder();
     const lastDelivered = this.deliveries.flush();
     const delivered = this.reset().filter(({ wasDelivered }) => wasDelivered);
     if (delivered.length > 0) this.#context.audit.expect(delivered);
     void this.#sendRemoval(lastDelivered);
+  }
+
+  #takeRemainder(): void {
+    if (this.#onBroker !== 'unsubscribed' && this.connection.state !== 'interrupted') this.#prefetch?.takeRemainder();
   }
 
   /** It stays among the recipients, so that no transaction blocks the link that it needs in order to come back. */
@@ -352,6 +357,7 @@ export class Subscription implements Recipient {
 
   async #remove(cause: SteadywireError | undefined): Promise<void> {
     if (this.deliveries.isClosed) return;
+    this.#takeRemainder();
     // Even with nothing buffered, messages may be on their way.
     if (this.#prefetch?.isCounted === false && !wire.isTopic(this.info.destination))
       this.#returned = this.#prefetch.peak + this.#surplus;
