@@ -122,13 +122,14 @@ export class AdaptivePrefetch {
     const count = Math.min(this.#remainder, this.window.affordable);
     this.#remainder = 0;
     if (count === 0 || this.isCounted || this.#state === 'overruled') return;
-    const { consumerId, destination } = this.#info;
+    const { consumerId, destination, selector } = this.#info;
     this.#peak = Math.min(this.#ceiling, this.#peak + count);
     // ActiveMQ fills a wider prefetch in the background, but at once when any consumer of the queue leaves.
+    // That one needs the selector too, because bridges and the selector cache act on each consumer's.
     const passerId = this.#connection.identity.newConsumerId();
     const commands = [
       ConsumerControl.create({ consumerId, destination, prefetch: this.#peak }),
-      ConsumerInfo.create({ consumerId: passerId, destination, prefetchSize: 0 }),
+      ConsumerInfo.create({ consumerId: passerId, destination, selector, prefetchSize: 0 }),
       RemoveInfo.create({ objectId: passerId }),
     ];
     // A refusal costs only the order, and must not keep the consumer from leaving.

@@ -307,15 +307,17 @@ export class Subscription implements Recipient {
 
   /** Gives back all that is unacknowledged. Should any come again, it carries on as it does after a lost link. */
   #unsubscribe(): void {
-    this.#takeRemainder();
     const lastDelivered = this.deliveries.flush();
+    this.#takeRemainder(lastDelivered);
     const delivered = this.reset().filter(({ wasDelivered }) => wasDelivered);
     if (delivered.length > 0) this.#context.audit.expect(delivered);
     void this.#sendRemoval(lastDelivered);
   }
 
-  #takeRemainder(): void {
-    if (this.#onBroker !== 'unsubscribed' && this.connection.state !== 'interrupted') this.#prefetch?.takeRemainder();
+  /** Where the last delivered message is unknown, the broker counts a delivery of all that the consumer holds. */
+  #takeRemainder(lastDelivered: number): void {
+    if (this.#onBroker === 'unsubscribed' || this.connection.state === 'interrupted') return;
+    if (lastDelivered !== wire.LastDelivered.unknown) this.#prefetch?.takeRemainder();
   }
 
   /** It stays among the recipients, so that no transaction blocks the link that it needs in order to come back. */
@@ -357,7 +359,7 @@ export class Subscription implements Recipient {
 
   async #remove(cause: SteadywireError | undefined): Promise<void> {
     if (this.deliveries.isClosed) return;
-    this.#takeRemainder();
+    this.#takeRemainder(this.deliveries.flush());
     // Even with nothing buffered, messages may be on their way.
     if (this.#prefetch?.isCounted === false && !wire.isTopic(this.info.destination))
       this.#returned = this.#prefetch.peak + this.#surplus;
