@@ -102,6 +102,30 @@ describe('a nested fanout', () => {
   });
 });
 
+describe('a copy that the client gives up', () => {
+  it("is abandoned, and not refused, at its member's timeout", async () => {
+    const [a, b] = await brokers(2);
+    const [dead] = await proxiesTo(b);
+    dead.refuse();
+    const { mq, warnings } = clientOf(`fanout:(${a.uri},failover:(${dead.uri})?timeout=50)?minAckCount=1`);
+    await mq.send('topic://timed', 1);
+    const missed = await until(() => warnings.find(({ code }) => code === 'MESSAGES_MISSED'));
+    expect(missed).toMatchObject({ count: 1, reason: 'abandoned', cause: { code: 'TIMEOUT' } });
+  });
+
+  it('is abandoned, and not refused, when it ends every connection', async () => {
+    const [a, b] = await brokers(2);
+    const [fragile] = await proxiesTo(b);
+    fragile.onFrame(({ decode }) => {
+      if (decode().content?.length > 4096) fragile.cut();
+    });
+    const { mq, warnings } = await connectedFanoutTo([a, fragile], 'minAckCount=1');
+    await mq.send('topic://large', Buffer.alloc(8192));
+    const missed = await until(() => warnings.find(({ code }) => code === 'MESSAGES_MISSED'));
+    expect(missed).toMatchObject({ count: 1, reason: 'abandoned', cause: { code: 'CONNECTION_LOST' } });
+  });
+});
+
 describe('at its resumed event, a fanout', () => {
   it('takes a send that will not wait, behind one that has waited', async () => {
     const proxies = await proxiesTo(...(await brokers(2)));

@@ -1,9 +1,14 @@
 import { type SendError, SteadywireError } from '@steadywire/errors';
 import type { PendingSend } from '../sending/pending-send.ts';
 import { SendQueue } from '../sending/send-queue.ts';
-import { type MissedMessagesError, MissReporter } from './missed.ts';
+import { type MissedMessagesError, type MissReason, MissReporter } from './missed.ts';
 
 const OVERFLOW = new SteadywireError('BACKLOG_FULL', 'the backlog is past maxBacklogSize');
+
+/** A member's own `timeout`, or repeated lost connections, make the client give a copy up without the broker's verdict. */
+function reasonFor({ code }: SendError): MissReason {
+  return code === 'TIMEOUT' || code === 'CONNECTION_LOST' ? 'abandoned' : 'refused';
+}
 
 /**
  * One member's send queue. While a send is open, the client bounds its bytes. Once other members have confirmed it,
@@ -34,7 +39,7 @@ export class Backlog {
       if (isFanned) this.#addLag(-1, copy);
       if (this.#resolved.delete(copy)) this.#resolvedBytes -= copy.size;
       if (!this.#isDiscarding && send.state !== 'failed') {
-        if (error && isFanned) this.missed.add('refused', 1, error);
+        if (error && isFanned) this.missed.add(reasonFor(error), 1, error);
         onResponse(error);
       }
       if (this.queue.count === 0) this.onEmpty?.();
