@@ -74,6 +74,17 @@ export function producingCases(broker, { period, outcomeAtFullQueue }) {
     expect([...new Set(received)]).toEqual(sent);
   });
 
+  it('are resent though they would not wait, once they have been accepted', async () => {
+    const { proxy, mq, queue } = await throughProxy();
+    const received = await collectJson(await connected(broker.uri), queue);
+    proxy.drop('toClient');
+    const accepted = mq.send(queue, 0, { wait: false });
+    await until(() => received.length === 1);
+    await cutOff(proxy, mq);
+    proxy.heal();
+    await expect(accepted).resolves.toHaveProperty('id');
+  });
+
   it('are bounded in an outage, and say whether they were sent', async () => {
     const { proxy, mq, queue } = await throughProxy('', { maxPendingMessages: 5, maxPendingBytes: 20_000 });
     const received = await collectJson(await connected(broker.uri), queue);

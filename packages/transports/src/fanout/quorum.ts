@@ -52,7 +52,10 @@ export class Quorum {
     this.#onSettled(undefined);
   }
 
-  /** Waits for every broker that is up, so that the outcome does not depend on the order of their responses. */
+  /**
+   * Waits for every broker that is up, so that the outcome does not depend on the order of their responses, and for
+   * one that is down while it could still complete the quorum.
+   */
   #failIfHopeless(): void {
     if (this.#failures.length === 0) return;
     const confirmed = this.#confirmations.length;

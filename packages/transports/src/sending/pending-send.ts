@@ -13,7 +13,7 @@ export interface SendAttempt {
 
 /**
  *                .-> staged --.                    staged: in a batch whose commit has not been sent
- *     waiting ---+------------+-> sent ---+-> confirmed
+ *     waiting ---+------------+-> sent ---+-> confirmed    sent: written, or with the dialect to be written
  *        ^       '-> copied --------------+-> failed       copied: a fanout has a copy for each broker
  *        '------- rewind, when the connection is lost
  */
@@ -36,7 +36,10 @@ const STAGED: SendState = { name: 'staged' };
 const CONFIRMED: SendState = { name: 'confirmed' };
 const UNKNOWN_ATTEMPT: SendAttempt = { brokerId: undefined, isAtomic: false, hasBrokerFailed: false };
 
-/** The one record of a send, from the call to its outcome. Transports report what happens; only it draws conclusions. */
+/**
+ * The one record of a send, from the call to its outcome. Its taker reports how the latest attempt ended, and it makes
+ * a failure `unknown` if an earlier attempt or a copy may be stored.
+ */
 export class PendingSend {
   /** A resend may replace it with one that the broker takes for new. */
   message: Message;
@@ -44,7 +47,7 @@ export class PendingSend {
   readonly key: string;
   /** In bytes as ActiveMQ counts them: 1 KiB more than the body and properties. */
   readonly size: number;
-  /** If not, it fails where it would have to wait for a broker. */
+  /** If not, it fails where it finds no broker to take it. Once taken, it outlasts a lost connection like any other. */
   readonly mayWait: boolean;
   readonly createdAt: number = performance.now();
   /** Stops the timer or signal that would call `giveUp`. */
