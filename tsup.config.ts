@@ -51,6 +51,8 @@ export default defineConfig([
     esbuildPlugins: [withoutNodeRsa, licenceNotices('dist/THIRD-PARTY-NOTICES.txt')],
     dts: {
       entry: libraries,
+      // From version 6, TypeScript loads no @types package that nothing names.
+      banner: '/// <reference types="node" />',
       resolve: ['eventemitter3', '@standard-schema/spec'],
       compilerOptions: { ignoreDeprecations: '6.0' },
     },

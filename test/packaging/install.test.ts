@@ -76,7 +76,7 @@ describe('installed from a tarball', SLOW, () => {
     ])('types every value, and no value that is missing, for %s in .%s', async (module, extension) => {
       const file = join(app, `consumer.${extension}`);
       writeFileSync(file, entries.map((entry, index) => `export * as entry${index} from '${entry}';`).join('\n'));
-      const settings = { module, strict: true, target: 'es2022', types: ['node'], ignoreDeprecations: '6.0' };
+      const settings = { module, strict: true, target: 'es2022', ignoreDeprecations: '6.0' };
       const moduleResolution = module === 'commonjs' ? 'node10' : module;
       const { options } = ts.convertCompilerOptionsFromJson({ ...settings, moduleResolution }, app);
       const program = ts.createProgram([file], options);
