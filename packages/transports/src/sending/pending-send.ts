@@ -47,7 +47,7 @@ export class PendingSend {
   readonly key: string;
   /** In bytes as ActiveMQ counts them: 1 KiB more than the body and properties. */
   readonly size: number;
-  /** If not, it fails where it finds no broker to take it. Once taken, it outlasts a lost connection like any other. */
+  /** If not, it fails when it finds no broker: at the call and, under a fanout alone, also after a rewind. */
   readonly mayWait: boolean;
   readonly createdAt: number = performance.now();
   /** Stops the timer or signal that would call `giveUp`. */
